@@ -1,0 +1,79 @@
+"""Batched matches. Each game has streams of its own and is played to its end, so the batch size changes nothing."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from duel_core import Agent, Game, inputs
+from duel_core.game import SHARED
+from duel_core.kernels import SEAT_SHIFT
+from duel_core.replay import Replay
+from duel_core.solution import Solution
+from duel_core.table import Table
+
+BATCH = 4096
+MAX_GAMES = 100_000_000
+RESULTS = {"won": 1, "lost": -1, "shared": 0}
+
+
+@dataclass
+class Match:
+    """From the first agent's side. It has seat 0 in the even games."""
+
+    results: np.ndarray  # +1, -1 or 0 for each game
+    regrets: np.ndarray | None = None  # the sum over each game's moves, if a solution was given
+    points: np.ndarray | None = None  # both sides' totals, in a game that has points
+    illegal: list[int] = field(default_factory=lambda: [0, 0])  # both sides' counts
+    replays: dict[str, Replay] = field(default_factory=dict)  # the first game with each of `RESULTS`
+
+
+def even_count(games: int) -> int:
+    """A number of games, rounded up so that both seats get the same."""
+    games = inputs.whole_number(games, "games", 1, MAX_GAMES)
+    return games + games % 2
+
+
+def play(
+    game: Game, sides: tuple[Agent, Agent], games: int, seed: int, purpose: str, *, batch: int = BATCH,
+    solution: Solution | None = None,
+) -> Match:  # fmt: skip
+    """Play a match. Matches with the same seed and different purposes share no deals."""
+    match = Match(np.zeros(games, np.int8), None if solution is None else np.zeros(games))
+    for first in range(0, games, batch):
+        table = Table(game, min(batch, games - first), record=True)
+        table.seed(seed, f"evaluation {purpose}", first)
+        table.begin()
+        span = slice(first, first + table.size)
+        seats = np.arange(span.start, span.stop) % 2
+        _play_out(table, sides, seats, match, span, solution)
+        _tally(table, sides, seats, match, span)
+    return match
+
+
+def _play_out(
+    table: Table, sides: tuple[Agent, Agent], seats: np.ndarray, match: Match, span: slice, solution: Solution | None
+) -> None:
+    movers = table.states["board"]["movers"]
+    live = np.arange(table.size)
+    while len(live := live[movers[live] != 0]):
+        for side, agent in enumerate(sides):
+            due = live[movers[live] >> (seats[live] ^ side) & 1 == 1]
+            if not len(due):
+                continue
+            before = table.states[due] if solution is not None and side == 0 else None
+            match.illegal[side] += int(table.play(agent, due, seats[due] ^ side).sum())
+            if before is not None and solution is not None and match.regrets is not None:
+                moves = table.logs[due, table.slots["plies"][due] - 1] % (1 << SEAT_SHIFT)
+                match.regrets[span][due] += solution.regrets(before, seats[due], moves)
+
+
+def _tally(table: Table, sides: tuple[Agent, Agent], seats: np.ndarray, match: Match, span: slice) -> None:
+    boards = table.states["board"]
+    match.results[span] = np.where(boards["winner"] == SHARED, 0, np.where(boards["winner"] == seats, 1, -1))
+    if (points := table.game.points(boards)) is not None:
+        totals = np.take_along_axis(points, np.stack([seats, 1 - seats], axis=1), axis=1).sum(axis=0, dtype=np.int64)
+        match.points = totals if match.points is None else match.points + totals
+    for word, result in RESULTS.items():
+        if word not in match.replays and len(found := np.flatnonzero(match.results[span] == result)):
+            seat = seats[found[0]]
+            match.replays[word] = table.replay(found[0], (sides[seat].name, sides[1 - seat].name))

@@ -1,0 +1,74 @@
+"""A trained multilayer perceptron, played with NumPy alone."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import erf, expit
+
+from duel_core.inputs import one_of
+
+MAX_FILE_BYTES = 256 << 20  # of a checkpoint when unpacked, or of an exported agent
+
+# By the name of the torch.nn class, in lower case, with its default arguments.
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda x: np.maximum(x, 0, out=x),
+    "tanh": lambda x: np.tanh(x, out=x),
+    "leakyrelu": lambda x: np.maximum(x, 0.01 * x),
+    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+    "silu": lambda x: x * expit(x),
+    "sigmoid": expit,
+    "gelu": lambda x: x * (1 + erf(x * 0.5**0.5)) / 2,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A policy that returns the softmax of its last layer. Weights have the shape (outputs, inputs), as in PyTorch."""
+
+    layers: tuple[tuple[np.ndarray, np.ndarray], ...]  # (weight, bias)
+    activation: str
+    masked: bool  # whether it was trained with masks, and so is masked
+    reads_mask: bool = False  # whether its input is the mask followed by the observation
+
+    def __post_init__(self) -> None:
+        one_of(self.activation, ACTIVATIONS, "activation")
+        if not self.layers or any(weight.ndim != 2 or bias.shape != weight.shape[:1] for weight, bias in self.layers):
+            raise ValueError("a network needs layers, each a matrix of weights with a bias for every row")
+        if any(len(before) != after.shape[1] for (before, _), (after, _) in pairwise(self.layers)):
+            raise ValueError("the network's layers do not fit one another")
+        if not all(np.isfinite(array).all() for layer in self.layers for array in layer):
+            raise ValueError("the network has weights that are not finite")
+
+    @classmethod
+    def of(
+        cls, tensors: Mapping[str, np.ndarray], names: list[str], activation: str, masked: bool, reads_mask: bool = False
+    ) -> "Network":
+        """From the tensors `NAME.weight` and `NAME.bias` of each named layer."""
+        try:
+            pairs = [(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names]
+        except KeyError as error:
+            raise ValueError(f"the network lacks the tensor {error}") from None
+        layers = tuple((np.array(weight, np.float32), np.array(bias, np.float32)) for weight, bias in pairs)
+        return cls(layers, activation, masked, reads_mask)
+
+    @property
+    def actions(self) -> int:
+        return len(self.layers[-1][1])
+
+    @property
+    def size(self) -> int:
+        """The length of an observation."""
+        return self.layers[0][0].shape[1] - self.actions * self.reads_mask
+
+    def __call__(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        # A column for each game: NumPy reduces over a short axis far faster when it is the first.
+        values = (np.hstack([masks, observations], dtype=np.float32) if self.reads_mask else observations).T
+        for depth, (weight, bias) in enumerate(self.layers):
+            values = weight @ (ACTIVATIONS[self.activation](values) if depth else values)
+            values += bias[:, None]
+        if self.masked:
+            values = np.where(np.ascontiguousarray(masks.T), values, -np.inf)
+        values = np.exp(values - values.max(axis=0))
+        return (values / values.sum(axis=0)).T

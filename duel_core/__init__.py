@@ -1,0 +1,6 @@
+"""What a game must offer, and every environment adapter, written once. This package knows no game."""
+
+from duel_core.agent import Agent, Policy
+from duel_core.game import Game, View
+
+__all__ = ["Agent", "Game", "Policy", "View"]

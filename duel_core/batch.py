@@ -1,0 +1,81 @@
+"""The two-seat batch: many games, with both seats driven by the caller, for self-play."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from duel_core import inputs, kernels, rng
+from duel_core.base import check_reset, observation_space, seat_of
+from duel_core.game import Game, View
+from duel_core.table import Positions
+from duel_core.two_seats import Outputs, TwoSeats
+
+
+class BatchStep(NamedTuple):
+    """Every field but `terminated` is indexed by seat first, then by game."""
+
+    observations: tuple[np.ndarray, ...]
+    masks: tuple[np.ndarray, ...]
+    to_move: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    illegal: np.ndarray
+
+
+class BatchEnv:
+    """With `autoreset`, a game that ends is dealt again in the same step. Without it, it stays finished."""
+
+    def __init__(
+        self,
+        kind: type[Game],
+        num_envs: int,
+        *,
+        autoreset: bool = True,
+        starts: Positions | None = None,
+        **options: Any,
+    ) -> None:
+        mode = kernels.SAME_STEP if inputs.flag(autoreset, "autoreset") else kernels.NEVER
+        self._core = core = TwoSeats(
+            kind, num_envs, options=options, extra=("autoreset", "starts"), autoreset=mode, starts=starts
+        )
+        self.game = core.game
+        self.num_envs = core.table.size
+        self.layouts = tuple(dict(encoding.layout) for encoding in core.encodings)
+        self.observation_spaces = tuple(observation_space(core.game, encoding) for encoding in core.encodings)
+        self.action_spaces = tuple(spaces.Discrete(encoding.actions) for encoding in core.encodings)
+
+    def reset(self, *, seed: rng.Seed = None, options: dict[str, Any] | None = None) -> BatchStep:
+        out = self._core.outputs()
+        self._core.reset(seed, options, out)
+        return self._shown(out)
+
+    def step(self, actions: Any) -> BatchStep:
+        """Play `actions[seat][game]`. A waiting seat's action is ignored, but must be in its action space."""
+        core = self._core
+        check_reset(core.ready)
+        if not (isinstance(actions, list | tuple) or getattr(actions, "ndim", 0) == 2) or len(actions) != 2:
+            raise ValueError(f"actions must have the shape (2, {self.num_envs}): a row for each seat")
+        rows = [inputs.actions(actions[seat], self.num_envs, core.encodings[seat].actions) for seat in range(2)]
+        core.actions[:, 0], core.actions[:, 1] = rows
+        out = core.outputs()
+        core.step(out)
+        return self._shown(out)
+
+    def _shown(self, out: Outputs) -> BatchStep:
+        if self._core.render_mode == "human":
+            self.render()
+        movers = self._core.table.states["board"]["movers"]
+        to_move = np.stack([movers & 1 != 0, movers & 2 != 0])
+        masks = tuple(mask.view(np.bool_) for mask in out.masks)
+        return BatchStep(out.observations, masks, to_move, out.rewards.T, out.ended, out.illegal.T)
+
+    def view(self, index: int, agent: str | int | None = None) -> View:
+        """All that an agent may know of one game; with no agent, all that a spectator may."""
+        return self._core.view(index, None if agent is None else seat_of(agent))
+
+    def render(self, index: int = 0) -> Any:
+        return self._core.render(index)
+
+    def close(self) -> None:
+        self._core.close()

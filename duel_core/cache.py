@@ -1,0 +1,46 @@
+"""Solutions on disk, in the user's cache folder. A damaged or unwritable cache costs only time."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from duel_core.files import atomic
+from duel_core.game import Game
+from duel_core.jit import source_hash
+
+MAX_BYTES = 1 << 30  # beyond this, the files that were written longest ago go
+
+Arrays = dict[str, np.ndarray]
+
+
+def folder() -> Path:
+    return Path(os.environ.get("DUEL_CACHE_DIR") or user_cache_path("duel-envs"))
+
+
+def cached(game: Game, what: str, compute: Callable[[], Arrays]) -> Arrays:
+    """The result of `compute`, which may depend only on `what`, the game's rules and the game's code."""
+    key = hashlib.sha256(f"{game.stamp()} {what} {source_hash(game.functions.play)}".encode()).hexdigest()[:32]
+    name = f"{game.name}-{key}.npz"
+    # An .npz is a zip, whose checksums catch damage. The errors that damage can raise are too many to list.
+    with suppress(Exception), (folder() / name).open("rb") as file, np.load(file) as stored:
+        if str(stored["key"]) == key:
+            return {field: stored[field] for field in stored["fields"]}
+    arrays = compute()
+    with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
+        with atomic(folder() / name) as file:
+            np.savez(file, key=key, fields=list(arrays), **arrays)  # type: ignore[arg-type]
+        _prune()
+    return arrays
+
+
+def _prune() -> None:
+    total = 0
+    for path in sorted(folder().glob("*-" + "?" * 32 + ".npz"), key=lambda path: -path.stat().st_mtime):
+        total += path.stat().st_size
+        if total > MAX_BYTES:
+            path.unlink()

@@ -1,0 +1,52 @@
+"""Numba, set up so that the disk cache always hits and never runs old code.
+
+Numba keys a cached function on its own file alone, so it misses edits to the functions that it calls. Every kernel's
+name therefore carries a hash of the sources of `duel_core` and of the game.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# One element of a NumPy structured array, as compiled code sees it: a mutable struct with attribute access.
+Record = Any
+
+# Widens a record's small field. Numba mixes signed and unsigned integers badly, and compiles anew for each width.
+wide: Callable[[Any], int] = cast(Any, np.int64)
+
+# Without Numba's runtime, compiled code cannot allocate, and pays for no reference counts.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: F) -> F:
+    """Mark a function for use inside kernels, which inline it. It is not meant to be called from Python."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@cache
+def source_hash(member: Callable[..., Any]) -> str:
+    """A digest of the Python files beside the one that defines `member`, and of `duel_core`."""
+    digest = hashlib.sha256()
+    for folder in (Path(__file__).parent, Path(inspect.getfile(member)).parent):
+        for file in sorted(folder.glob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def kernel(function: F, beside: Callable[..., Any] | None = None) -> F:
+    """Compile `function` on its first call from Python. `beside` is a function of the game that it closes over."""
+    checked = "_checked" if numba.config.BOUNDSCHECK else ""
+    function.__qualname__ = f"{function.__name__}_{source_hash(beside or function)}{checked}"
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # Numba found no folder that it may write to
+        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))

@@ -1,0 +1,110 @@
+"""What a game's solver must offer, so that agents can be graded without knowing the game.
+
+A *decision* is one thing that a memoryless agent can be shown when it has to move. A solution numbers them all. A
+*strategy* gives a mix of legal actions for each: an array of shape (decisions, actions), or whatever `rung` and `pure`
+return. Returns are those of the solution's reward, averaged over both seats.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from duel_core.game import Encoding, Game, View
+from duel_core.table import observe, view_of
+
+TIE = 1e-9  # values this close are equal
+
+Strategy = np.ndarray
+
+
+@dataclass(frozen=True)
+class MoveValue:
+    action: int
+    name: str
+    value: float  # the mover's expected reward, if the rival plays `perfect` and so does the mover from then on
+    probability: float  # with which `perfect` plays it
+
+
+@dataclass(frozen=True)
+class PositionValue:
+    value: float  # player_0's expected reward from here on
+    moves: tuple[tuple[MoveValue, ...], ...]  # each seat's legal moves; none for a seat that waits
+
+
+class Solution(ABC):
+    game: Game
+    value: float  # player_0's expected reward
+    encoding: Encoding  # the one whose observations can be enumerated
+    decisions: int
+    book: tuple[np.ndarray, ...]  # `Game.book`, with what the rung `perfect` needs
+
+    @abstractmethod
+    def states(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A state for each decision, and the seat that faces it there."""
+
+    @abstractmethod
+    def locate(self, observations: np.ndarray) -> np.ndarray:
+        """The decision that each of these movers' observations shows."""
+
+    @abstractmethod
+    def rung(self, name: str) -> Strategy: ...
+
+    @abstractmethod
+    def pure(self, actions: np.ndarray) -> Strategy:
+        """The strategy that plays this action at each decision."""
+
+    @abstractmethod
+    def mix(self, strategy: Strategy, decision: int) -> np.ndarray:
+        """The probability of each action at one decision."""
+
+    @abstractmethod
+    def duel(self, strategy: Strategy, rival: Strategy) -> float:
+        """The strategy's expected return against the rival."""
+
+    @abstractmethod
+    def respond(self, strategy: Strategy) -> tuple[float, np.ndarray]:
+        """A best response's expected return, and its action at each decision."""
+
+    @abstractmethod
+    def faults(self, strategy: Strategy, rival: Strategy) -> tuple[np.ndarray, np.ndarray]:
+        """For each decision: how often a game against the rival reaches it, and what the strategy gives away there."""
+
+    @abstractmethod
+    def move_values(self, states: np.ndarray, seats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For movers, rows by move: `MoveValue.value` (NaN for an illegal move) and `MoveValue.probability`."""
+
+    def observe(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return observe(self.game, *self.states(decisions), self.encoding)
+
+    def view(self, decision: int) -> View:
+        states, seats = self.states(np.array([decision]))
+        return view_of(self.game, states, 0, int(seats[0]))
+
+    def regrets(self, states: np.ndarray, seats: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """What each move costs its mover against `perfect`, beside the best move."""
+        values = self.move_values(states, seats)[0]
+        regrets = np.nanmax(values, axis=1) - values[np.arange(len(moves)), moves]
+        return np.where(regrets > 100 * TIE, regrets, 0.0)
+
+    def position(self, view: View | Mapping[str, Any]) -> PositionValue:
+        """The value of an unfinished position, and of every move in it."""
+        state = self.game.state_of(view)
+        moves: list[tuple[MoveValue, ...]] = [(), ()]
+        value = 0.0
+        for seat in range(2):
+            if state[0]["board"]["movers"] >> seat & 1:
+                values, chances = (rows[0] for rows in self.move_values(state, np.array([seat])))
+                moves[seat] = tuple(
+                    MoveValue(move, self.game.action_name(move), tidy(values[move]), float(chances[move]))
+                    for move in np.flatnonzero(~np.isnan(values)).tolist()
+                )
+                value = np.nanmax(values) * (1 - 2 * seat)
+        return PositionValue(tidy(value), tuple(moves))
+
+
+def tidy(value: float) -> float:
+    """A solver's figure without the rounding noise that would show an exact 0 or 1 as something else."""
+    return float(round(value)) if abs(value - round(value)) < 10 * TIE else float(value)

@@ -1,0 +1,136 @@
+"""The native Gymnasium vector env: one seat of many games, stepped by one compiled loop."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from duel_core import inputs, kernels, rng
+from duel_core.base import RENDER_FPS, RENDER_MODES, check_reset, observation_space
+from duel_core.game import Game, View
+from duel_core.one_seat import OneSeat, Outputs
+from duel_core.table import Positions
+
+_AUTORESET = {
+    AutoresetMode.NEXT_STEP: kernels.NEXT_STEP,
+    AutoresetMode.SAME_STEP: kernels.SAME_STEP,
+    AutoresetMode.DISABLED: kernels.NEVER,
+}
+
+
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    names = {known.name.lower(): known for known in AutoresetMode}
+    aliases = {known.value: known.name for known in AutoresetMode}
+    return names[inputs.one_of(aliases.get(str(mode), str(mode).replace("-", "_")), names, "autoreset_mode")]
+
+
+class CompiledVectorEnv(VectorEnv):
+    kind: ClassVar[type[Game]]
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        opponent: Any = "reader",
+        seat: int | str = "random",
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        threads: int = 1,
+        starts: Positions | None = None,
+        **options: Any,
+    ) -> None:
+        mode = _autoreset_mode(autoreset_mode)
+        self._core = core = OneSeat(
+            self.kind,
+            num_envs,
+            opponent=opponent,
+            seat=seat,
+            options=options,
+            extra=("autoreset_mode", "copy", "threads", "starts"),
+            autoreset=_AUTORESET[mode],
+            threads=threads,
+            starts=starts,
+        )
+        self.game = core.game
+        self.layout = dict(core.encoding.layout)
+        self.num_envs = core.table.size
+        self.metadata = {**self.metadata, "autoreset_mode": mode}
+        self.render_mode = core.render_mode
+        self.single_observation_space = observation_space(core.game, core.encoding)
+        self.single_action_space = spaces.Discrete(core.encoding.actions)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._observation_space: spaces.Space | None = None
+        self._reused = None if inputs.flag(copy, "copy") else core.outputs()
+
+    @property  # type: ignore[override]
+    def observation_space(self) -> spaces.Space:
+        """Built on first use: its bounds take more memory than the games do."""
+        if self._observation_space is None:
+            self._observation_space = batch_space(self.single_observation_space, self.num_envs)
+        return self._observation_space
+
+    @observation_space.setter
+    def observation_space(self, space: spaces.Space) -> None:
+        self._observation_space = space
+
+    def reset(
+        self, *, seed: rng.Seed = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        games = None
+        if isinstance(options, Mapping) and "reset_mask" in options:
+            check_reset(self._core.ready)
+            options = dict(options)
+            chosen = np.asarray(options.pop("reset_mask"))
+            if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_:
+                raise ValueError(f"reset_mask must be a boolean array of shape ({self.num_envs},)")
+            games = np.flatnonzero(chosen)
+        out = self._reused or self._core.outputs()
+        self._core.reset(seed, options, out, games)
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+        return out.observations, self._info(out)
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        core = self._core
+        out = self._reused or core.outputs()
+        same_step = core.autoreset == kernels.SAME_STEP
+        seats = core.table.slots["seat"].copy() if same_step else None
+        core.step(inputs.actions(actions, self.num_envs, core.encoding.actions), out)
+        info = self._info(out)
+        if same_step and out.ended.any():
+            final = _flagged(out.ended, action_mask=out.final_masks, illegal=out.illegal & out.ended, seat=seats)
+            info |= _flagged(out.ended, final_obs=out.final_observations, final_info=final)
+            info["illegal"] = out.illegal & ~out.ended
+        return out.observations, out.rewards, out.ended, np.zeros(self.num_envs, np.bool_), info
+
+    def _info(self, out: Outputs) -> dict[str, Any]:
+        if self.render_mode == "human":
+            self._core.render()
+        return _flagged(np.ones(self.num_envs, np.bool_), action_mask=out.masks, illegal=out.illegal, seat=out.seats)
+
+    def action_masks(self) -> np.ndarray:
+        return self._core.action_masks()
+
+    def view(self, index: int) -> View:
+        """All that the learner may know of one game."""
+        return self._core.learner_view(index)
+
+    def render(self) -> Any:
+        """A frame for each game. A window shows the first game alone."""
+        if self.render_mode in (None, "human"):
+            return self._core.render()
+        return tuple(self._core.render(game) for game in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._core.close()
+
+
+def _flagged(present: np.ndarray, **values: Any) -> dict[str, Any]:
+    """Infos in Gymnasium's vector form: beside each key, `_key` says which games have it."""
+    return {**values, **{f"_{key}": present.copy() for key in values}}

@@ -1,0 +1,126 @@
+"""Floors: reading a drawing, naming squares, and distances. Squares are numbered row by row from the top left."""
+
+import re
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+
+from duel_core.inputs import shown
+
+FLOORS = {"standard": "....../I.#..C/......", "crowded": "..#..../I#...#C/....#.."}
+HOUSES = ("Ivory", "Coral")
+MAX_SIDE = 26
+VISE = "#"
+CUT_OFF = 30_000  # the distance of a square from which the bench cannot be reached
+
+
+@dataclass(frozen=True)
+class Floor:
+    rows: tuple[str, ...]  # top row first
+
+    @classmethod
+    def read(cls, floor: Any) -> "Floor":
+        """A floor from its name or its drawing, with rows split by `/` or line ends."""
+        advice = f"choose from: {', '.join(FLOORS)}; or draw one with . # I C, such as {FLOORS['standard']}"
+        if not isinstance(floor, str):
+            raise ValueError(f"unknown floor {shown(floor)}; {advice}")
+        text = floor.replace("\ufeff", "").strip()
+        drawing = FLOORS.get(text.lower(), text).upper()
+        if stray := re.search(r"[^.#IC/\s]", drawing):
+            raise ValueError(f"unknown floor {shown(floor)}: a drawing has no {stray[0]!r}; {advice}")
+        rows = tuple(row for line in re.split(r"[/\r\n]+", drawing) if (row := "".join(line.split())))
+        widths = sorted({len(row) for row in rows})
+        if rows and max(len(rows), widths[-1]) > MAX_SIDE:
+            raise ValueError(f"the floor is {widths[-1]}×{len(rows)}, and the limit is {MAX_SIDE}×{MAX_SIDE}")
+        if len(widths) > 1:
+            raise ValueError(f"the floor is ragged: its rows have {', '.join(str(len(row)) for row in rows)} squares")
+        for house in HOUSES:
+            if (found := drawing.count(house[0])) != 1:
+                raise ValueError(f"a floor needs one {house[0]} for {house}'s courier, and this one has {found}")
+        made = cls(rows)
+        for house, square in enumerate(made.starts):
+            made.check_courier(house, square)
+        return made
+
+    def check_courier(self, house: int, square: int) -> None:
+        """Raise unless a courier can stand here in an unfinished match."""
+        courier = f"{HOUSES[house]}'s courier on {self.name(square)}"
+        if square in self.vises:
+            raise ValueError(f"{courier} stands in a vise")
+        if self.distances[house, square] == 0:
+            raise ValueError(f"{courier} is on its bench already")
+        if self.distances[house, square] == CUT_OFF:
+            raise ValueError(f"{courier} is walled in: it has no way to its bench")
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0])
+
+    @property
+    def height(self) -> int:
+        return len(self.rows)
+
+    @property
+    def squares(self) -> int:
+        return self.width * self.height
+
+    @property
+    def option(self) -> str:
+        """The floor's name if it has one, or else its drawing."""
+        drawing = "/".join(self.rows)
+        return next((name for name, known in FLOORS.items() if known == drawing), drawing)
+
+    @property
+    def starts(self) -> tuple[int, int]:
+        flat = "".join(self.rows)
+        return flat.index("I"), flat.index("C")
+
+    @cached_property
+    def vises(self) -> frozenset[int]:
+        return frozenset(square for square, mark in enumerate("".join(self.rows)) if mark == VISE)
+
+    @cached_property
+    def ahead(self) -> np.ndarray:
+        """[square, gear]: the next square that way, or the same square if a wall or a vise is there."""
+        ahead = np.empty((self.squares, 4), np.int16)
+        for square in range(self.squares):
+            row, column = divmod(square, self.width)
+            for gear, (y, x) in enumerate(((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1))):
+                free = 0 <= y < self.height and 0 <= x < self.width and self.rows[y][x] != VISE
+                ahead[square, gear] = y * self.width + x if free else square
+        return ahead
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """[house, square]: the steps to the house's bench, round the vises."""
+        distances = np.full((2, self.squares), CUT_OFF, np.int16)
+        for steps, column in zip(distances, (self.width - 1, 0), strict=True):
+            queue = deque(square for square in range(column, self.squares, self.width) if square not in self.vises)
+            steps[list(queue)] = 0
+            while queue:
+                square = queue.popleft()
+                for neighbour in self.ahead[square]:
+                    if steps[neighbour] == CUT_OFF:
+                        steps[neighbour] = steps[square] + 1
+                        queue.append(neighbour)
+        return distances
+
+    def standing_room(self, house: int) -> np.ndarray:
+        """The squares on which a house's courier can stand in an unfinished match."""
+        return np.flatnonzero((self.distances[house] > 0) & (self.distances[house] < CUT_OFF))
+
+    def name(self, square: int) -> str:
+        row, column = divmod(square, self.width)
+        return f"{ascii_lowercase[column]}{self.height - row}"
+
+    def square(self, name: Any) -> int:
+        found = re.fullmatch(r"([a-z])\s*([0-9]{1,2})", name.strip().lower()) if isinstance(name, str) else None
+        column, row = (ascii_lowercase.index(found[1]), int(found[2])) if found else (0, 0)
+        if column >= self.width or not 1 <= row <= self.height:
+            last = self.name(self.width - 1)
+            raise ValueError(f"there is no square {shown(name)}; the floor runs from a1 to {last}")
+        return (self.height - row) * self.width + column

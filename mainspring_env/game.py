@@ -1,0 +1,110 @@
+"""Mainspring under one set of rule options: its parts, gathered for `duel_core`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from duel_core import inputs
+from duel_core.game import Functions, Game
+from duel_core.jit import Record
+from duel_core.solution import Solution
+from mainspring_env import observation, rules, rungs, text, view
+from mainspring_env.floor import Floor
+from mainspring_env.view import MainspringView
+
+MAX_SOLVED_SQUARES = 64
+MAX_SOLVED_STAGES = 100_000
+
+
+class Mainspring(Game):
+    name = "mainspring"
+    version = 0
+    functions = Functions(
+        deal=rules.deal,
+        play=rules.play,
+        allowed=observation.allowed,
+        decode=observation.decode,
+        observe=observation.observe,
+        rung=rungs.choices,
+        secret=rules.secret,
+    )
+    state_dtype = rules.STATE
+    rungs = rungs.RUNGS
+    masked = False
+    secret_option = "leads"
+
+    def __init__(self, floor: str = "standard", winds: int = 12, lead: str = "drawn") -> None:
+        self.floor = Floor.read(floor)
+        self.winds = inputs.whole_number(winds, "winds", 1, rules.MAX_WINDS)
+        lead = inputs.one_of(lead, rules.LEAD_RULES, "lead rule")
+        self.alternating = lead == "alternating"
+        self.options = {"floor": self.floor.option, "winds": self.winds, "lead": lead}
+        squares = self.floor.squares
+        self.rules = np.zeros(1, rules.RULES)
+        record = self.rules[0]
+        record["squares"], record["width"] = squares, self.floor.width
+        record["winds"], record["alternating"] = self.winds, self.alternating
+        record["ahead"][:squares], record["distances"][:, :squares] = self.floor.ahead, self.floor.distances
+        self.encodings = observation.encodings(squares, self.winds)
+        self.longest = 2 * self.winds
+        self.book = rungs.open_book(self.floor)
+
+    def opening(self) -> np.ndarray:
+        return view.fresh_state(self.floor.starts, 1, rules.NONE)
+
+    def pose(self, data: Mapping[str, Any]) -> np.ndarray:
+        return view.to_state(self, data)
+
+    def view(self, board: Record, seat: int | None, secret: int) -> MainspringView:
+        return view.from_board(self, board, seat, secret)
+
+    def secrets(self, state: np.ndarray) -> list[int]:
+        octets = state[0]["leads"].astype("<i8").view(np.uint8)
+        return np.unpackbits(octets, count=self.winds, bitorder="little").tolist()
+
+    def fix_secrets(self, state: np.ndarray, secrets: Any) -> None:
+        listed = inputs.items(secrets, "leads, one for each wind,", self.winds)
+        leads = [inputs.whole_number(lead, "a lead", 0, 1) for lead in listed]
+        board = state[0]["board"]
+        if self.alternating and leads != [wind % 2 for wind in range(self.winds)]:
+            raise ValueError("with an alternating lead, the leads must be 0, 1, 0, 1 and so on")
+        if board["lead"] not in (rules.NONE, leads[board["wind"] - 1]):
+            raise ValueError(f"the leads contradict the view, in which house {board['lead']} leads wind {board['wind']}")
+        board["lead"] = leads[board["wind"] - 1]
+        state[0]["leads"] = np.packbits(leads + [0] * (rules.MAX_WINDS - self.winds), bitorder="little").view("<i8")
+
+    def text(self, view: MainspringView) -> str:
+        return text.draw(self.floor, self.winds, view)
+
+    def picture(self, view: MainspringView) -> np.ndarray:
+        from mainspring_env import picture
+
+        return picture.draw(self, view)
+
+    def action_name(self, action: int, encoding: str | None = None) -> str:
+        return " ".join(view.gears_of(action))
+
+    def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
+        ivory = coral = 0
+        while ivory == coral:
+            ivory, coral = (int(rng.choice(self.floor.standing_room(house))) for house in range(2))
+        wind = int(rng.integers(self.winds)) + 1
+        lead = (wind - 1) % 2 if self.alternating else int(rng.integers(2))
+        return {"couriers": [self.floor.name(ivory), self.floor.name(coral)], "wind": wind, "lead": lead}
+
+    def why_unsolvable(self) -> str | None:
+        free = self.floor.squares - len(self.floor.vises)
+        if free > MAX_SOLVED_SQUARES:
+            return f"the solver's limit is {MAX_SOLVED_SQUARES} free squares, and this floor has {free}"
+        if (stages := 2 * self.winds * free * (free - 1)) > MAX_SOLVED_STAGES:
+            return (
+                f"the solver's limit is {MAX_SOLVED_STAGES:,} matrix games (2 × winds × ways to place the couriers), "
+                f"and these rules have {stages:,}"
+            )
+        return None
+
+    def _solve(self, reward: str) -> Solution:
+        from mainspring_env.solver import MainspringSolution
+
+        return MainspringSolution(self)

@@ -1,0 +1,132 @@
+"""The rules of Mainspring. A winding is 16·g1 + 4·g2 + g3."""
+
+import numpy as np
+
+from duel_core import bits, rng
+from duel_core.game import BOARD_FIELDS, NOBODY
+from duel_core.jit import Record, compiled, wide
+from mainspring_env.floor import MAX_SIDE
+
+GEARS = ("up", "down", "left", "right")
+UP, DOWN, LEFT, RIGHT = range(4)
+WINDINGS = 64
+MAX_WINDS = 256
+LEAD_RULES = ("drawn", "alternating")
+NONE = -1
+
+RULES = np.dtype(
+    [
+        ("squares", "i8"),
+        ("width", "i8"),
+        ("winds", "i8"),
+        ("alternating", "?"),
+        ("ahead", "i2", (MAX_SIDE**2, 4)),  # as in `Floor`
+        ("distances", "i2", (2, MAX_SIDE**2)),
+    ],
+    align=True,
+)
+BOARD = np.dtype(
+    [
+        *BOARD_FIELDS,
+        ("couriers", "i2", 2),
+        ("wind", "i2"),  # from 1
+        ("lead", "i1"),  # NONE until the first is drawn
+        # The last march: who led it, how many steps ran, from where, and each house's gears as far as they ran.
+        ("last_lead", "i1"),
+        ("steps", "i1"),
+        ("origins", "i2", 2),
+        ("ran", "i1", 2),
+    ],
+    align=True,
+)
+STATE = np.dtype([("board", BOARD), ("wound", "i1", 2), ("leads", "i8", MAX_WINDS // 64)], align=True)
+
+
+@compiled
+def secret(state: Record, seat: int) -> int:
+    return wide(state.wound[seat])
+
+
+@compiled
+def lead_of(state: Record, wind: int) -> int:
+    return bits.has(state.leads[(wind - 1) >> 6], (wind - 1) & 63)
+
+
+@compiled
+def deal(rules: Record, state: Record, key: int) -> None:
+    """Draw a lead for every wind, and keep the one that is on show."""
+    board = state.board
+    for word in range((rules.winds + 63) >> 6):
+        state.leads[word] = ~0x5555555555555555 if rules.alternating else rng.bits(key, word)
+    if board.lead == NONE:
+        board.lead = lead_of(state, board.wind)
+    state.leads[(board.wind - 1) >> 6] ^= (lead_of(state, board.wind) ^ board.lead) << ((board.wind - 1) & 63)
+
+
+@compiled
+def gear_of(winding: int, index: int) -> int:
+    return (winding >> (4 - 2 * index)) & 3
+
+
+@compiled
+def step(rules: Record, courier: int, rival: int, gear: int) -> tuple[int, int]:
+    """Both squares after one gear. A burnt gear leaves them as they were."""
+    target, behind = wide(rules.ahead[courier, gear]), wide(rules.ahead[rival, gear])
+    shoves = target == rival
+    return (courier if shoves & (behind == rival) else target), (behind if shoves else rival)
+
+
+@compiled
+def deliverer(rules: Record, ivory: int, coral: int) -> int:
+    return 0 if rules.distances[0, ivory] == 0 else 1 if rules.distances[1, coral] == 0 else NOBODY
+
+
+@compiled
+def march(rules: Record, ivory: int, coral: int, lead: int, windings: tuple[int, int]) -> tuple[int, int, int]:
+    """Both couriers' squares after a march, and how many of its steps ran."""
+    leader, other = (coral, ivory) if lead else (ivory, coral)
+    steps = 0
+    for index in range(3):
+        leader, other = step(rules, leader, other, gear_of(windings[lead], index))
+        steps += 1
+        if rules.distances[lead, leader] * rules.distances[1 - lead, other] == 0:
+            break
+        other, leader = step(rules, other, leader, gear_of(windings[1 - lead], index))
+        steps += 1
+        if rules.distances[lead, leader] * rules.distances[1 - lead, other] == 0:
+            break
+    return (other, leader, steps) if lead else (leader, other, steps)
+
+
+@compiled
+def worn_out_winner(rules: Record, ivory: int, coral: int, lead: int) -> int:
+    """The courier fewer columns from its bench; if neither is, the house that did not lead. Also runs on arrays."""
+    ivory_gap, coral_gap = rules.width - 1 - ivory % rules.width, coral % rules.width
+    return (coral_gap < ivory_gap) + (coral_gap == ivory_gap) * (1 - lead)
+
+
+@compiled
+def play(rules: Record, state: Record, seat: int, winding: int) -> None:
+    board = state.board
+    state.wound[seat] = winding
+    board.movers &= ~(1 << seat)
+    if board.movers:
+        return
+
+    lead, windings = wide(board.lead), (wide(state.wound[0]), wide(state.wound[1]))
+    ivory, coral, steps = march(rules, wide(board.couriers[0]), wide(board.couriers[1]), lead, windings)
+    board.last_lead, board.steps = lead, steps
+    for house in range(2):
+        unrun = 2 * (3 - ((steps + (house == lead)) >> 1))
+        board.ran[house] = windings[house] >> unrun << unrun
+        board.origins[house] = board.couriers[house]
+        state.wound[house] = NONE
+    board.couriers[0], board.couriers[1] = ivory, coral
+
+    board.winner = deliverer(rules, ivory, coral)
+    if board.winner == NOBODY and board.wind == rules.winds:
+        board.winner = worn_out_winner(rules, ivory, coral, lead)
+    if board.winner == NOBODY:
+        board.wind += 1
+        board.lead = lead_of(state, board.wind)
+        board.movers = 3

@@ -1,0 +1,122 @@
+"""The view of Mainspring, to and from the board."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from duel_core import inputs
+from duel_core.game import NOBODY, View
+from duel_core.jit import Record, kernel
+from mainspring_env import rules
+from mainspring_env.rules import GEARS, NONE, gear_of
+
+if TYPE_CHECKING:
+    from mainspring_env.game import Mainspring
+
+
+@dataclass(frozen=True)
+class Step:
+    house: int
+    gear: str
+    event: str  # "move", "burn" or "shove"
+    before: tuple[str, ...]  # both couriers' squares, Ivory's first
+    after: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class MainspringView(View):
+    couriers: tuple[str, ...]  # Ivory's square, and Coral's
+    wind: int
+    lead: int
+    winner: int | None
+    march: tuple[Step, ...] = ()  # the last one, as far as it ran
+    seat: int | None = None  # whose view this is; None for a spectator
+    gears: tuple[str, ...] | None = None  # that seat's own, while they wait for the march
+
+
+def gears_of(winding: int) -> tuple[str, ...]:
+    return tuple(GEARS[gear_of(winding, index)] for index in range(3))
+
+
+def winding_of(gears: Sequence[Any]) -> int:
+    """The winding with these gears. Any that are missing count as up."""
+    return sum(GEARS.index(inputs.one_of(gear, GEARS, "gear")) << 4 - 2 * index for index, gear in enumerate(gears))
+
+
+@kernel
+def _step(rule_row: np.ndarray, courier: int, rival: int, gear: int) -> tuple[int, int]:
+    return rules.step(rule_row[0], courier, rival, gear)
+
+
+def _last_march(game: "Mainspring", board: Record) -> tuple[Step, ...]:
+    squares, steps, name = board["origins"].tolist(), [], game.floor.name
+    for index in range(board["steps"]):
+        house, before = (int(board["last_lead"]) + index) % 2, squares.copy()
+        gear = gear_of(int(board["ran"][house]), index // 2)
+        squares[house], squares[1 - house] = _step(game.rules, squares[house], squares[1 - house], gear)
+        event = "burn" if squares == before else "move" if squares[1 - house] == before[1 - house] else "shove"
+        steps.append(Step(house, GEARS[gear], event, tuple(map(name, before)), tuple(map(name, squares))))
+    return tuple(steps)
+
+
+def from_board(game: "Mainspring", board: Record, seat: int | None, wound: int) -> MainspringView:
+    return MainspringView(
+        couriers=tuple(map(game.floor.name, board["couriers"].tolist())),
+        wind=int(board["wind"]),
+        lead=int(board["lead"]),
+        winner=None if board["winner"] == NOBODY else int(board["winner"]),
+        march=_last_march(game, board),
+        seat=seat,
+        gears=None if seat is None or wound == NONE else gears_of(wound),
+    )
+
+
+def fresh_state(couriers: Sequence[int], wind: int, lead: int) -> np.ndarray:
+    state = np.zeros(1, rules.STATE)
+    board = state[0]["board"]
+    board["movers"], board["winner"], board["couriers"], board["wind"], board["lead"] = 3, NOBODY, couriers, wind, lead
+    state["wound"] = NONE
+    return state
+
+
+def _couriers(game: "Mainspring", names: Any) -> list[int]:
+    squares = [game.floor.square(name) for name in inputs.items(names, "couriers", 2)]
+    for house, square in enumerate(squares):
+        game.floor.check_courier(house, square)
+    if squares[0] == squares[1]:
+        raise ValueError(f"both couriers stand on {game.floor.name(squares[0])}")
+    return squares
+
+
+def _recall_march(game: "Mainspring", state: np.ndarray, march: Any) -> None:
+    """Put the last march on the board, if it leads to the couriers' squares. It has no bearing on play."""
+    listed = inputs.items(march, "the last march", 6)
+    steps = [inputs.fields(step, "a step of the march", ("house", "gear", "before")) for step in listed]
+    recalled = state.copy()
+    board = recalled[0]["board"]
+    board["last_lead"] = lead = inputs.whole_number(steps[0]["house"], "a step's house", 0, 1)
+    board["steps"], board["origins"] = len(steps), _couriers(game, steps[0]["before"])
+    board["ran"] = [winding_of([step["gear"] for step in steps[house != lead :: 2]]) for house in range(2)]
+    view = from_board(game, board, None, NONE)
+    if view.march[-1].after == view.couriers:
+        state[:] = recalled
+
+
+def to_state(game: "Mainspring", data: Mapping[str, Any]) -> np.ndarray:
+    inputs.fields(data, "a view", ("couriers", "wind", "lead"))
+    if data.get("winner") is not None:
+        raise ValueError("the view shows a finished game, which cannot be played on")
+    wind = inputs.whole_number(data["wind"], "wind", 1, game.winds)
+    lead = inputs.whole_number(data["lead"], "lead", 0, 1)
+    if game.alternating and lead == wind % 2:
+        raise ValueError(f"with an alternating lead, house {1 - lead} leads wind {wind}, not house {lead}")
+    state = fresh_state(_couriers(game, data["couriers"]), wind, lead)
+    if data.get("march"):
+        _recall_march(game, state, data["march"])
+    if data.get("gears") is not None:
+        seat = inputs.whole_number(data.get("seat"), "the seat of a view with wound gears", 0, 1)
+        state[0]["wound"][seat] = winding_of(inputs.items(data["gears"], "gears", 3))
+        state[0]["board"]["movers"] = 2 >> seat
+    return state

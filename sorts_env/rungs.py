@@ -1,0 +1,61 @@
+"""The scripted players of Sorts. Each names the places among which it picks evenly."""
+
+from typing import Any
+
+import numpy as np
+
+from duel_core import bits
+from duel_core.game import Sight
+from duel_core.jit import Record, compiled, wide
+from sorts_env.observation import places_of
+from sorts_env.positions import board_node
+from sorts_env.rules import NONE, legal, marked_partner
+
+RUNGS = ("random", "dabbler", "grabber", "reader", "perfect")
+RANDOM, DABBLER, GRABBER, READER, PERFECT = range(5)
+COINS = 1  # a rung looks at this many of the dice's bits
+
+# `Numbering.first`, `Numbering.rank` and the best `letters` actions at each decision, once `perfect` is asked for.
+EMPTY_BOOK = (np.zeros(0, np.int32), np.zeros((0, 0), np.int16), np.zeros(0, np.int16))
+
+
+@compiled
+def _whole_pairs(rules: Record, board: Record, only_dearest: bool) -> int:
+    places, dearest, letters = 0, 0, wide(board.wholes)
+    while letters:
+        letter = bits.lowest(letters)
+        worth = rules.worths[letter] if only_dearest else 0
+        if worth > dearest:
+            places, dearest = 0, worth
+        if worth == dearest:
+            places |= board.marks[letter]
+        letters &= letters - 1
+    return places
+
+
+@compiled
+def _perfect(rules: Record, book: Any, sight: Sight) -> int:
+    first, rank, best = book
+    board = sight.board
+    actions = wide(best[first[board_node(rules, board)] + rank[board.claimed, board.sticks[sight.seat]]])
+    places = 0
+    while actions:
+        places |= places_of(rules, board, bits.lowest(actions))
+        actions &= actions - 1
+    return places
+
+
+@compiled
+def choices(rules: Record, book: Any, sight: Sight, rung: int, dice: int) -> int:
+    board = sight.board
+    dark = wide(board.dark)
+    if rung == PERFECT:
+        return _perfect(rules, book, sight)
+    if rung == RANDOM or (rung == DABBLER and dice & 1):
+        return legal(rules, board)
+    if board.turned != NONE:
+        partner = marked_partner(board)
+        return partner if partner else dark
+    if not board.wholes or (rung == READER and 2 * bits.count(board.halves) > bits.count(dark)):
+        return dark
+    return _whole_pairs(rules, board, rung == READER)

@@ -1,0 +1,38 @@
+"""The environments of Sorts, version 0. `docs/sorts.md` gives their spaces, rewards and options."""
+
+from typing import Any
+
+from duel_core.aec import TurnEnv
+from duel_core.batch import BatchEnv
+from duel_core.parallel import SimultaneousEnv
+from duel_core.single import SingleEnv
+from duel_core.vector import CompiledVectorEnv
+from sorts_env.game import Sorts
+
+__all__ = ["batch_env", "env", "parallel_env", "raw_env"]
+
+
+def env(**options: Any) -> TurnEnv:
+    """The PettingZoo AEC env."""
+    return TurnEnv(Sorts, **options)
+
+
+raw_env = env  # it makes its own checks, so it has no wrapper to leave off
+
+
+def parallel_env(**options: Any) -> SimultaneousEnv:
+    """The PettingZoo Parallel env."""
+    return SimultaneousEnv(Sorts, **options)
+
+
+def batch_env(num_envs: int, **options: Any) -> BatchEnv:
+    """Many games, with both seats driven by the caller."""
+    return BatchEnv(Sorts, num_envs, **options)
+
+
+class GymEnv(SingleEnv):
+    kind = Sorts
+
+
+class GymVectorEnv(CompiledVectorEnv):
+    kind = Sorts

@@ -1,0 +1,115 @@
+"""The view of Sorts, to and from the board. Both seats know the same."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+
+from duel_core import inputs
+from duel_core.game import NOBODY, SHARED, View
+from duel_core.jit import Record
+from sorts_env.rules import NONE, STATE
+
+DARK, GONE = "?", "."
+
+
+@dataclass(frozen=True)
+class SortsView(View):
+    case: str  # a character a place: `?` is dark, `.` is claimed, and a letter is marked or turned
+    turned: int | None  # the place of this turn's first sort
+    turned_dark: bool  # whether it was dark when turned
+    claimed: str  # letters
+    sticks: tuple[int, int]
+    mover: int | None  # None once the game is over
+    after_idle: bool
+    winner: int | str | None = None  # a seat, or "shared"
+
+
+def from_board(board: Record, pairs: int) -> SortsView:
+    dark, turned, winner = int(board["dark"]), int(board["turned"]), int(board["winner"])
+    case = [DARK if dark >> place & 1 else GONE for place in range(2 * pairs)]
+    for letter, marks in zip(ascii_lowercase, board["marks"].tolist(), strict=False):
+        if marks:
+            case[marks.bit_length() - 1] = case[(marks & -marks).bit_length() - 1] = letter
+    if turned != NONE:
+        case[turned] = ascii_lowercase[board["letter"]]
+    claimed = int(board["claimed"])
+    return SortsView(
+        case="".join(case),
+        turned=None if turned == NONE else turned,
+        turned_dark=bool(board["turned_dark"]),
+        claimed="".join(ascii_lowercase[letter] for letter in range(pairs) if claimed >> letter & 1),
+        sticks=tuple(board["sticks"].tolist()),
+        mover=int(board["movers"]) - 1 if board["movers"] else None,
+        after_idle=bool(board["after_idle"]),
+        winner=None if winner == NOBODY else "shared" if winner == SHARED else winner,
+    )
+
+
+def spelled(value: Any, what: str, alphabet: str, length: int | None = None) -> str:
+    """Text over an alphabet, in any case and with any spacing."""
+    text = "".join(value.lower().split()) if isinstance(value, str) else None
+    if text is None or set(text) - set(alphabet):
+        raise ValueError(f"{what} must be text made of {alphabet!r}, not {inputs.shown(value)}")
+    if length is not None and len(text) != length:
+        raise ValueError(f"{what} must have {length} places, not {len(text)}")
+    return text
+
+
+def _read(data: Mapping[str, Any], worths: list[int]) -> SortsView:
+    """The view in a dict, if it shows an unfinished position of a game with these worths."""
+    inputs.fields(data, "a view", ("case", "turned", "turned_dark", "claimed", "sticks", "mover", "after_idle"))
+    letters = ascii_lowercase[: len(worths)]
+    case = spelled(data["case"], "the view's case", letters + DARK + GONE, 2 * len(worths))
+    claimed = spelled(data["claimed"], "the view's claimed", letters)
+    if data["mover"] is None or set(case) == {GONE}:
+        raise ValueError("the view shows a finished game, which cannot be played on")
+    for letter, seen in Counter(case + 2 * claimed).items():
+        if letter in letters and seen > 2:
+            raise ValueError(f"the view has {seen} sorts of {letter!r}, counting claimed pairs; a letter has two")
+    if case.count(GONE) != 2 * len(claimed):
+        raise ValueError(f"the view has {case.count(GONE)} claimed places, but {len(claimed)} claimed pairs")
+
+    first, second = (inputs.whole_number(stick, "a stick", 0) for stick in inputs.items(data["sticks"], "sticks", 2))
+    taken, shares = [worths[letters.index(letter)] for letter in claimed], {0}
+    for worth in taken:
+        shares |= {share + worth for share in shares}
+    if first + second != sum(taken) or first not in shares:
+        sticks = inputs.shown([first, second])
+        raise ValueError(f"the sticks {sticks} do not add up from the claimed pairs, which are worth {taken}")
+
+    turned = None if data["turned"] is None else inputs.whole_number(data["turned"], "turned", 0, len(case) - 1)
+    turned_dark = inputs.flag(data["turned_dark"], "turned_dark")
+    if turned is not None and case[turned] not in letters:
+        raise ValueError(f"the turned sort, at place {turned}, must show its letter, not {case[turned]!r}")
+    if turned is None and turned_dark:
+        raise ValueError("turned_dark is true, but no sort is turned")
+    mover = inputs.whole_number(data["mover"], "mover", 0, 1)
+    after_idle = inputs.flag(data["after_idle"], "after_idle")
+    return SortsView(case, turned, turned_dark, claimed, (first, second), mover, after_idle)
+
+
+def to_state(data: Mapping[str, Any], worths: list[int]) -> np.ndarray:
+    """A state with this view. The unseen letters lie in the dark places in order, for `deal` to shuffle."""
+    view = _read(data, worths)
+    letters = ascii_lowercase[: len(worths)]
+    unseen = (Counter(2 * letters) - Counter(view.case + 2 * view.claimed)).elements()
+    state = np.zeros(1, STATE)
+    board, deal, marks = state[0]["board"], state[0]["deal"], [0] * len(worths)
+    gone = iter(2 * view.claimed)
+    for place, face in enumerate(view.case):
+        deal[place] = letters.index(next(unseen) if face == DARK else next(gone) if face == GONE else face)
+        if face in letters and not (place == view.turned and view.turned_dark):
+            marks[deal[place]] |= 1 << place
+    board["movers"], board["winner"] = 2 if view.mover else 1, NOBODY
+    board["turned"], board["letter"] = (NONE, 0) if view.turned is None else (view.turned, deal[view.turned])
+    board["turned_dark"], board["after_idle"], board["sticks"] = view.turned_dark, view.after_idle, view.sticks
+    board["halves"] = sum(1 << letter for letter, places in enumerate(marks) if places.bit_count() == 1)
+    board["wholes"] = sum(1 << letter for letter, places in enumerate(marks) if places.bit_count() == 2)
+    board["claimed"] = sum(1 << letters.index(letter) for letter in view.claimed)
+    board["dark"] = sum(1 << place for place, face in enumerate(view.case) if face == DARK)
+    board["marked"], board["marks"][: len(marks)] = sum(marks), marks
+    return state

@@ -1,0 +1,128 @@
+"""The native stable-baselines3 VecEnv: one seat of many games, with masks and episode statistics."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+
+from agents.games import lookup
+from duel_core import Game, View, inputs, rng
+from duel_core.base import RENDER_FPS, RENDER_MODES, observation_space
+from duel_core.kernels import SAME_STEP
+from duel_core.one_seat import OneSeat
+from duel_core.table import Positions
+
+
+def kind_and_options(game: str | Game, options: dict[str, Any]) -> tuple[type[Game], dict[str, Any]]:
+    return (type(game), {**game.options, **options}) if isinstance(game, Game) else lookup(game, options)
+
+
+class DuelVecEnv(VecEnv):
+    def __init__(
+        self,
+        game: str | Game,
+        num_envs: int = 1,
+        *,
+        opponent: Any = "reader",
+        seat: int | str = "random",
+        seed: rng.Seed = None,
+        threads: int = 1,
+        starts: Positions | None = None,
+        **options: Any,
+    ) -> None:
+        kind, options = kind_and_options(game, options)
+        self._core = core = OneSeat(
+            kind,
+            num_envs,
+            opponent=opponent,
+            seat=seat,
+            options=options,
+            extra=("seed", "threads", "starts"),
+            autoreset=SAME_STEP,
+            threads=threads,
+            starts=starts,
+        )
+        self.game, self.layout, self.render_mode = core.game, dict(core.encoding.layout), core.render_mode
+        self.render_modes = list(RENDER_MODES)
+        size = core.table.size
+        super().__init__(size, observation_space(core.game, core.encoding), spaces.Discrete(core.encoding.actions))
+        self.metadata = {"render_modes": self.render_modes, "render_fps": RENDER_FPS}
+        self._returns, self._lengths, self._began = np.zeros(size), np.zeros(size, np.int64), time.time()
+        self._next_seed, self._next_options = seed, None
+
+    def seed(self, seed: rng.Seed = None) -> Sequence[Any]:
+        """Seed the next reset, as in the Gymnasium vector env: one seed is hashed with each game's number."""
+        self._next_seed = seed
+        return list(seed) if isinstance(seed, Sequence) else [seed] * self.num_envs
+
+    def set_options(self, options: Any = None) -> None:
+        """Set the next reset's options, which hold for every game."""
+        self._core.table.read_options(options)
+        self._next_options = options
+
+    def reset(self) -> np.ndarray:
+        out = self._core.outputs()
+        self._core.reset(self._next_seed, self._next_options, out)
+        self._next_seed = self._next_options = None
+        self._returns[:] = self._lengths[:] = 0
+        return out.observations
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = inputs.actions(actions, self.num_envs, self._core.encoding.actions)
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        out = self._core.outputs()
+        self._core.step(self._actions, out)
+        self._returns += out.rewards
+        self._lengths += 1
+        infos: list[dict[str, Any]] = [{"illegal": illegal} for illegal in out.illegal.tolist()]
+        ended, elapsed = np.flatnonzero(out.ended), round(time.time() - self._began, 6)
+        summaries = ended.tolist(), out.final_observations[ended], self._returns[ended].tolist(), self._lengths[ended].tolist()
+        for game, observation, earned, length in zip(*summaries, strict=True):
+            info = infos[game]
+            info["terminal_observation"], info["TimeLimit.truncated"] = observation, False
+            info["episode"] = {"r": earned, "l": length, "t": elapsed}
+        self._returns[ended] = self._lengths[ended] = 0
+        if self.render_mode == "human":
+            self._core.render()
+        return out.observations, out.rewards.astype(np.float32), out.ended, infos
+
+    def action_masks(self) -> np.ndarray:
+        return self._core.action_masks()
+
+    def view(self, index: int) -> View:
+        """All that the learner may know of one game."""
+        return self._core.learner_view(index)
+
+    def env_method(self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any) -> Any:
+        if method_name == "action_masks":
+            return self.action_masks() if indices is None else self.action_masks()[list(self._get_indices(indices))]
+        by_game: dict[str, Any] = {"view": self.view, "render": self._core.render}
+        if method_name not in by_game:
+            raise AttributeError(f"the games have no method {method_name!r}; choose from: action_masks, view, render")
+        return [by_game[method_name](index) for index in self._get_indices(indices)]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise AttributeError(f"cannot set {attr_name!r}: a native VecEnv has no separate envs")
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        """It keeps a `Monitor`'s statistics itself."""
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def get_images(self) -> Sequence[np.ndarray]:
+        return [self.game.picture(self._core.view(game, None)) for game in range(self.num_envs)]
+
+    def render(self, mode: str | None = None) -> Any:
+        """The games as one tiled frame; as text or in a window, the first game alone."""
+        return super().render(mode) if self.render_mode == "rgb_array" else self._core.render()
+
+    def close(self) -> None:
+        self._core.close()
