@@ -11,12 +11,18 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from agents import checkpoint, stamps
 from agents.network import Network
 from duel_core import Agent, Game
 from duel_core.base import STAMP
+
+
+def actor_logits(policy: Any, observations: torch.Tensor) -> torch.Tensor:
+    """Of a stock actor-critic policy over flat observations."""
+    return policy.action_net(policy.mlp_extractor.forward_actor(observations))
 
 
 class LivePolicy:
@@ -26,9 +32,20 @@ class LivePolicy:
         self.policy, self.normaliser = policy, normaliser
         self.masked = isinstance(policy, MaskableActorCriticPolicy)
         self.reads_mask = isinstance(policy.observation_space, spaces.Dict)
+        stock = type(policy) in (ActorCriticPolicy, MaskableActorCriticPolicy)
+        self.plain = stock and normaliser is None and policy.features_extractor_class is FlattenExtractor
 
     @torch.no_grad()
     def __call__(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+        if self.plain:  # SB3's distributions and checks cost more than a small network does
+            scores = actor_logits(self.policy, torch.as_tensor(observations, device=self.policy.action_net.bias.device))
+        else:
+            scores = self._scores(observations, masks)
+        if self.masked:
+            scores = scores.masked_fill(torch.as_tensor(~masks, device=scores.device), -torch.inf)
+        return scores.T.contiguous().softmax(dim=0).T.cpu().numpy()  # over a short last axis, softmax is slow
+
+    def _scores(self, observations: Any, masks: np.ndarray) -> torch.Tensor:
         policy, was_training = self.policy, self.policy.training
         if self.reads_mask:
             observations = {"observation": observations, "action_mask": masks.astype(np.int8)}
@@ -43,9 +60,7 @@ class LivePolicy:
             scores = policy.get_distribution(tensor).distribution.logits
         if was_training:
             policy.set_training_mode(True)
-        if self.masked:
-            scores = scores.masked_fill(torch.as_tensor(~masks, device=scores.device), -torch.inf)
-        return scores.softmax(dim=1).cpu().numpy()
+        return scores
 
     def freeze(self) -> Network:
         """The current weights as a NumPy network. Raises `ValueError` unless the policy is a plain MLP."""
@@ -76,8 +91,12 @@ def unpickle(path: Path, algorithm: str | None, state: Mapping[str, Any]) -> Any
 
 def read(game: Game, model: Any, name: str, force: bool) -> Agent:
     policy, space = model.policy, model.observation_space
-    if not isinstance(policy, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy) or hasattr(policy, "lstm_actor"):
-        raise ValueError(f"{name} is not a PPO, MaskablePPO, A2C or DQN model; wrap it in a policy(observations, masks)")
+    if not isinstance(policy, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy) or hasattr(
+        policy, "lstm_actor"
+    ):
+        raise ValueError(
+            f"{name} is not a PPO, MaskablePPO, A2C or DQN model; wrap it in a policy(observations, masks)"
+        )
     normaliser = model.get_vec_normalize_env()
     if normaliser is None and not _same(model._last_original_obs, model._last_obs):
         raise ValueError(f"{name} {checkpoint.NORMALISED}")

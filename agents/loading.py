@@ -24,8 +24,8 @@ def load(
     """An agent for this game, under these rule options.
 
     `agent` is a rung's name, `"champion"`, a run's folder, an exported agent, an SB3 zip, `module:attribute`,
-    `file.py:attribute`, a live SB3 model, a policy or an agent. `greedy` overrides what its file asks for. `force` plays
-    one that was trained under other rules. `trust` allows a checkpoint that is not a plain MLP to be unpickled.
+    `file.py:attribute`, a live SB3 model, a policy or an agent. `greedy` overrides what its file asks for. `force`
+    plays one that was trained under other rules. `trust` allows a checkpoint that is not a plain MLP to be unpickled.
     """
     game = make_game(game, **options)
     found = _named(game, agent, force, trust) if isinstance(agent, str | os.PathLike) else _held(game, agent, force)

@@ -43,7 +43,12 @@ class Network:
 
     @classmethod
     def of(
-        cls, tensors: Mapping[str, np.ndarray], names: list[str], activation: str, masked: bool, reads_mask: bool = False
+        cls,
+        tensors: Mapping[str, np.ndarray],
+        names: list[str],
+        activation: str,
+        masked: bool,
+        reads_mask: bool = False,
     ) -> "Network":
         """From the tensors `NAME.weight` and `NAME.bias` of each named layer."""
         try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from duel_core.inputs import one_of, shown
+from duel_core.inputs import one_of, shown, whole_number
 from duel_core.jit import Record, compiled
 
 if TYPE_CHECKING:
@@ -130,6 +130,18 @@ class Game(ABC):
     def picture(self, view: Any) -> np.ndarray:
         """The `rgb_array` rendering."""
         raise NotImplementedError(f"{self.name} has no picture")
+
+    def frames(self, view: Any) -> list[np.ndarray]:
+        """Pictures that show how the last move led to this view. The last one is `picture`'s."""
+        return [self.picture(view)]
+
+    def narrate(self, before: Any, after: Any, names: tuple[str, str]) -> list[str]:
+        """What a spectator saw between two views, a sentence a line. `names` are the seats'."""
+        return []
+
+    def parse_move(self, text: str) -> int:
+        """A move as people type it, or as `action_name` writes it. Raises `ValueError` if it names none."""
+        return whole_number(text, "a move", 0, self.encoding().actions - 1)
 
     def action_name(self, action: int, encoding: str | None = None) -> str:
         return str(action)

@@ -70,7 +70,9 @@ class Mainspring(Game):
         if self.alternating and leads != [wind % 2 for wind in range(self.winds)]:
             raise ValueError("with an alternating lead, the leads must be 0, 1, 0, 1 and so on")
         if board["lead"] not in (rules.NONE, leads[board["wind"] - 1]):
-            raise ValueError(f"the leads contradict the view, in which house {board['lead']} leads wind {board['wind']}")
+            raise ValueError(
+                f"the leads contradict the view, in which house {board['lead']} leads wind {board['wind']}"
+            )
         board["lead"] = leads[board["wind"] - 1]
         state[0]["leads"] = np.packbits(leads + [0] * (rules.MAX_WINDS - self.winds), bitorder="little").view("<i8")
 
@@ -81,6 +83,17 @@ class Mainspring(Game):
         from mainspring_env import picture
 
         return picture.draw(self, view)
+
+    def frames(self, view: MainspringView) -> list[np.ndarray]:
+        from mainspring_env import picture
+
+        return picture.frames(self, view)
+
+    def narrate(self, before: MainspringView, after: MainspringView, names: tuple[str, str]) -> list[str]:
+        return text.narrate(self, before, after, names)
+
+    def parse_move(self, typed: str) -> int:
+        return text.parse_move(typed)
 
     def action_name(self, action: int, encoding: str | None = None) -> str:
         return " ".join(view.gears_of(action))

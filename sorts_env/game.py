@@ -84,6 +84,12 @@ class Sorts(Game):
 
         return picture.draw(self, view)
 
+    def narrate(self, before: SortsView, after: SortsView, names: tuple[str, str]) -> list[str]:
+        return text.narrate(self, before, after, names)
+
+    def parse_move(self, typed: str) -> int:
+        return text.parse_move(self, typed)
+
     def action_name(self, action: int, encoding: str | None = None) -> str:
         if self.encoding(encoding).name == "case":
             return str(action)

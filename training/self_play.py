@@ -12,6 +12,7 @@ import numpy as np
 import agents
 from agents.live import LivePolicy
 from duel_core import Agent, Game, inputs
+from duel_core.one_seat import Outputs
 from training.vec import DuelVecEnv, kind_and_options
 
 SELF, PAST = "self", "past"
@@ -80,8 +81,8 @@ class SelfPlayVecEnv(DuelVecEnv):
         for stand, network in zip(self._past, networks, strict=True):
             stand.held = network
 
-    def step_wait(self) -> Any:
+    def advance(self, actions: np.ndarray) -> Outputs:
         before, self.steps = self.steps, self.steps + self.num_envs
         if self._past and before // self.freeze_every != self.steps // self.freeze_every:
             self.past = [*self.past[1:], self._self.held.freeze()]
-        return super().step_wait()
+        return super().advance(actions)

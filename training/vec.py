@@ -14,7 +14,7 @@ from agents.games import lookup
 from duel_core import Game, View, inputs, rng
 from duel_core.base import RENDER_FPS, RENDER_MODES, observation_space
 from duel_core.kernels import SAME_STEP
-from duel_core.one_seat import OneSeat
+from duel_core.one_seat import OneSeat, Outputs
 from duel_core.table import Positions
 
 
@@ -73,16 +73,26 @@ class DuelVecEnv(VecEnv):
         return out.observations
 
     def step_async(self, actions: Any) -> None:
-        self._actions = inputs.actions(actions, self.num_envs, self._core.encoding.actions)
+        self._actions = actions
+
+    def advance(self, actions: np.ndarray) -> Outputs:
+        """A step in plain arrays, with no infos and no episode statistics."""
+        out = self._core.outputs()
+        self._core.step(inputs.actions(actions, self.num_envs, self._core.encoding.actions), out)
+        return out
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        out = self._core.outputs()
-        self._core.step(self._actions, out)
+        out = self.advance(self._actions)
         self._returns += out.rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{"illegal": illegal} for illegal in out.illegal.tolist()]
         ended, elapsed = np.flatnonzero(out.ended), round(time.time() - self._began, 6)
-        summaries = ended.tolist(), out.final_observations[ended], self._returns[ended].tolist(), self._lengths[ended].tolist()
+        summaries = (
+            ended.tolist(),
+            out.final_observations[ended],
+            self._returns[ended].tolist(),
+            self._lengths[ended].tolist(),
+        )
         for game, observation, earned, length in zip(*summaries, strict=True):
             info = infos[game]
             info["terminal_observation"], info["TimeLimit.truncated"] = observation, False
@@ -99,7 +109,9 @@ class DuelVecEnv(VecEnv):
         """All that the learner may know of one game."""
         return self._core.learner_view(index)
 
-    def env_method(self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any) -> Any:
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
+    ) -> Any:
         if method_name == "action_masks":
             return self.action_masks() if indices is None else self.action_masks()[list(self._get_indices(indices))]
         by_game: dict[str, Any] = {"view": self.view, "render": self._core.render}

@@ -1,0 +1,3 @@
+from duel_cli import main
+
+main()

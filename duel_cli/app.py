@@ -1,0 +1,65 @@
+"""The list of subcommands, and how errors reach the user."""
+
+import sys
+import traceback
+from importlib.machinery import PathFinder
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from duel_cli import evaluate, solve, train
+
+PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "duel_core")
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+app.command("train")(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command("ladder")(evaluate.ladder)
+app.command("solve")(solve.solve)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"duel-envs {version('duel-envs')}")
+        raise typer.Exit
+
+
+@app.callback()
+def duel(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train, grade, solve and play two hidden-information duels: Sorts and Mainspring."""
+
+
+class _OwnPackages:
+    """Finds our packages beside this one, ahead of any `agents` or `training` of the user's on the path."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
+        return PathFinder.find_spec(name, [str(Path(__file__).parent.parent)]) if name in PACKAGES else None
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether our own code raised this. An error in a user's policy keeps its traceback."""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, OSError) or frame.f_globals.get("__name__", "").partition(".")[0] in PACKAGES
+
+
+def main() -> None:
+    sys.meta_path.insert(0, _OwnPackages)
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        app(prog_name="duel")
+    except (ValueError, OSError) as error:
+        if not _is_refusal(error):
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
