@@ -45,8 +45,9 @@ def train(
     settings = {} if config is None else recipe.read_file(config)
     settings |= common.pairs(setting, "--set") | {key: value for key, value in flags.items() if value is not None}
     options = settings.pop("options", {}) | common.rule_options(option)
+    recipe.amend(recipe.Recipe(), settings)  # refuses a setting that is named like one of train's own arguments
     try:
-        report = train(game, out, resume=resume, options=options, settings=settings)
+        report = train(game, out, resume=resume, options=options, **settings)
     except Interrupted as stop:
         common.show(str(stop))
         raise typer.Exit(130) from None

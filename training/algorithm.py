@@ -11,8 +11,10 @@ from typing import Any
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
+from agents.checkpoint import GREEDY
 from agents.live import actor_logits
 from training.recipe import Recipe, at
 
@@ -34,7 +36,6 @@ class Magnetic:
 
     policy: Any
     rollout_buffer: Any
-    logger: Any
     device: Any
     num_timesteps: int
     _last_obs: Any
@@ -42,6 +43,7 @@ class Magnetic:
 
     def adopt(self, recipe: Recipe) -> None:
         self.recipe, self.progress = recipe, 0.0  # the trainer moves `progress` from 0 to 1
+        self.figures: dict[str, float] = {}
         self.masked = isinstance(self, MaskablePPO)
         for module in self.policy.modules():
             if isinstance(module, nn.ReLU):
@@ -101,12 +103,14 @@ class Magnetic:
                 (value_loss / 2 - gain + (logs.exp() * penalties).sum() / len(rows)).backward()
                 policy.optimizer.step()
 
-        with torch.no_grad():
-            share = min(len(actions) / at(recipe.averaging, self.progress), 1.0)
-            for average, current in zip(self.magnet.parameters(), policy.parameters(), strict=True):
-                average.lerp_(current, share)
-        self.logger.record("train/entropy", -old.mean().item())
-        self.logger.record("train/value_loss", value_loss.item())
+        self.figures = {"train/entropy": -old.mean().item(), "train/value_loss": value_loss.item()}
+
+    @torch.no_grad()
+    def average(self, elapsed: float) -> None:
+        """Move the magnet toward the learner, for `elapsed` of the whole run."""
+        share = min(elapsed / at(self.recipe.averaging, self.progress), 1.0)
+        for average, current in zip(self.magnet.parameters(), self.policy.parameters(), strict=True):
+            average.lerp_(current, share)
 
 
 class MagneticPPO(Magnetic, PPO):  # type: ignore[misc]
@@ -138,4 +142,6 @@ def make_model(recipe: Recipe, env: Any, seed: int) -> Any:
         device=recipe.device,
     )
     model.adopt(recipe)
+    model.set_logger(Logger(None, []))
+    setattr(model, GREEDY, recipe.greedy)
     return model

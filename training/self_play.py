@@ -53,6 +53,7 @@ class SelfPlayVecEnv(DuelVecEnv):
         kind, options = kind_and_options(game, options)
         rules = kind.create({key: value for key, value in options.items() if key in kind.option_names()})
         mix: dict[Any, Any] = {}
+        self.guests: dict[Any, Agent] = {}  # the other opponents, by what named them
         for source, weight in (opponent if isinstance(opponent, Mapping) else {opponent: 1}).items():
             word = source.strip().lower() if isinstance(source, str) else None
             if word == SELF:
@@ -61,7 +62,8 @@ class SelfPlayVecEnv(DuelVecEnv):
                 self._past = [_Stand() for _ in range(inputs.whole_number(past_selves, "past_selves", 1, 1000))]
                 mix |= {replace(stand_in, name=PAST, policy=past): weight / len(self._past) for past in self._past}
             else:
-                mix[agents.load(rules, source)] = weight
+                self.guests[source] = agents.load(rules, source)
+                mix[self.guests[source]] = weight
         super().__init__(rules, num_envs, opponent=mix, **options)
 
     def play_as(self, model: Any) -> None:
