@@ -63,16 +63,18 @@ def narrate(game: "Mainspring", before: MainspringView, after: MainspringView, n
 
 def _deed(floor: Floor, step: Step) -> str:
     own, other = step.after[step.house], step.after[1 - step.house]
-    rival = HOUSES[1 - step.house]
     if step.event == "move":
         return f"stepped {step.gear} to {own}"
     if step.event == "shove":
-        return f"stepped {step.gear} to {own}, shoving {rival} to {other}"
+        return f"stepped {step.gear} to {own}, shoving {HOUSES[1 - step.house]} to {other}"
+    return f"burned a gear going {step.gear} from {own}: {burn_cause(floor, step)}"
+
+
+def burn_cause(floor: Floor, step: Step) -> str:
+    own, other = step.before[step.house], step.before[1 - step.house]
     if floor.ahead[floor.square(own), GEARS.index(step.gear)] == floor.square(other):
-        cause = f"{rival} has {_obstacle(floor, other, step.gear)} behind it"
-    else:
-        cause = f"{_obstacle(floor, own, step.gear)} is in the way"
-    return f"tried {step.gear} from {own}, but {cause}: the gear burned"
+        return f"{HOUSES[1 - step.house]} has {_obstacle(floor, other, step.gear)} behind it"
+    return f"{_obstacle(floor, own, step.gear)} is in the way"
 
 
 def _obstacle(floor: Floor, square: str, gear: str) -> str:

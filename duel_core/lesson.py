@@ -1,0 +1,63 @@
+"""What a game tells people: its lessons, and the words that `duel play` and `duel learn` use for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from duel_core.game import Game, View
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A position under the game's default rules, with the learner in seat 0. `view` can start an env."""
+
+    title: str
+    text: str  # paragraphs, with a blank line between
+    moral: str  # said afterwards
+    view: View | None = None  # None for a whole game from the opening
+    accepted: tuple[str, ...] = ()  # moves as `action_name` writes them; the text names the first
+    reminder: str = ""  # follows the reason why another move is turned away
+    secrets: Any = None  # the value of `reset`'s option `game.secret_option` under which the moral holds
+    reply: str | None = None  # the rival's move, where both move at once
+    rival: str | None = None  # the rung that plays a whole game
+
+
+class Guide:
+    """A game's words for people. All of them come from the spectator's view. These defaults suit any game."""
+
+    seats = ("First player", "Second player")
+    lessons: tuple[Lesson, ...] = ()
+    typing = "Type the number of a move."
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+
+    def rules(self) -> str:
+        """The rules in force, briefly, in paragraphs."""
+        return ""
+
+    def welcome(self, seat: int) -> str:
+        """What to tell a person who takes this seat."""
+        return f"You are the {self.seats[seat].lower()}."
+
+    def board(self, view: Any, names: tuple[str, str]) -> str:
+        return self.game.text(view)
+
+    def prompt(self, view: Any) -> str:
+        """What a mover is asked for, as a noun."""
+        return "move"
+
+    def either(self, view: Any, moves: Sequence[int]) -> str:
+        """One or more moves in words, as alternatives."""
+        return listed([self.game.action_name(move) for move in moves])
+
+    def why_illegal(self, view: Any, move: int) -> str:
+        return "The rules do not allow that move now."
+
+    def why_not(self, lesson: Lesson, move: int) -> str:
+        """What is wrong with a legal move that the lesson does not accept."""
+        return "That is not the move that this lesson asks for."
+
+
+def listed(words: Sequence[str], last: str = "or") -> str:
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
