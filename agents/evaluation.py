@@ -1,5 +1,6 @@
 """One agent against the rungs, and everyone against everyone."""
 
+from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -13,10 +14,12 @@ from agents.progress import tracked
 from agents.report import Estimate, Ladder, Report, Result, Standing
 from duel_core import Agent, Game, inputs
 from duel_core.game import PERFECT
+from duel_core.replay import Replay
 from duel_core.solution import Solution
 
 GAMES = 2000
 MISTAKES = 5
+CONTRADICTED = "its games contradict the answers that it gave when graded"
 
 
 def playable_rungs(game: Game) -> list[Agent]:
@@ -43,7 +46,9 @@ def _estimate(played: match.Match) -> Estimate | None:
 
 
 def _manner(agent: Agent) -> str:
-    return "scripted" if agent.policy is None else "greedy" if agent.greedy else "sampled"
+    if agent.policy is None:
+        return "scripted"
+    return "greedy" if agent.greedy else "deterministic" if agent.deterministic else "sampled"
 
 
 def evaluate(
@@ -61,7 +66,9 @@ def evaluate(
     obstacle, solution = _obstacle(game, player, exact)
     strategy = None if obstacle or solution is None else grading.strategy_of(solution, player, progress)
 
-    results, replays, estimate, exploitability, worst = [], {}, None, None, []
+    results: list[Result] = []
+    replays: dict[str, Replay] = {}
+    estimate, exploitability, worst = None, None, []
     for rung in tracked(playable_rungs(game), "Playing the rungs", progress):
         judge = solution if obstacle and rung.name == PERFECT else None
         played = match.play(game, (player, rung), games, seed, rung.name, batch=batch, solution=judge)
@@ -70,8 +77,10 @@ def evaluate(
             score = (1 + solution.duel(strategy, solution.rung(rung.name))) / 2
         results.append(Result.of(played, rung.name, score))
         replays |= played.replays
-        estimate = _estimate(played)
-    if solution is not None and strategy is not None:
+        estimate = _estimate(played) or estimate
+    if any(result.contradicts_exact for result in results):  # as a policy with undeclared memory would
+        obstacle, results = CONTRADICTED, [replace(result, exact=None) for result in results]
+    elif solution is not None and strategy is not None:
         exploitability, response = solution.respond(strategy)
         worst = grading.costliest_mistakes(solution, strategy, response, mistakes) if mistakes else []
 
@@ -86,7 +95,7 @@ def evaluate(
         games=games,
         rungs=tuple(results),
         illegal_moves=sum(result.illegal_moves for result in results),
-        highest_beaten=next((result.name for result in reversed(results) if result.interval[0] > 0.5), None),
+        highest_beaten=next((result.name for result in reversed(results) if result.beaten), None),
         exploitability=exploitability,
         loss_to_perfect=estimate,
         mistakes=tuple(worst),
@@ -103,33 +112,37 @@ def ladder(
     game = make_game(game, **options)
     games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
     guests = [load(game, agent, greedy=greedy) for agent in agents]
-    players = playable_rungs(game) + [guest for guest in guests if guest.policy is not None]
+    rungs = playable_rungs(game)
+    players = rungs + [guest for guest in guests if guest.policy is not None]
     solution, strategies = None, {}
     for index, player in enumerate(players):
         obstacle, solution = _obstacle(game, player, exact)
         if solution is not None and not obstacle:
             strategies[index] = grading.strategy_of(solution, player, progress)
 
-    results: list[list[Result | None]] = [[None] * len(players) for _ in players]
+    results: dict[tuple[int, int], Result] = {}
     estimates = {}
     for low, high in tracked(list(combinations(range(len(players)), 2)), "Playing every pair", progress):
-        judge = solution if high not in strategies and players[low].policy is None else None
-        judge = judge if players[low].name == PERFECT else None
+        judge = solution if high not in strategies and low < len(rungs) and rungs[low].name == PERFECT else None
         played = match.play(game, (players[high], players[low]), games, seed, f"{high} v {low}", solution=judge)
         scores: tuple[float | None, ...] = (None, None)
         if solution is not None and high in strategies and low in strategies:
             earned = solution.duel(strategies[high], strategies[low])
             scores = (1 + earned) / 2, (1 - earned) / 2
-        results[high][low] = Result.of(played, players[low].name, scores[0])
-        results[low][high] = Result.of(played, players[high].name, scores[1], side=1)
+        results[high, low] = Result.of(played, players[low].name, scores[0])
+        results[low, high] = Result.of(played, players[high].name, scores[1], side=1)
         if judge is not None:
             estimates[high] = _estimate(played)
 
+    doubted = {
+        own for (own, rival), result in results.items() if rival < len(rungs) <= own and result.contradicts_exact
+    }
+    results = {pair: replace(result, exact=None) if doubted & set(pair) else result for pair, result in results.items()}
     standings = []
-    for index, (player, row) in enumerate(zip(players, results, strict=True)):
-        mean = fmean([r.score if r.exact is None else r.exact for r in row if r is not None] or [0.5])
-        gap = solution.respond(strategies[index])[0] if solution is not None and index in strategies else None
-        standings.append(
-            Standing(player.name, _manner(player), player.verified, mean, gap, estimates.get(index), tuple(row))
-        )
+    for index, player in enumerate(players):
+        row = tuple(results.get((index, rival)) for rival in range(len(players)))
+        mean = fmean(result.score if result.exact is None else result.exact for result in row if result is not None)
+        graded = index in strategies and index not in doubted
+        gap = solution.respond(strategies[index])[0] if solution is not None and graded else None
+        standings.append(Standing(player.name, _manner(player), player.verified, mean, gap, estimates.get(index), row))
     return Ladder(name_of(game), game.version, game.options, seed, games, tuple(standings))

@@ -11,11 +11,11 @@ from agents.progress import tracked
 from agents.report import Mistake
 from duel_core import Agent, Game
 from duel_core.cache import cached
-from duel_core.game import VIEW_ENCODING
+from duel_core.game import PERFECT, VIEW_ENCODING
 from duel_core.jit import kernel
 from duel_core.solution import Solution, Strategy
 
-CHUNK = 4096  # decisions in a call: few enough for a small network's activations to stay in the CPU's cache
+CHUNK = 4096  # decisions in a call to a policy
 SMALLEST_COST = 1e-6
 
 
@@ -82,7 +82,9 @@ def costliest_mistakes(solution: Solution, strategy: Strategy, response: np.ndar
     game, encoding = solution.game, solution.encoding.name
     visits, costs = solution.faults(strategy, solution.pure(response))
     faulty = np.flatnonzero((costs > SMALLEST_COST) & (visits > 0))
-    worst = faulty[np.argsort(-(visits[faulty] * costs[faulty]), kind="stable")[:count]]
+    weights = visits[faulty] * costs[faulty]
+    heavy = weights >= (np.partition(weights, -count)[-count] if count < len(weights) else 0)
+    worst = faulty[heavy][np.argsort(-weights[heavy], kind="stable")[:count]]
 
     def named(mix: np.ndarray) -> dict[str, float]:
         likeliest = np.argsort(-mix, kind="stable").tolist()
@@ -91,7 +93,7 @@ def costliest_mistakes(solution: Solution, strategy: Strategy, response: np.ndar
     mistakes = []
     for decision in worst.tolist():
         view, seat = solution.view(decision), int(solution.states(np.array([decision]))[1][0])
-        played, best = (named(solution.mix(each, decision)) for each in (strategy, solution.rung("perfect")))
+        played, best = (named(solution.mix(each, decision)) for each in (strategy, solution.rung(PERFECT)))
         cost, frequency = float(costs[decision]), float(visits[decision])
         mistakes.append(Mistake(view.to_dict(), game.text(view), seat, played, best, cost, frequency))
     return mistakes

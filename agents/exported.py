@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -33,7 +34,7 @@ def write(game: Game, agent: Agent, path: str | Path, origin: Mapping[str, Any] 
         "greedy": agent.greedy,
         "origin": dict(origin or {}),
     }
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for depth, (weight, bias) in enumerate(network.layers):
         tensors |= {f"{depth}.weight": weight.copy("C"), f"{depth}.bias": bias.copy("C")}
     with atomic(path) as file:
@@ -56,9 +57,9 @@ def contents(path: Path) -> tuple[Mapping[str, Any], Network]:
     metadata = inputs.fields(inputs.parse_json(text, what), what, ("format",))
     inputs.format_version(metadata, str(path), FORMAT)
     inputs.fields(metadata, what, ("stamp", "activation", "masked", "reads_mask", "greedy"))
-    activation = str(metadata["activation"]).strip().lower()
     masked, reads_mask = (inputs.flag(metadata[key], key) for key in ("masked", "reads_mask"))
-    return metadata, Network.of(tensors, [str(n) for n in range(len(tensors) // 2)], activation, masked, reads_mask)
+    layers = [str(depth) for depth in range((len(tensors) + 1) // 2)]
+    return metadata, Network.of(tensors, layers, metadata["activation"], masked, reads_mask)
 
 
 def read(game: Game, path: Path, name: str, force: bool) -> Agent:

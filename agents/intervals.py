@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import betaincinv
 
 
-def score_interval(points: float, games: int) -> tuple[float, float]:
+def score_interval(points: float, games: int, risk: float = 0.05) -> tuple[float, float]:
     """Clopper and Pearson's, which holds near 0 and 1. A shared game is half a point, which errs on the wide side."""
-    low = betaincinv(points, games - points + 1, 0.025) if points > 0 else 0.0
-    high = betaincinv(points + 1, games - points, 0.975) if points < games else 1.0
+    low = betaincinv(points, games - points + 1, risk / 2) if points > 0 else 0.0
+    high = betaincinv(points + 1, games - points, 1 - risk / 2) if points < games else 1.0
     return float(low), float(high)
 
 

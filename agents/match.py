@@ -12,7 +12,8 @@ from duel_core.solution import Solution
 from duel_core.table import Table
 
 BATCH = 4096
-MAX_GAMES = 100_000_000
+MAX_BATCH = 1 << 16
+MAX_GAMES = 10_000_000
 RESULTS = {"won": 1, "lost": -1, "shared": 0}
 
 
@@ -37,12 +38,20 @@ def play(
     game: Game, sides: tuple[Agent, Agent], games: int, seed: int, purpose: str, *, batch: int = BATCH,
     solution: Solution | None = None,
 ) -> Match:  # fmt: skip
-    """Play a match. Matches with the same seed and different purposes share no deals."""
+    """Play a match. Matches with the same seed and different purposes share no deals.
+
+    An agent with memory could not tell the rows of a batch apart, so it plays one game at a time.
+    """
+    remembering = [agent.policy for agent in sides if agent.memory]
+    batch = 1 if remembering else min(batch, MAX_BATCH)
     match = Match(np.zeros(games, np.int8), None if solution is None else np.zeros(games))
     for first in range(0, games, batch):
         table = Table(game, min(batch, games - first), record=True)
         table.seed(seed, f"evaluation {purpose}", first)
         table.begin()
+        for policy in remembering:
+            if reset := getattr(policy, "reset", None):
+                reset()
         span = slice(first, first + table.size)
         seats = np.arange(span.start, span.stop) % 2
         _play_out(table, sides, seats, match, span, solution)

@@ -10,13 +10,17 @@ from scipy.special import erf, expit
 from duel_core.inputs import one_of
 
 MAX_FILE_BYTES = 256 << 20  # of a checkpoint when unpacked, or of an exported agent
+BLOCK = 512  # games at a time: few enough for a small network's activations to stay in the CPU's cache
 
 # By the name of the torch.nn class, in lower case, with its default arguments.
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda x: np.maximum(x, 0, out=x),
+    "relu": lambda x: np.maximum(x, np.zeros(x.shape[-1], x.dtype), out=x),  # twice as fast as with a scalar
     "tanh": lambda x: np.tanh(x, out=x),
     "leakyrelu": lambda x: np.maximum(x, 0.01 * x),
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+    "selu": lambda x: 1.0507009873554805 * np.where(x > 0, x, 1.6732632423543772 * np.expm1(np.minimum(x, 0))),
+    "softplus": lambda x: np.logaddexp(x, 0),
+    "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
     "silu": lambda x: x * expit(x),
     "sigmoid": expit,
     "gelu": lambda x: x * (1 + erf(x * 0.5**0.5)) / 2,
@@ -33,7 +37,7 @@ class Network:
     reads_mask: bool = False  # whether its input is the mask followed by the observation
 
     def __post_init__(self) -> None:
-        one_of(self.activation, ACTIVATIONS, "activation")
+        object.__setattr__(self, "activation", one_of(self.activation, ACTIVATIONS, "activation"))
         if not self.layers or any(weight.ndim != 2 or bias.shape != weight.shape[:1] for weight, bias in self.layers):
             raise ValueError("a network needs layers, each a matrix of weights with a bias for every row")
         if any(len(before) != after.shape[1] for (before, _), (after, _) in pairwise(self.layers)):
@@ -55,7 +59,10 @@ class Network:
             pairs = [(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names]
         except KeyError as error:
             raise ValueError(f"the network lacks the tensor {error}") from None
-        layers = tuple((np.array(weight, np.float32), np.array(bias, np.float32)) for weight, bias in pairs)
+        if any(np.iscomplexobj(array) for pair in pairs for array in pair):
+            raise ValueError("the network has weights that are not real numbers")
+        with np.errstate(over="ignore"):  # what overflows is refused as not finite
+            layers = tuple((np.array(weight, np.float32), np.array(bias, np.float32)) for weight, bias in pairs)
         return cls(layers, activation, masked, reads_mask)
 
     @property
@@ -67,13 +74,21 @@ class Network:
         """The length of an observation."""
         return self.layers[0][0].shape[1] - self.actions * self.reads_mask
 
-    def __call__(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        # A column for each game: NumPy reduces over a short axis far faster when it is the first.
-        values = (np.hstack([masks, observations], dtype=np.float32) if self.reads_mask else observations).T
+    def _scores(self, values: np.ndarray) -> np.ndarray:
         for depth, (weight, bias) in enumerate(self.layers):
             values = weight @ (ACTIVATIONS[self.activation](values) if depth else values)
             values += bias[:, None]
+        return values
+
+    def __call__(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        # A column for each game: NumPy reduces over a short axis far faster when it is the first.
+        columns = (np.hstack([masks, observations], dtype=np.float32) if self.reads_mask else observations).T
+        values = np.empty((self.actions, len(masks)), np.float32)
+        for first in range(0, len(masks), BLOCK):
+            values[:, first : first + BLOCK] = self._scores(columns[:, first : first + BLOCK])
         if self.masked:
             values = np.where(np.ascontiguousarray(masks.T), values, -np.inf)
-        values = np.exp(values - values.max(axis=0))
-        return (values / values.sum(axis=0)).T
+        values -= values.max(axis=0)
+        np.exp(values, out=values)
+        values /= values.sum(axis=0)
+        return values.T

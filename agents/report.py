@@ -8,6 +8,7 @@ from typing import Any
 from agents.intervals import score_interval
 from agents.match import Match
 from duel_core import inputs
+from duel_core.game import PERFECT
 from duel_core.replay import Replay
 
 FORMAT = 1
@@ -27,6 +28,17 @@ class Result:
     seat_scores: tuple[float, float]  # as player_0, and as player_1
     points: tuple[float, float] | None  # the means, own and the rival's, in a game that has points
     illegal_moves: int
+
+    @property
+    def beaten(self) -> bool:
+        """Whether the whole interval lies above 0.5, and that is not known to be luck."""
+        return self.interval[0] > 0.5 and self.name != PERFECT and (self.exact is None or self.exact > 0.5)
+
+    @property
+    def contradicts_exact(self) -> bool:
+        """Whether the games are further from the exact score than chance could put them."""
+        low, high = score_interval(self.wins + self.shared / 2, self.wins + self.losses + self.shared, 1e-9)
+        return self.exact is not None and not low <= self.exact <= high
 
     @classmethod
     def of(cls, match: Match, rival: str, exact: float | None, side: int = 0) -> "Result":
@@ -64,13 +76,13 @@ class Report:
     version: int  # the env's
     options: dict[str, Any]
     agent: str
-    play: str  # "sampled", "greedy" or "scripted"
+    play: str  # "sampled", "greedy", "deterministic" or "scripted"
     verified: bool  # False for a checkpoint with no stamp, or one played under other rules
     seed: int
     games: int  # against each rung
     rungs: tuple[Result, ...]
     illegal_moves: int
-    highest_beaten: str | None  # the highest rung against which the whole interval lies above 0.5
+    highest_beaten: str | None  # the highest rung that is `Result.beaten`
     exploitability: float | None
     loss_to_perfect: Estimate | None  # a lower bound on exploitability, where that is None
     mistakes: tuple[Mistake, ...]
@@ -135,7 +147,10 @@ class Ladder:
 
         return tables.ladder(self)
 
-    __str__ = Report.__str__  # type: ignore[assignment]
+    def __str__(self) -> str:
+        from agents import tables
+
+        return tables.as_text(self)
 
 
 def _plain(result: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ def match(game: Game, stamp: object, size: int, actions: int, name: str, force: 
     differences = [] if stamp is None else _differences(game, stamp, name)
     fits = [encoding for encoding in game.encodings.values() if (encoding.size, encoding.actions) == (size, actions)]
     if differences and not (force and fits):
-        advice = "; --force (force=True) plays it anyway" if fits else ""
+        advice = "; --force, or force=True in agents.load, plays it anyway" if fits else ""
         raise ValueError(f"{name} was trained on {', and on '.join(differences)}{advice}")
     if not fits:
         wanted = " or ".join(f"{each.size} and {each.actions} ({each.name})" for each in game.encodings.values())
@@ -29,7 +29,10 @@ def _differences(game: Game, stamp: object, name: str) -> list[str]:
     if made["version"] != game.version:
         return [f"version {inputs.shown(made['version'])} of {game.name}, not version {game.version}"]
     # An option that a later release added is absent from an older stamp, and had its default value.
-    rules = type(game).create(inputs.fields(made["rules"], f"the rules in {what}", ())).options
+    try:
+        rules = type(game).create(inputs.fields(made["rules"], "its rules", ())).options
+    except ValueError as error:
+        return [f"rules that this release does not have ({error})"]
     return [
         f"{key}={json.dumps(rules[key])}, not {key}={json.dumps(value)}"
         for key, value in game.options.items()

@@ -55,7 +55,7 @@ def estimate_text(estimate: Estimate) -> str:
 
 
 def _row(result: Result, with_exact: bool) -> list[Text | str]:
-    style = "green" if result.interval[0] > 0.5 else "red" if result.interval[1] < 0.5 else ""
+    style = "green" if result.beaten else "red" if result.interval[1] < 0.5 else ""
     cells: list[Text | str] = [Text(result.name), *(str(n) for n in (result.wins, result.losses, result.shared))]
     cells += [Text(f"{result.score:.3f}", style), _span(result.interval)]
     cells += [f"{result.exact:.4f}"] if with_exact else []

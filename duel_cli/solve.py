@@ -22,20 +22,15 @@ def solve(
     from duel_core import inputs, table
 
     rules = common.make_game(game, option)
-    posed = None if view is None else inputs.parse_json(inputs.read_text(view), str(view))
-    state = None if view is None else rules.state_of(posed)
+    posed: Any = None if view is None else inputs.parse_json(inputs.read_text(view), str(view))
+    state = None if view is None else rules.state_of(posed)  # a bad view is refused before the solve
     solution = rules.solve(reward)
     position = None if view is None else solution.position(posed)
     value, reward = (position or solution).value, reward.strip().lower()
     name = games.name_of(rules)
     if json:
-        data: dict[str, Any] = {
-            "format": report.FORMAT,
-            "game": name,
-            "version": rules.version,
-            "options": rules.options,
-        }
-        data |= {"reward": reward, "value": value}
+        data: dict[str, Any] = {"format": report.FORMAT, "game": name, "version": rules.version}
+        data |= {"options": rules.options, "reward": reward, "value": value}
         if position is not None:
             data["moves"] = [{"seat": seat, **asdict(move)} for seat in range(2) for move in position.moves[seat]]
         common.show_json(data)

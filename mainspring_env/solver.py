@@ -14,7 +14,8 @@ from numpy import ndarray
 
 from duel_core import bits
 from duel_core.cache import Arrays, cached
-from duel_core.game import NOBODY, Sight
+from duel_core.game import NOBODY, PERFECT, Sight
+from duel_core.inputs import one_of
 from duel_core.jit import kernel
 from duel_core.solution import Solution, Strategy, tidy
 from mainspring_env import rules, rungs
@@ -158,7 +159,7 @@ class MainspringSolution(Solution):
         return np.ravel_multi_index((wind, house ^ rival_leads, house, positions), self._shape)
 
     def rung(self, name: str) -> Strategy:
-        if name == "perfect":
+        if (name := one_of(name, self.game.rungs, "mainspring rung")) == PERFECT:
             return self._perfect.reshape(-1, WINDINGS)
         mixes = np.zeros((self.decisions // self.game.winds, WINDINGS))  # the other rungs ignore the wind
         states, seats = self.states(np.arange(len(mixes)))

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from duel_core.cache import Arrays, cached
+from duel_core.game import PERFECT
+from duel_core.inputs import one_of
 from duel_core.solution import Solution, Strategy, tidy
 from duel_core.table import observe
 from sorts_env import graph, positions, rungs
@@ -56,7 +58,7 @@ class SortsSolution(Solution):
         """A strategy as compiled code takes it: rows of weights and sets of actions, of which one is empty."""
         if strategy.ndim == 1:
             return np.zeros((0, 0), np.float32), strategy
-        return np.require(strategy, np.float32, "CW"), np.zeros(0, np.int16)
+        return np.require(strategy, np.float32, ["C", "W"]), np.zeros(0, np.int16)
 
     def states(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states = np.zeros(len(decisions), STATE)
@@ -67,7 +69,8 @@ class SortsSolution(Solution):
         pairs, total = self.game.pairs, sum(self.game.worths)
 
         def read(part: str, weights: np.ndarray | list[int]) -> np.ndarray:
-            return np.rint(observations[:, self.encoding.layout[part]] @ np.float32(weights)).astype(np.int64)
+            sums = observations[:, self.encoding.layout[part]] @ np.asarray(weights, np.float32)
+            return np.rint(sums).astype(np.int64)
 
         letters = np.arange(pairs)
         darks, halves, wholes = (read(part, 1 << letters) for part in ("both_dark", "one_marked", "both_marked"))
@@ -78,7 +81,7 @@ class SortsSolution(Solution):
         return np.minimum(decisions.astype(np.int64), self.decisions - 1)  # an empty case lies just past the end
 
     def rung(self, name: str) -> Strategy:
-        if name == "perfect":
+        if (name := one_of(name, self.game.rungs, "sorts rung")) == PERFECT:
             return self._best
         weights = np.zeros((len(self._graph.nodes), self.encoding.actions), np.float32)
         graph.tabulate(self._graph, self.game.rung_index(name), rungs.EMPTY_BOOK, np.zeros(1, STATE), weights)
