@@ -24,7 +24,7 @@ from duel_core import files
 INK, MUTED, RULE, PALE, BLUE, RUST = "#22262b", "#646b73", "#e3e0d8", "#b4b9bf", "#1f6592", "#b5502a"
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's
 HEATMAP_FORMATS = ("png", "svg", "pdf")
-WIDTH = 4.7  # inches: on a phone, 10-point text is still 10 pixels high
+WIDTH = 4.3  # inches: on a phone, 10-point text is still 10 pixels high
 SMALLEST_GAP = 1e-4  # where the logarithmic scale of exploitability stops
 
 Curves = Sequence[Mapping[str, Any]]
@@ -76,7 +76,7 @@ def _label(name: str, most: int) -> str:
 def scores(report: Report) -> Markup:
     """The score against each rung, with its interval, and the exact score where there is one."""
     results, rows = report.rungs, np.arange(len(report.rungs))
-    with _chart(1.1 + 0.34 * len(results)) as (figure, axes):
+    with _chart(1.0 + 0.32 * len(results)) as (figure, axes):
         axes.axvline(0.5, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
         for row, result in enumerate(results):
             low, high = result.interval
@@ -102,11 +102,11 @@ def exploitability(report: Report, rungs: Mapping[str, float]) -> Markup:
     if report.play != "scripted":
         bars.append((_label(report.agent, 14), bound.value if bound else report.exploitability or 0.0, True))
     bars.sort(key=lambda bar: -round(bar[1], 9))
-    with _chart(1.1 + 0.34 * len(rungs)) as (figure, axes):
+    with _chart(1.0 + 0.32 * len(rungs)) as (figure, axes):
         for row, (_, value, own) in enumerate(bars):
             text, end = f"{abs(value):.3f}", value
             if own and bound:
-                text, end = f"lower bound, about {text}", bound.interval[1]
+                text, end = f"lower bound, ~{text}", bound.interval[1]
                 axes.barh(row, value, 0.62, fill=False, hatch="////", edgecolor=BLUE)
                 axes.plot(bound.interval, [row, row], color=INK, linewidth=1.2, marker="|", markersize=7)
             else:
@@ -140,7 +140,7 @@ def score_curves(curves: Curves, rungs: Sequence[str]) -> Markup | None:
     lines = {rung: points for rung in rungs if (points := series(curves, f"score/{rung}")).size}
     if not lines:
         return None
-    with _chart(3.3) as (figure, axes):
+    with _chart(3.1) as (figure, axes):
         axes.axhline(0.5, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
         for index, (rung, points) in enumerate(lines.items()):
             colour, marker = RUNG_COLOURS[(index - len(lines)) % len(RUNG_COLOURS)], "osD^vP"[index % 6]
@@ -158,7 +158,7 @@ def exploitability_curve(curves: Curves, rungs: Mapping[str, float]) -> Markup |
     if not len(steps):
         return None
     values = np.maximum(values, SMALLEST_GAP)
-    with _chart(3.3) as (figure, axes):
+    with _chart(3.1) as (figure, axes):
         axes.plot(steps, values, "o-", color=BLUE, markersize=4, clip_on=False, label="in training")
         lowest = values.min()
         if flawed := {rung: gap for rung, gap in rungs.items() if gap > SMALLEST_GAP}:

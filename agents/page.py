@@ -3,9 +3,11 @@
 import base64
 import io
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -14,7 +16,9 @@ from PIL import Image
 from agents import charts, exact, tables
 from agents.games import make_game
 from agents.report import Mistake, Report
-from duel_core import Game, files
+from agents.review import Turn, review
+from duel_core import Game, View, files
+from duel_core.replay import Replay
 from duel_core.table import view_of
 
 
@@ -25,6 +29,18 @@ class Board:
     size: tuple[int, int] = (0, 0)
 
 
+@dataclass(frozen=True)
+class Move:
+    turn: Turn | None  # None for the start
+    lines: list[str]
+    steps: list[tuple[Board, int]]  # each with the number of lines that it has shown to be true
+
+
+def telling_game(report: Report) -> tuple[str, Replay]:
+    """A game that the agent "lost", or else one that it "shared", or else one that it "won"; and which it is."""
+    return next((word, report.replays[word]) for word in ("lost", "shared", "won") if word in report.replays)
+
+
 def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> None:
     """Write a report as an HTML file that needs nothing else.
 
@@ -32,6 +48,8 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
     """
     replays = list(report.replays.values())
     game = replays[0].game if replays else make_game(report.game, **report.options)
+    if game.version != report.version:
+        raise ValueError(f"the report is of version {report.version} of {game.name}, not version {game.version}")
     solved = report.exploitability is not None or report.loss_to_perfect is not None
     gaps = exact.rung_exploitabilities(game) if solved else {}
     page = _template().render(
@@ -44,6 +62,7 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
         exploitability_curve=charts.exploitability_curve(curves, gaps),
         last_row=curves[-1] if curves else None,
         mistakes=[(mistake, _mistake_board(game, mistake)) for mistake in report.mistakes],
+        **_game_section(report, solved),
     )
     with files.atomic(path) as file:
         file.write(page.encode(errors="replace"))  # an agent's name may be a path that is not valid UTF-8
@@ -58,20 +77,48 @@ def _template() -> jinja2.Template:
         count=lambda value: f"{int(value):,}",
         duration=lambda seconds: f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.1f} minutes",
         rules=lambda options: ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items()),
-        mix=tables.mix_text,
+        cost=lambda value: f"{value:.3f}" if value >= 0.001 else f"{value:.1g}",
+        some=_some,
     )
     return pages.get_template("page.html")
 
 
-def _board(picture: np.ndarray, text: str) -> Board:
-    image, file = Image.fromarray(picture), io.BytesIO()
-    image.quantize(128, Image.Quantize.FASTOCTREE).save(file, "PNG")
-    return Board(f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}", text, image.size)
+def _some(moves: Sequence[str], most: int = 4) -> str:
+    return ", ".join(moves[:most]) + (f" and {len(moves) - most} more" if len(moves) > most else "")
+
+
+def _boards(game: Game, view: View, *, moving: bool = False) -> list[Board]:
+    """A view's picture or, if `moving`, the pictures of the move that led to it."""
+    text = game.text(view)
+    try:
+        pictures = game.frames(view) if moving else [game.picture(view)]
+    except NotImplementedError:
+        return [Board(None, text)]
+    return [Board(_data_uri(picture), text, picture.shape[1::-1]) for picture in pictures]
+
+
+def _data_uri(picture: np.ndarray) -> str:
+    file = io.BytesIO()
+    Image.fromarray(picture).quantize(256, Image.Quantize.FASTOCTREE).save(file, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _mistake_board(game: Game, mistake: Mistake) -> Board:
-    view = view_of(game, game.state_of(mistake.view), 0, mistake.seat)
-    try:
-        return _board(game.picture(view), mistake.board)
-    except (NotImplementedError, ImportError):
-        return Board(None, mistake.board)
+    return _boards(game, view_of(game, game.state_of(mistake.view), 0, mistake.seat))[0]
+
+
+def _game_section(report: Report, solved: bool) -> dict[str, Any]:
+    """What `game.html` shows. A report that was read from JSON has no games."""
+    if not report.replays:
+        return {}
+    outcome, replay = telling_game(report)
+    game, players = replay.game, replay.players
+    names = players if players[0] != players[1] else (f"{players[0]} (player_0)", f"{players[1]} (player_1)")
+    moves = [Move(None, [], [(_boards(game, replay.views()[0])[0], 0)])]
+    for turn in review(replay, costs=solved):
+        lines = game.narrate(turn.before, turn.after, names)
+        boards = _boards(game, turn.after, moving=turn.before != turn.after)
+        # A move of several pictures is told a line a picture, and the last picture gets all that are left.
+        told = [*range(1, len(boards)), len(lines)]
+        moves.append(Move(turn, lines, list(zip(boards, told, strict=True))))
+    return {"outcome": outcome, "players": players, "names": names, "moves": moves}

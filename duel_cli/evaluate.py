@@ -1,5 +1,8 @@
 """`duel eval` and `duel ladder`."""
 
+import os
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,10 +26,15 @@ def evaluate(
     force: Force = False,
     trust: Trust = False,
     json: Json = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")] = None,
+    save_replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save a game that it lost, or another if it lost none.")
+    ] = None,
 ) -> None:
     """Play one agent against every rung, and say how far it is from perfect play."""
     import agents
 
+    _check_outputs(html, save_replay)
     rules = common.make_game(game, option)
     with common.results_only():
         player = agents.load(rules, agent, greedy=greedy, force=force, trust=trust)
@@ -35,6 +43,15 @@ def evaluate(
         common.show_json(report.to_dict())
     else:
         common.show(report)
+    if html or save_replay:
+        from agents import page
+    if save_replay:
+        outcome, replay = page.telling_game(report)
+        replay.save(save_replay)
+        _note(f"Saved a game that it {outcome} to {save_replay}")
+    if html:
+        page.write_page(report, html)
+        _note(f"Wrote {html}")
 
 
 def ladder(
@@ -48,10 +65,18 @@ def ladder(
     force: Force = False,
     trust: Trust = False,
     json: Json = False,
+    heatmap: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw the table, as a `.png`, `.svg` or `.pdf`.")
+    ] = None,
 ) -> None:
     """Play the rungs and any other agents, everyone against everyone."""
     import agents
 
+    if heatmap:
+        from agents import charts
+
+        charts.heatmap_format(heatmap)
+        _check_outputs(heatmap)
     rules = common.make_game(game, option)
     with common.results_only():
         players = [agents.load(rules, guest, greedy=greedy, force=force, trust=trust) for guest in guests or []]
@@ -60,3 +85,25 @@ def ladder(
         common.show_json(table.to_dict())
     else:
         common.show(table)
+    if heatmap:
+        charts.write_heatmap(table, heatmap)
+        _note(f"Wrote {heatmap}")
+
+
+def _note(text: str) -> None:
+    typer.echo(text, err=True)
+
+
+def _check_outputs(*given: Path | None) -> None:
+    """Refuse now, and not after the games, a path that cannot be written. Nothing is left behind."""
+    paths = [Path(os.path.expanduser(path)) for path in given if path]  # noqa: PTH111 - never raises
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
+        raise ValueError(f"{paths[0]} is named for two outputs; give each its own file")
+    for path in paths:
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}; name a file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise ValueError(f"cannot write {path}: {folder}: {error.strerror}") from None
