@@ -5,6 +5,7 @@ from agents.exact import best_response, solve
 from agents.games import make_game
 from agents.loading import export, load
 from agents.network import Network
+from agents.replays import load_replay
 from agents.report import Ladder, Report
 from duel_core import Agent
 
@@ -18,6 +19,7 @@ __all__ = [
     "export",
     "ladder",
     "load",
+    "load_replay",
     "make_game",
     "solve",
 ]

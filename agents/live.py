@@ -98,16 +98,13 @@ def read(game: Game, model: Any, name: str, force: bool) -> Agent:
             f"{name} is not a PPO, MaskablePPO, A2C or DQN model; wrap it in a policy(observations, masks)"
         )
     normaliser = model.get_vec_normalize_env()
-    if normaliser is None and not _same(model._last_original_obs, model._last_obs):
-        raise ValueError(f"{name} {checkpoint.NORMALISED}")
     flat = space.get("observation") if isinstance(space, spaces.Dict) else space
     size, actions = int(np.prod(getattr(flat, "shape", 0))), int(getattr(model.action_space, "n", 0))
     encoding, verified = stamps.match(game, getattr(space, STAMP, None), size, actions, name, force)
+    if normaliser is None and model._last_original_obs is not None:
+        seen = model._last_obs["observation"] if isinstance(model._last_obs, Mapping) else model._last_obs
+        checkpoint.refuse_normalised(np.asarray(() if seen is None else seen), game, encoding, name)
+    if not getattr(normaliser, "norm_obs", False):  # it may normalise rewards alone
+        normaliser = None
     greedy = isinstance(policy, DQNPolicy) or getattr(model, checkpoint.GREEDY, False) is True
     return Agent(name, LivePolicy(policy, normaliser), encoding.name, greedy=greedy, verified=verified)
-
-
-def _same(original: Any, seen: Any) -> bool:
-    if isinstance(original, Mapping) and isinstance(seen, Mapping):
-        return all(_same(original[key], seen[key]) for key in original)
-    return original is None or np.array_equal(original, seen)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from duel_cli import evaluate, solve, train
+from duel_cli import evaluate, learn, play, replay, solve, train
 
 PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "duel_core")
 
@@ -20,6 +20,9 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("ladder")(evaluate.ladder)
 app.command("solve")(solve.solve)
+app.command("play")(play.play)
+app.command("learn")(learn.learn)
+app.command("replay")(replay.replay)
 
 
 def _show_version(asked: bool) -> None:

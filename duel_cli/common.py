@@ -72,9 +72,17 @@ def show(*renderables: Any) -> None:
 
 @contextmanager
 def results_only() -> Iterator[None]:
-    """Send whatever a user's policy prints to standard error."""
-    with redirect_stdout(sys.stderr):
-        yield
+    """Send whatever a user's policy prints to standard error, even from C or a subprocess."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def show_json(data: Any) -> None:

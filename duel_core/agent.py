@@ -16,7 +16,8 @@ class Policy(Protocol):
 
     - `encoding`: the encoding in which it observes and acts, or `"view"` to be handed a list of views.
     - `deterministic = True`: the same observation always gets the same action, so it can be graded exactly.
-    - `memory = True`: its answers depend on earlier calls, so it cannot be graded exactly.
+    - `memory = True`: its answers depend on earlier calls, so it cannot be graded exactly. A match then plays one game
+      at a time, and calls its `reset()`, if it has one, before each.
     - `name`: its name in reports.
     """
 

@@ -14,6 +14,7 @@ from duel_core.inputs import one_of, shown, whole_number
 from duel_core.jit import Record, compiled
 
 if TYPE_CHECKING:
+    from duel_core.lesson import Guide, Lesson
     from duel_core.solution import Solution
 
 # Every board has these fields. `movers` has a bit for each seat that may move now, and is 0 once the game is over.
@@ -47,7 +48,7 @@ class Functions(NamedTuple):
 
     deal: Callable[..., None]  # (rules, state, key): draw the secrets that the state's board leaves open
     play: Callable[..., None]  # (rules, state, seat, move): make a legal move
-    allowed: Callable[..., int]  # (rules, sight, encoding): the legal actions of a seat that may move
+    allowed: Callable[..., int]  # (rules, sight, encoding): the legal actions, supposing that the seat may move
     decode: Callable[..., int]  # (rules, sight, encoding, action): the move that a legal action stands for
     observe: Callable[..., None]  # (rules, sight, encoding, out): fill in a zeroed observation
     rung: Callable[..., int]  # (rules, book, sight, rung, dice): the moves among which the rung picks evenly
@@ -131,13 +132,23 @@ class Game(ABC):
         """The `rgb_array` rendering."""
         raise NotImplementedError(f"{self.name} has no picture")
 
-    def frames(self, view: Any) -> list[np.ndarray]:
-        """Pictures that show how the last move led to this view. The last one is `picture`'s."""
+    def frames(self, view: Any, before: Any = None, move: int | None = None) -> list[np.ndarray]:
+        """Pictures that show how `move` led from `before` to this view. The last one is `picture`'s."""
         return [self.picture(view)]
 
-    def narrate(self, before: Any, after: Any, names: tuple[str, str]) -> list[str]:
-        """What a spectator saw between two views, a sentence a line. `names` are the seats'."""
+    def narrate(self, before: Any, after: Any, names: tuple[str, str], move: int | None = None) -> list[str]:
+        """What a spectator saw of `move`, which led from one view to the other. `names` are the seats'."""
         return []
+
+    def guide(self) -> "Guide":
+        """The game's words for a person at the keyboard."""
+        from duel_core.lesson import Guide
+
+        return Guide(self)
+
+    def lessons(self) -> tuple["Lesson", ...]:
+        """The lessons, which are posed under the default rules. Each one's `view` can start an env."""
+        return self.guide().lessons
 
     def parse_move(self, text: str) -> int:
         """A move as people type it, or as `action_name` writes it. Raises `ValueError` if it names none."""

@@ -27,19 +27,21 @@ wide: Callable[[Any], int] = cast(Any, np.int64)
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def compiled(function: F) -> F:
-    """Mark a function for use inside kernels, which inline it. It is not meant to be called from Python."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
 @cache
+def _folder_hash(folder: Path) -> bytes:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))).digest()
+
+
 def source_hash(member: Callable[..., Any]) -> str:
     """A digest of the Python files beside the one that defines `member`, and of `duel_core`."""
-    digest = hashlib.sha256()
-    for folder in (Path(__file__).parent, Path(inspect.getfile(member)).parent):
-        for file in sorted(folder.glob("*.py")):
-            digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    folders = Path(__file__).parent, Path(inspect.getfile(member)).parent
+    return hashlib.sha256(b"".join(map(_folder_hash, folders))).hexdigest()[:16]
+
+
+def compiled(function: F) -> F:
+    """Mark a function for use inside kernels, which inline it. It is not meant to be called from Python."""
+    source_hash(function)  # taken now, so that it describes the code as imported, whatever is edited later
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: F, beside: Callable[..., Any] | None = None) -> F:

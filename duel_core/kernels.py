@@ -18,13 +18,13 @@ SLOT = np.dtype(
         ("allowed", "i8", 2),  # each seat's legal actions when it was last shown the game; none while it waits
         ("base", "f8"),  # the margin at the start
         ("paid", "f8"),  # player_0's return so far
-        ("plies", "i2"),
-        ("opponent", "i2"),
-        ("seat", "i1"),  # the learner's, in a single-seat env
+        ("plies", "u2"),
+        ("opponent", "u2"),
+        ("seat", "u1"),  # the learner's, in a single-seat env
         ("forfeited", "?"),
         ("unseen", "?"),  # the learner has not been shown this game yet
         ("stalled", "?"),  # waits for an opponent that is not compiled
-        ("delivered", "?"),  # the result has been paid
+        ("redeal", "?"),  # the result has been paid, and a new game is due
     ],
     align=True,
 )
@@ -32,6 +32,7 @@ DEALS, LOTS, DICE = 0, 1, 2  # the streams: secrets; seats, opponents and starts
 RESET, STEP, RESUME = range(3)  # commands
 NEVER, NEXT_STEP, SAME_STEP = range(3)  # when a finished game is dealt again
 EXTERNAL = NOTHING = RANDOM_SEAT = -1  # an opponent that is not a rung; no action; no fixed seat
+BLOCK = 128  # games in a pass: few enough for their states to stay in the fastest cache
 SEAT_SHIFT = 6  # a log entry is `seat << SEAT_SHIFT | move`
 
 
@@ -58,7 +59,7 @@ def _draw_lots(slot: Record, starts: int) -> int:
     slot.streams[DICE + 1] = ~lot
     slot.paid = 0.0
     slot.plies = 0
-    slot.forfeited = slot.stalled = slot.delivered = False
+    slot.forfeited = slot.stalled = slot.redeal = False
     slot.unseen = True
     return rng.below(lot, starts)
 
@@ -73,6 +74,12 @@ def _seat_learner(slot: Record, seat: int, opponents: ndarray) -> None:
     for other in range(len(opponents) - 1):
         chosen += opponents[other].upto <= ticket
     slot.opponent = chosen
+
+
+@compiled
+def _opponent_to_move(board: Record, slot: Record) -> bool:
+    """Where both seats may move, the learner goes first, so the opponent's choice is never held between steps."""
+    return board.movers == 2 >> wide(slot.seat)
 
 
 @kernel
@@ -104,10 +111,10 @@ def build(functions: Functions) -> Kernels:
     deal, play, allowed_of, decode, write_observation, rung_choices, secret_of, margin = functions
 
     @compiled
-    def new_game(rules: Record, state_row: ndarray, slot: Record, starts: ndarray) -> None:
-        state_row[0] = starts[_draw_lots(slot, len(starts))]
-        deal(rules, state_row[0], rng.draw(slot.streams, DEALS))
-        slot.base = margin(rules, state_row[0].board)
+    def new_game(rules: Record, states: ndarray, game: int, slot: Record, starts: ndarray) -> None:
+        states[game] = starts[_draw_lots(slot, len(starts))]
+        deal(rules, states[game], rng.draw(slot.streams, DEALS))
+        slot.base = margin(rules, states[game].board)
 
     @compiled
     def make_move(rules: Record, state: Record, slot: Record, log: ndarray, seat: int, move: int) -> None:
@@ -126,7 +133,7 @@ def build(functions: Functions) -> Kernels:
         illegal = not bits.has(allowed, action)
         if illegal and forfeit:
             state.board.movers = 0
-            state.board.winner = 1 - seat
+            state.board.winner = seat ^ 1
             slot.forfeited = True
             return True
         if illegal:
@@ -141,32 +148,29 @@ def build(functions: Functions) -> Kernels:
         return _pick(slot, seat, rung_choices(rules, book, sight, rung, dice))
 
     @compiled
-    def pay(rules: Record, board: Record, slot: Record, by_margin: bool) -> float:
-        """Player_0's reward since the last payment."""
+    def pay(rules: Record, board: Record, slot: Record, by_margin: bool, due: bool) -> float:
+        """Player_0's reward since the last payment, if one is due."""
         if by_margin and not slot.forfeited:
             total = margin(rules, board) - slot.base
         else:
-            total = 1.0 * (board.winner == 0) - (board.winner == 1)
-        reward = total - slot.paid
-        slot.paid = total
+            total = wide(board.winner == 0) - wide(board.winner == 1)
+        reward = (total - slot.paid) * due
+        slot.paid = total if due else slot.paid
         return reward
 
     @compiled
     def show(rules: Record, state: Record, seat: int, encoding: int, observation: ndarray, mask: ndarray) -> int:
         """Write a seat's observation and mask, and return its legal actions."""
         sight = Sight(state.board, seat, secret_of(state, seat))
-        for index in range(len(observation)):
-            observation[index] = 0
+        bits.write(observation, 0, len(observation), 0)
         write_observation(rules, sight, encoding, observation)
-        allowed = allowed_of(rules, sight, encoding) if bits.has(sight.board.movers, seat) else 0
-        for action in range(len(mask)):
-            mask[action] = bits.has(allowed, action)
-        mask[0] |= allowed == 0
+        allowed = allowed_of(rules, sight, encoding) & -bits.has(sight.board.movers, seat)
+        bits.write(mask, 0, len(mask), allowed | (allowed == 0))
         return allowed
 
     def begin(rules: ndarray, states: ndarray, slots: ndarray, starts: ndarray, games: ndarray) -> None:
         for game in games:
-            new_game(rules[0], states[game : game + 1], slots[game], starts)
+            new_game(rules[0], states, game, slots[game], starts)
 
     def secret(states: ndarray, game: int, seat: int) -> int:
         return secret_of(states[game], seat)
@@ -194,52 +198,97 @@ def build(functions: Functions) -> Kernels:
                 rules[0], states[game], slots[game], logs[game], seats[row], encoding, actions[row], False
             )
 
+    # `one_seat` works in passes over lists of games. A list is built with no branch (write the game, then count it or
+    # not), and the games on it all take the same path, so the processor seldom has to guess.
+
+    @compiled
+    def move_learners(
+        rules: Record, states: ndarray, slots: ndarray, logs: ndarray, games: ndarray, due: ndarray, encoding: int,
+        forfeit: bool, actions: ndarray, illegal: ndarray,
+    ) -> None:  # fmt: skip
+        count = 0
+        for game in games:
+            due[count] = game
+            count += bits.has(states[game].board.movers, slots[game].seat)
+        for game in due[:count]:
+            slot = slots[game]
+            seat = wide(slot.seat)
+            illegal[game] = take_action(rules, states[game], slot, logs[game], seat, encoding, actions[game], forfeit)
+
+    @compiled
+    def deal_again(
+        rules: Record, states: ndarray, slots: ndarray, games: ndarray, due: ndarray, starts: ndarray, seat: int,
+        opponents: ndarray,
+    ) -> None:  # fmt: skip
+        count = 0
+        for game in games:
+            due[count] = game
+            count += slots[game].redeal
+        for game in due[:count]:
+            new_game(rules, states, game, slots[game], starts)
+            _seat_learner(slots[game], seat, opponents)
+
+    @compiled
+    def move_rungs(
+        rules: Record, book: Any, states: ndarray, slots: ndarray, logs: ndarray, games: ndarray, due: ndarray,
+        opponents: ndarray,
+    ) -> None:  # fmt: skip
+        count = 0
+        for game in games:
+            due[count] = game
+            is_rung = opponents[slots[game].opponent].rung != EXTERNAL
+            count += _opponent_to_move(states[game].board, slots[game]) & is_rung
+        while count:
+            moving, count = due[:count], 0
+            for game in moving:
+                state, slot = states[game], slots[game]
+                seat = wide(slot.seat) ^ 1
+                move = rung_move(rules, book, state, slot, seat, opponents[slot.opponent].rung)
+                make_move(rules, state, slot, logs[game], seat, move)
+                due[count] = game
+                count += _opponent_to_move(state.board, slot)
+
     def one_seat(
         command: int, first: int, stop: int, rule_row: ndarray, book: Any, states: ndarray, slots: ndarray,
-        logs: ndarray, starts: ndarray, opponents: ndarray, learner_seat: int, encoding: int, by_margin: bool,
-        forfeit: bool, autoreset: int, actions: ndarray, obs: ndarray, masks: ndarray, rewards: ndarray,
-        ended: ndarray, illegal: ndarray, seats: ndarray, final_obs: ndarray, final_masks: ndarray,
+        logs: ndarray, starts: ndarray, opponents: ndarray, lists: ndarray, learner_seat: int, encoding: int,
+        by_margin: bool, forfeit: bool, autoreset: int, actions: ndarray, obs: ndarray, masks: ndarray,
+        rewards: ndarray, ended: ndarray, illegal: ndarray, seats: ndarray, final_obs: ndarray, final_masks: ndarray,
     ) -> int:  # fmt: skip
         """Bring each game to the learner's next move, and return how many stalled on the way."""
         rules = rule_row[0]
         stalled = 0
-        for game in range(first, stop):
-            state, slot, log = states[game], slots[game], logs[game]
-            if command == RESUME and not slot.stalled:
-                continue
-            slot.stalled = False
-            redeal = command == RESET
-            if command != RESUME:
-                rewards[game] = 0.0
-                ended[game] = illegal[game] = False
+        for block in range(max(first, 0), stop, BLOCK):
+            games, due, count = lists[0, first:], lists[1, first:], 0
+            for game in range(max(block, 0), min(block + BLOCK, stop)):
+                games[count] = game
+                count += (command != RESUME) | slots[game].stalled
+                if command != RESUME:
+                    slots[game].redeal |= command == RESET
+                    rewards[game] = 0.0
+                    ended[game] = illegal[game] = False
             if command == STEP:
-                seat = wide(slot.seat)
-                if bits.has(state.board.movers, seat):
-                    illegal[game] = take_action(rules, state, slot, log, seat, encoding, actions[game], forfeit)
-                else:
-                    redeal = slot.delivered and autoreset == NEXT_STEP
-            while True:
-                if redeal:
-                    new_game(rules, states[game : game + 1], slot, starts)
-                    _seat_learner(slot, learner_seat, opponents)
-                seat = wide(slot.seat)
-                rung = opponents[slot.opponent].rung
-                while state.board.movers == 2 >> seat and rung != EXTERNAL:
-                    make_move(rules, state, slot, log, 1 - seat, rung_move(rules, book, state, slot, 1 - seat, rung))
-                if state.board.movers == 2 >> seat:
-                    slot.stalled = True
-                    stalled += 1
-                    break
-                if not slot.unseen:  # a game that ends before the learner sees it is paid on the next step
-                    rewards[game] = pay(rules, state.board, slot, by_margin) * (1 - 2 * seat) + 0.0
-                    ended[game] = slot.delivered = state.board.movers == 0
-                slot.unseen = False
-                redeal = slot.delivered and autoreset == SAME_STEP
-                observation, mask = (final_obs[game], final_masks[game]) if redeal else (obs[game], masks[game])
-                slot.allowed[seat] = show(rules, state, seat, encoding, observation, mask)
-                if not redeal:
-                    seats[game] = seat
-                    break
+                move_learners(rules, states, slots, logs, games[:count], due, encoding, forfeit, actions, illegal)
+            while count:  # once, and again for the games that end and are dealt anew in the same step
+                active, count = games[:count], 0
+                deal_again(rules, states, slots, active, due, starts, learner_seat, opponents)
+                move_rungs(rules, book, states, slots, logs, active, due, opponents)
+                for game in active:
+                    state, slot = states[game], slots[game]
+                    seat = wide(slot.seat)
+                    slot.stalled = _opponent_to_move(state.board, slot)
+                    if slot.stalled:
+                        stalled += 1
+                        continue
+                    due_now = not slot.unseen  # a game that ends before the learner sees it is paid on the next step
+                    over = due_now & (state.board.movers == 0)
+                    rewards[game] += pay(rules, state.board, slot, by_margin, due_now) * (1 - 2 * seat)
+                    ended[game] |= over
+                    slot.unseen, slot.redeal, seats[game] = False, over & (autoreset != NEVER), seat
+                    last = over & (autoreset == SAME_STEP)
+                    observation, mask = (final_obs[game], final_masks[game]) if last else (obs[game], masks[game])
+                    slot.allowed[seat] = show(rules, state, seat, encoding, observation, mask)
+                    games[count] = game
+                    count += last
         return stalled
 
     def two_seats(
@@ -258,11 +307,11 @@ def build(functions: Functions) -> Kernels:
                     illegal[game, seat] = take_action(
                         rules, state, slot, logs[game], seat, encodings[seat], actions[game, seat], forfeit
                     )
-            reward = pay(rules, state.board, slot, by_margin) if command == STEP else 0.0
+            reward = pay(rules, state.board, slot, by_margin, command == STEP) + 0.0
             rewards[game, 0], rewards[game, 1] = reward, 0.0 - reward
             ended[game] = command == STEP and state.board.movers == 0
             if command == RESET or (ended[game] and autoreset == SAME_STEP):
-                new_game(rules, states[game : game + 1], slot, starts)
+                new_game(rules, states, game, slot, starts)
             for seat in range(2):
                 slot.allowed[seat] = show(rules, state, seat, encodings[seat], obs[seat][game], masks[seat][game])
         return states[-1].board.movers

@@ -61,6 +61,7 @@ class CompiledVectorEnv(VectorEnv):
         self.layout = dict(core.encoding.layout)
         self.num_envs = core.table.size
         self.metadata = {**self.metadata, "autoreset_mode": mode}
+        self.autoreset_mode = mode
         self.render_mode = core.render_mode
         self.single_observation_space = observation_space(core.game, core.encoding)
         self.single_action_space = spaces.Discrete(core.encoding.actions)

@@ -8,9 +8,11 @@ import numpy as np
 from duel_core import inputs
 from duel_core.game import Functions, Game
 from duel_core.jit import Record
+from duel_core.lesson import Guide
 from duel_core.solution import Solution
 from mainspring_env import observation, rules, rungs, text, view
 from mainspring_env.floor import Floor
+from mainspring_env.guide import MainspringGuide
 from mainspring_env.view import MainspringView
 
 MAX_SOLVED_SQUARES = 64
@@ -84,13 +86,18 @@ class Mainspring(Game):
 
         return picture.draw(self, view)
 
-    def frames(self, view: MainspringView) -> list[np.ndarray]:
+    def frames(self, view: MainspringView, before: Any = None, move: int | None = None) -> list[np.ndarray]:
         from mainspring_env import picture
 
         return picture.frames(self, view)
 
-    def narrate(self, before: MainspringView, after: MainspringView, names: tuple[str, str]) -> list[str]:
+    def narrate(
+        self, before: MainspringView, after: MainspringView, names: tuple[str, str], move: int | None = None
+    ) -> list[str]:
         return text.narrate(self, before, after, names)
+
+    def guide(self) -> Guide:
+        return MainspringGuide(self)
 
     def parse_move(self, typed: str) -> int:
         return text.parse_move(typed)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from duel_core.game import Encoding, Sight, lay_out
-from duel_core.jit import Record, compiled
+from duel_core.jit import Record, compiled, wide
 from mainspring_env.rules import WINDINGS
 
 
@@ -25,9 +25,9 @@ def decode(rules: Record, sight: Sight, encoding: int, action: int) -> int:
 
 @compiled
 def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None:
-    board, seat, squares = sight.board, sight.seat, rules.squares
+    board, seat, squares = sight.board, sight.seat, wide(rules.squares)
     out[board.couriers[seat]] = 1
-    out[squares + board.couriers[1 - seat]] = 1
+    out[squares + board.couriers[seat ^ 1]] = 1
     out[2 * squares + seat] = 1
     out[2 * squares + 2 + (board.lead != seat)] = 1
     out[2 * squares + 3 + board.wind] = 1

@@ -16,11 +16,11 @@ NONE = -1
 
 RULES = np.dtype(
     [
-        ("squares", "i8"),
+        ("squares", "u2"),
         ("width", "i8"),
         ("winds", "i8"),
         ("alternating", "?"),
-        ("ahead", "i2", (MAX_SIDE**2, 4)),  # as in `Floor`
+        ("ahead", "u2", (MAX_SIDE**2, 4)),  # as in `Floor`
         ("distances", "i2", (2, MAX_SIDE**2)),
     ],
     align=True,
@@ -28,13 +28,13 @@ RULES = np.dtype(
 BOARD = np.dtype(
     [
         *BOARD_FIELDS,
-        ("couriers", "i2", 2),
-        ("wind", "i2"),  # from 1
+        ("couriers", "u2", 2),
+        ("wind", "u2"),  # from 1
         ("lead", "i1"),  # NONE until the first is drawn
         # The last march: who led it, how many steps ran, from where, and each house's gears as far as they ran.
         ("last_lead", "i1"),
         ("steps", "i1"),
-        ("origins", "i2", 2),
+        ("origins", "u2", 2),
         ("ran", "i1", 2),
     ],
     align=True,
@@ -49,7 +49,7 @@ def secret(state: Record, seat: int) -> int:
 
 @compiled
 def lead_of(state: Record, wind: int) -> int:
-    return bits.has(state.leads[(wind - 1) >> 6], (wind - 1) & 63)
+    return bits.has(state.leads[(wind - 1) >> 6 & 3], (wind - 1) & 63)
 
 
 @compiled
@@ -78,24 +78,24 @@ def step(rules: Record, courier: int, rival: int, gear: int) -> tuple[int, int]:
 
 @compiled
 def deliverer(rules: Record, ivory: int, coral: int) -> int:
-    return 0 if rules.distances[0, ivory] == 0 else 1 if rules.distances[1, coral] == 0 else NOBODY
+    return NOBODY + (rules.distances[0, ivory] == 0) + 2 * (rules.distances[1, coral] == 0)
 
 
 @compiled
 def march(rules: Record, ivory: int, coral: int, lead: int, windings: tuple[int, int]) -> tuple[int, int, int]:
     """Both couriers' squares after a march, and how many of its steps ran."""
     leader, other = (coral, ivory) if lead else (ivory, coral)
-    steps = 0
-    for index in range(3):
-        leader, other = step(rules, leader, other, gear_of(windings[lead], index))
-        steps += 1
-        if rules.distances[lead, leader] * rules.distances[1 - lead, other] == 0:
-            break
-        other, leader = step(rules, other, leader, gear_of(windings[1 - lead], index))
-        steps += 1
-        if rules.distances[lead, leader] * rules.distances[1 - lead, other] == 0:
-            break
-    return (other, leader, steps) if lead else (leader, other, steps)
+    leading, following = (windings[1], windings[0]) if lead else windings
+    ends, steps, running = (leader, other), 0, True
+    for index in range(6):  # all six are worked out, as that is cheaper than a mispredicted early exit
+        if index % 2 == 0:
+            leader, other = step(rules, leader, other, gear_of(leading, index // 2))
+        else:
+            other, leader = step(rules, other, leader, gear_of(following, index // 2))
+        ends = (leader, other) if running else ends
+        steps += running
+        running &= (rules.distances[lead, leader] != 0) & (rules.distances[lead ^ 1, other] != 0)
+    return (ends[1], ends[0], steps) if lead else (ends[0], ends[1], steps)
 
 
 @compiled
@@ -113,7 +113,7 @@ def play(rules: Record, state: Record, seat: int, winding: int) -> None:
     if board.movers:
         return
 
-    lead, windings = wide(board.lead), (wide(state.wound[0]), wide(state.wound[1]))
+    lead, windings = board.lead & 1, (wide(state.wound[0]), wide(state.wound[1]))
     ivory, coral, steps = march(rules, wide(board.couriers[0]), wide(board.couriers[1]), lead, windings)
     board.last_lead, board.steps = lead, steps
     for house in range(2):
@@ -124,9 +124,9 @@ def play(rules: Record, state: Record, seat: int, winding: int) -> None:
     board.couriers[0], board.couriers[1] = ivory, coral
 
     board.winner = deliverer(rules, ivory, coral)
-    if board.winner == NOBODY and board.wind == rules.winds:
+    if (board.wind == rules.winds) & (board.winner == NOBODY):
         board.winner = worn_out_winner(rules, ivory, coral, lead)
-    if board.winner == NOBODY:
-        board.wind += 1
-        board.lead = lead_of(state, board.wind)
-        board.movers = 3
+    goes_on = board.winner == NOBODY
+    board.wind += goes_on
+    board.lead = lead_of(state, board.wind)
+    board.movers = 3 * goes_on

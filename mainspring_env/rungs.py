@@ -73,7 +73,7 @@ def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
 def choices(rules: Record, book: Any, sight: Sight, rung: int, dice: int) -> int:
     routes, replies, numbers, mixes = book
     board, seat = sight.board, sight.seat
-    own, rival = board.couriers[seat], board.couriers[1 - seat]
+    own, rival = board.couriers[seat], board.couriers[seat ^ 1]
     if rung == READER:
         if replies[seat, board.lead, own, rival] == 0:  # threads that race here write the same value
             replies[seat, board.lead, own, rival] = _best_replies(rules, sight, routes[0, 1 - seat, rival])

@@ -9,8 +9,10 @@ import numpy as np
 from duel_core import inputs
 from duel_core.game import Functions, Game
 from duel_core.jit import Record
+from duel_core.lesson import Guide
 from duel_core.solution import Solution
 from sorts_env import observation, positions, rules, rungs, text, view
+from sorts_env.guide import SortsGuide
 from sorts_env.view import DARK, GONE, SortsView
 
 MAX_SOLVED_PAIRS = 9
@@ -84,8 +86,18 @@ class Sorts(Game):
 
         return picture.draw(self, view)
 
-    def narrate(self, before: SortsView, after: SortsView, names: tuple[str, str]) -> list[str]:
-        return text.narrate(self, before, after, names)
+    def frames(self, view: SortsView, before: SortsView | None = None, move: int | None = None) -> list[np.ndarray]:
+        from sorts_env import picture
+
+        return picture.frames(self, view, before, move)
+
+    def narrate(
+        self, before: SortsView, after: SortsView, names: tuple[str, str], move: int | None = None
+    ) -> list[str]:
+        return text.narrate(self, before, after, names, move)
+
+    def guide(self) -> Guide:
+        return SortsGuide(self)
 
     def parse_move(self, typed: str) -> int:
         return text.parse_move(self, typed)

@@ -5,7 +5,7 @@ import numpy as np
 from duel_core import bits
 from duel_core.game import Encoding, Sight, lay_out
 from duel_core.jit import Record, compiled, wide
-from sorts_env.rules import NONE, legal, marked_partner, must_progress, turned_place
+from sorts_env.rules import MAX_PAIRS, NONE, legal, marked_partner, must_progress, turned_place
 
 CASE, LETTERS = range(2)
 
@@ -32,25 +32,20 @@ def allowed(rules: Record, sight: Sight, encoding: int) -> int:
     if encoding == CASE:
         return legal(rules, board)
     turned = (board.turned != NONE) << board.letter
-    letters = 0 if must_progress(rules, board) else (board.halves | board.wholes) & ~turned
-    return letters | (turned if marked_partner(board) else 0) | (board.dark != 0) << rules.pairs
+    letters = (wide(board.halves | board.wholes) & ~turned) * (not must_progress(rules, board))
+    return letters | turned * (marked_partner(board) != 0) | (board.dark != 0) << rules.pairs
 
 
 @compiled
 def places_of(rules: Record, board: Record, action: int) -> int:
     """The places that a `letters` action could stand for."""
-    return wide(board.dark if action == rules.pairs else board.marks[action]) & ~turned_place(board)
+    dark, marks = wide(board.dark), wide(board.marks[action % MAX_PAIRS])
+    return (dark if action == rules.pairs else marks) & ~turned_place(board)
 
 
 @compiled
 def decode(rules: Record, sight: Sight, encoding: int, action: int) -> int:
     return action if encoding == CASE else bits.lowest(places_of(rules, sight.board, action))
-
-
-@compiled
-def _write_set(out: np.ndarray, start: int, size: int, members: int) -> None:
-    for member in range(size):
-        out[start + member] = bits.has(members, member)
 
 
 @compiled
@@ -60,12 +55,12 @@ def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None
     is_turned = board.turned != NONE
     partner = marked_partner(board) * is_turned
     for plane, letters in enumerate((darks, wide(board.halves), wide(board.wholes))):
-        _write_set(out, plane * pairs, pairs, letters)
-        _write_set(out, (4 + plane) * pairs, pairs, (1 << bits.count(letters)) >> 1)
-    _write_set(out, 3 * pairs, pairs, is_turned << board.letter)
+        bits.write(out, plane * pairs, pairs, letters)
+        bits.write(out, (4 + plane) * pairs, pairs, (1 << bits.count(letters)) >> 1)
+    bits.write(out, 3 * pairs, pairs, is_turned << board.letter)
 
     at = 7 * pairs
-    own, rival = board.sticks[sight.seat], board.sticks[1 - sight.seat]
+    own, rival = board.sticks[sight.seat], board.sticks[sight.seat ^ 1]
     out[at] = board.turned_dark
     out[at + 1] = is_turned & (not board.turned_dark)
     out[at + 2] = partner != 0
@@ -78,7 +73,7 @@ def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None
         return
 
     at, places = at + 8, 2 * pairs
-    _write_set(out, at, places, board.dark)
+    bits.write(out, at, places, board.dark)
     for letter in range(pairs):
         marks = wide(board.marks[letter]) | (turned_place(board) if letter == board.letter else 0)
         while marks:
@@ -86,5 +81,5 @@ def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None
             out[at + places + place] = (letter + 1) / pairs
             out[at + 3 * places + place] = (board.marks[letter] & ~(1 << place)) != 0
             marks &= marks - 1
-    _write_set(out, at + 2 * places, places, turned_place(board))
-    _write_set(out, at + 4 * places, places, partner)
+    bits.write(out, at + 2 * places, places, turned_place(board))
+    bits.write(out, at + 4 * places, places, partner)

@@ -20,7 +20,7 @@ BOARD = np.dtype(
     [
         *BOARD_FIELDS,
         ("turned", "i1"),  # the place of this turn's first sort, or NONE
-        ("letter", "i1"),  # its letter
+        ("letter", "u1"),  # its letter
         ("turned_dark", "?"),
         ("after_idle", "?"),
         ("sticks", "i2", 2),
@@ -33,7 +33,7 @@ BOARD = np.dtype(
     ],
     align=True,
 )
-STATE = np.dtype([("board", BOARD), ("deal", "i1", 2 * MAX_PAIRS)], align=True)
+STATE = np.dtype([("board", BOARD), ("deal", "u1", 2 * MAX_PAIRS)], align=True)
 
 
 @compiled
@@ -91,7 +91,7 @@ def richer(first_stick: int, second_stick: int) -> int:
 @compiled
 def play(rules: Record, state: Record, seat: int, place: int) -> None:
     board = state.board
-    letter = state.deal[place]
+    letter = wide(state.deal[place])
     was_dark = bits.has(board.dark, place) == 1
     board.dark &= ~(1 << place)
     if board.turned == NONE:
@@ -108,7 +108,7 @@ def play(rules: Record, state: Record, seat: int, place: int) -> None:
         board.marked &= ~wide(board.marks[letter])
         board.marks[letter] = 0
     else:
-        mark(board, board.turned, board.letter)
+        mark(board, wide(board.turned), wide(board.letter))
         mark(board, place, letter)
 
     idle = both_marked & (not matched)
