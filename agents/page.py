@@ -13,7 +13,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from agents import charts, exact, tables
+from agents import charts, commentary, exact, tables
 from agents.games import make_game
 from agents.report import Mistake, Report
 from agents.review import Turn, review
@@ -55,6 +55,7 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
     page = _template().render(
         report=report,
         title=tables.game_title(report.game, report.options),
+        seats=game.guide().seats,
         unverified=tables.UNVERIFIED,
         scores=charts.scores(report),
         exploitability=charts.exploitability(report, gaps) if solved else None,
@@ -87,11 +88,11 @@ def _some(moves: Sequence[str], most: int = 4) -> str:
     return ", ".join(moves[:most]) + (f" and {len(moves) - most} more" if len(moves) > most else "")
 
 
-def _boards(game: Game, view: View, *, moving: bool = False) -> list[Board]:
-    """A view's picture or, if `moving`, the pictures of the move that led to it."""
+def _boards(game: Game, view: View, turn: Turn | None = None) -> list[Board]:
+    """A view's picture or, given the turn that led to it, the pictures of that move."""
     text = game.text(view)
     try:
-        pictures = game.frames(view) if moving else [game.picture(view)]
+        pictures = [game.picture(view)] if turn is None else game.frames(view, turn.before, turn.move)
     except NotImplementedError:
         return [Board(None, text)]
     return [Board(_data_uri(picture), text, picture.shape[1::-1]) for picture in pictures]
@@ -112,13 +113,13 @@ def _game_section(report: Report, solved: bool) -> dict[str, Any]:
     if not report.replays:
         return {}
     outcome, replay = telling_game(report)
-    game, players = replay.game, replay.players
-    names = players if players[0] != players[1] else (f"{players[0]} (player_0)", f"{players[1]} (player_1)")
+    game, names = replay.game, commentary.names(replay)
     moves = [Move(None, [], [(_boards(game, replay.views()[0])[0], 0)])]
     for turn in review(replay, costs=solved):
-        lines = game.narrate(turn.before, turn.after, names)
-        boards = _boards(game, turn.after, moving=turn.before != turn.after)
+        public = turn.before != turn.after
+        lines = game.narrate(turn.before, turn.after, names, turn.move) if public else ["The rival cannot see it yet."]
+        boards = _boards(game, turn.after, turn if public else None)
         # A move of several pictures is told a line a picture, and the last picture gets all that are left.
         told = [*range(1, len(boards)), len(lines)]
         moves.append(Move(turn, lines, list(zip(boards, told, strict=True))))
-    return {"outcome": outcome, "players": players, "names": names, "moves": moves}
+    return {"outcome": outcome, "names": names, "moves": moves}

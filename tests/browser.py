@@ -47,7 +47,8 @@ class Tab:
     def _receive(self):
         while b"\0" not in self.unread:
             ready = select.select([self.process.stdout], [], [], PATIENCE)[0]
-            assert ready and (more := self.process.stdout.read(1 << 20)), "Chromium stopped answering"
+            more = ready and self.process.stdout.read(1 << 20)
+            assert more, "Chromium stopped answering"
             self.unread += more
         text, self.unread = self.unread.split(b"\0", 1)
         if "method" in (message := json.loads(text)):

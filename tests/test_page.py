@@ -149,7 +149,8 @@ def test_without_exact_grading_the_page_solves_nothing(options, write, monkeypat
     text = write(report)
     assert report.not_exact in html.unescape(section(text, "exploitability"))
     assert "<svg" not in section(text, "exploitability")
-    assert len(pictures(section(text, "game"))) == len(report.replays["lost"].moves) + 1
+    flips = len(report.replays["lost"].moves)
+    assert len(pictures(section(text, "game"))) == 1 + flips + flips // 2  # a second flip has two pictures
     assert "Costs" not in section(text, "game")
 
 
