@@ -1,8 +1,6 @@
 """One seat of many games, against opponents. The Gymnasium and SB3 adapters are thin layers over this."""
 
-import math
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from duel_core import inputs, rng
 from duel_core.agent import Agent, as_agent
 from duel_core.base import Core, check_reset
-from duel_core.game import Game, View
+from duel_core.game import PERFECT, Game, View
 from duel_core.kernels import EXTERNAL, NEVER, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP, seat_learners
 from duel_core.table import Positions
 from duel_core.threads import MAX_THREADS, split
@@ -32,9 +30,11 @@ class Outputs(NamedTuple):
 
 
 def _weighted(game: Game, opponent: Any) -> tuple[list[Agent], np.ndarray]:
+    if opponent is None:  # the strongest scripted rung
+        opponent = [rung for rung in game.rungs if rung != PERFECT][-1]
     mix = opponent if isinstance(opponent, Mapping) else {as_agent(game, opponent): 1}
     for weight in mix.values():
-        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+        if not isinstance(weight, int | float | np.number) or not 0 <= weight <= 1e300:
             raise ValueError(f"an opponent's weight must be a finite number, not negative: got {inputs.shown(weight)}")
     if not any(mix.values()) or len(mix) > MAX_OPPONENTS:
         raise ValueError(f"a mix needs 1 to {MAX_OPPONENTS:,} opponents, and a weight above zero")

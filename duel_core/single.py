@@ -16,7 +16,7 @@ class SingleEnv(gymnasium.Env[np.ndarray, Any]):
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
-    def __init__(self, *, opponent: Any = "reader", seat: int | str = "random", **options: Any) -> None:
+    def __init__(self, *, opponent: Any = None, seat: int | str = "random", **options: Any) -> None:
         self._core = core = OneSeat(self.kind, 1, opponent=opponent, seat=seat, options=options, record=True)
         self.game = core.game
         self.layout = dict(core.encoding.layout)

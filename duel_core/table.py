@@ -52,7 +52,7 @@ class Table:
         opening = self.game.opening()
         if starts is None:
             return opening
-        if isinstance(starts, Mapping | View | str) or not (views := list(starts)):
+        if isinstance(starts, Mapping | str) or not isinstance(starts, Iterable) or not (views := list(starts)):
             raise ValueError("starts must be a list of one or more views, in which None stands for the opening")
         states = np.zeros(len(views), opening.dtype)
         for index, view in enumerate(views):
@@ -68,7 +68,9 @@ class Table:
         if seed is None and self.seeded:
             return
         keys = rng.keys(seed, self.size, purpose, first)
-        chosen = slice(None) if games is None else games
+        chosen = np.arange(self.size) if games is None else games
+        if self.seeded and isinstance(seed, list | tuple):
+            chosen = chosen[np.array([seed[game] is not None for game in chosen], np.bool_)]
         self.slots["streams"][chosen, : kernels.DICE] = keys[chosen]
         self.seeded = True
 

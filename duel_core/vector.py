@@ -37,7 +37,7 @@ class CompiledVectorEnv(VectorEnv):
         self,
         num_envs: int = 1,
         *,
-        opponent: Any = "reader",
+        opponent: Any = None,
         seat: int | str = "random",
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,

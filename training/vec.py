@@ -28,7 +28,7 @@ class DuelVecEnv(VecEnv):
         game: str | Game,
         num_envs: int = 1,
         *,
-        opponent: Any = "reader",
+        opponent: Any = None,
         seat: int | str = "random",
         seed: rng.Seed = None,
         threads: int = 1,
