@@ -26,7 +26,7 @@ def names(replay: Replay) -> tuple[str, str]:
 def seating(replay: Replay) -> str:
     """Who sits where, as the boards name only the seats."""
     seated = zip(AGENTS, names(replay), strict=True)
-    return ", ".join(agent if name == agent else f"{agent} is {name}" for agent, name in seated)
+    return ", ".join(agent if name == agent else f"{agent}: {name}" for agent, name in seated)
 
 
 def forfeit(replay: Replay) -> list[str]:
@@ -36,7 +36,7 @@ def forfeit(replay: Replay) -> list[str]:
 def pages(replay: Replay, *, costs: bool = True) -> list[str]:
     """A page for the start, one for each move, and one for any forfeit. The last also sums the game up."""
     game, views, called, turns = replay.game, replay.views(), names(replay), review(replay, costs=costs)
-    written = [[f"{name_of(game)}: {seating(replay)}", "", game.text(views[0])]]
+    written = [[f"The start of {name_of(game)} ({seating(replay)})", "", game.text(views[0])]]
     for number, turn in enumerate(turns, 1):
         told = [*game.narrate(turn.before, turn.after, called, turn.move), *_verdict(turn)]
         heading = f"Move {number} of {len(turns)}, by {called[turn.seat]}: {turn.name}"
@@ -67,7 +67,7 @@ def _verdict(turn: Turn) -> list[str]:
 def _total(turns: Sequence[Turn], seat: int, name: str) -> str:
     costs = {number: turn.cost for number, turn in enumerate(turns, 1) if turn.seat == seat and turn.cost}
     if not costs:
-        return f"{name} gave nothing away."
+        return f"No move by {name} cost anything."
     worst = max(costs, key=costs.__getitem__)
     total, most = _amount(sum(costs.values())), _amount(costs[worst])
     return f"{name} gave away {total} in all; the costliest was move {worst}, at {most}."

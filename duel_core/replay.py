@@ -41,7 +41,7 @@ class Replay:
             states.append(table.states.copy())
         if self.forfeit is not None:
             seat = inputs.whole_number(self.forfeit, "the seat that forfeits", 0, 1)
-            if fault := _out_of_turn(int(board["movers"]), seat) or (not game.masked and "is impossible in this game"):
+            if fault := _out_of_turn(int(board["movers"]), seat) if game.masked else "is impossible in this game":
                 raise ValueError(f"the forfeit by seat {seat} after move {len(self.moves)} {fault}")
             board["movers"], board["winner"] = 0, 1 - seat
             states.append(table.states.copy())

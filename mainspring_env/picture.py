@@ -107,11 +107,11 @@ def _floor(canvas: Canvas, plan: _Plan) -> None:
         elif house is None:
             canvas.box(tile, blend(PANEL, STEEL, 0.42 if (row + column) % 2 else 0.3), 4)
         else:
-            top = blend(blend(WOOD, INK, 0.45), SEATS[house], 0.14)
+            top = blend(blend(WOOD, INK, 0.52), SEATS[house], 0.14)
             canvas.box(tile, top, 4)
             for plank in (-1, 1):
                 canvas.box(around(x + plank * cell / 6, y, 0.5, cell / 2 - 1), blend(top, INK, 0.25))
-            canvas.polygon(_outline(x, y, cell * 0.2, house), top, blend(top, SEATS[house], 0.55), max(1, cell / 50))
+            canvas.polygon(_outline(x, y, cell * 0.2, house), top, blend(top, SEATS[house], 0.42), max(1, cell / 50))
     for row in range(floor.height):
         canvas.text(plan.left - 16, plan.top + (row + 0.5) * cell, str(floor.height - row), 16, MUTED, "r")
     for column in range(floor.width):
@@ -170,12 +170,13 @@ def _track(canvas: Canvas, plan: _Plan, step: Step) -> None:
     for house in range(2):
         if step.before[house] == step.after[house]:
             continue
-        colour, aside = blend(SEATS[house], PANEL, 0.15), cell * (0.09 if house else -0.09)
+        colour, aside = blend(SEATS[house], PAPER, 0.25), cell * (0.09 if house else -0.09)
         x, y = (at + aside for at in plan.centre(step.before[house]))
         way = [(x + dx * cell * dot / 8, y + dy * cell * dot / 8) for dot in range(9)]
         for stroke in [[dot] for dot in way] if house else [[way[0], way[-1]]]:
             canvas.line(stroke, colour, cell * (0.055 if house else 0.035))
-        canvas.chevron(way[4], (dx, dy), cell * 0.08, colour, cell * 0.04)
+        if step.event == "move":  # a shove has a sign of its own there
+            canvas.chevron(way[4], (dx, dy), cell * 0.08, colour, cell * 0.04)
 
 
 def _clash(canvas: Canvas, plan: _Plan, step: Step, size: float) -> None:
