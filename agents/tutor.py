@@ -1,0 +1,55 @@
+"""`duel learn`: taking a person through a game's lessons."""
+
+from agents.games import name_of
+from agents.human import offer_to_save
+from agents.sitting import COMMANDS, Sitting
+from agents.terminal import Terminal
+from duel_core import Agent, Game, inputs
+from duel_core.lesson import Lesson
+
+
+def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal: Terminal | None = None) -> None:
+    """Give the lessons from number `first` on. Those that pose a position use the game's default rules."""
+    terminal, lessons, name = terminal or Terminal(), game.lessons(), name_of(game)
+    if not lessons:
+        raise ValueError(f"{game.name} has no lessons")
+    first = inputs.whole_number(first, "the lesson", 1, len(lessons))
+    seed = None if seed is None else inputs.whole_number(seed, "seed", 0)
+    for number, lesson in enumerate(lessons[first - 1 :], first):
+        passed = False
+        with terminal.until_left(f"To go on from here another time: duel learn {name} --lesson {number}"):
+            if number > first and terminal.interactive:
+                terminal.ask(f"Press Enter for lesson {number}. ")
+            heading = f"Lesson {number} of {len(lessons)}: {lesson.title}"
+            terminal.say(f"\n{heading}\n{'=' * len(heading)}\n{lesson.text}\n")
+            if number == first or lesson.rival:
+                terminal.say(COMMANDS)
+            if lesson.rival:
+                _whole_game(game, Agent(lesson.rival), terminal, seed)
+            else:
+                _one_move(type(game)(), lesson, terminal)
+            terminal.say(f"\n{lesson.moral}\n")
+            passed = True
+        if not passed:
+            return
+    terminal.say(f"When you are ready for a stronger rival: duel play {name}")
+
+
+def _one_move(game: Game, lesson: Lesson, terminal: Terminal) -> None:
+    options = {"view": lesson.view, game.secret_option: lesson.secrets}
+    sitting = Sitting(game, (None, Agent("rival")), terminal, 0, options)
+    while game.action_name(move := sitting.ask(0, lambda: f"Hint: type {lesson.accepted[0]}")) not in lesson.accepted:
+        terminal.say(f"{sitting.guide.why_not(lesson, move)} {lesson.reminder}")
+    sitting.make(0, move)
+    if lesson.reply is not None:
+        sitting.make(1, game.parse_move(lesson.reply))
+    sitting.draw()
+
+
+def _whole_game(game: Game, rival: Agent, terminal: Terminal, seed: int | None) -> None:
+    sitting = Sitting(game, (None, rival), terminal, seed)
+    replay = sitting.run()
+    with terminal.until_left("The look back was cut short."):
+        sitting.look_back(replay)
+    if terminal.interactive:
+        offer_to_save(replay, terminal)
