@@ -88,8 +88,9 @@ def _save(replay: Replay, path: str | Path, terminal: Terminal) -> bool:
             raise
         terminal.say(f"The game could not be saved: {error}")
         return False
-    command = f"duel replay {shlex.quote(os.path.expanduser(path))}"  # noqa: PTH111 - keeps the name as typed
-    terminal.write(f"Saved. To step through it:  {command}\nTo turn it into a GIF:      {command} --gif game.gif")
+    file = Path(path).expanduser()
+    command, gif = f"duel replay {shlex.quote(str(file))}", shlex.quote(str(file.with_suffix(".gif")))
+    terminal.write(f"Saved. To step through it:  {command}\nTo turn it into a GIF:      {command} --gif {gif}")
     terminal.write()
     return True
 

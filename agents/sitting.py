@@ -55,9 +55,13 @@ class Sitting:
 
     def run(self) -> Replay:
         """Play to the end. Raises `Leave` if a person leaves first."""
+        last = None
         while movers := [seat for seat in range(2) if self.table.states[0]["board"]["movers"] >> seat & 1]:
             # Where both move at once the person goes first, in case an agent prints its choice.
             seat = next((seat for seat in movers if seat in self.people), movers[0])
+            if seat != last and not self.unseen:
+                self.terminal.write()
+            last = seat
             if agent := self.players[seat]:
                 self._let_move(agent, seat)
             else:

@@ -15,6 +15,9 @@ def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal
         raise ValueError(f"{game.name} has no lessons")
     first = inputs.whole_number(first, "the lesson", 1, len(lessons))
     seed = None if seed is None else inputs.whole_number(seed, "seed", 0)
+    usual = type(game)()
+    if game != usual:
+        terminal.say(f"The lessons are set in {name_of(usual)}. Only the whole game at the end is {name}.")
     for number, lesson in enumerate(lessons[first - 1 :], first):
         passed = False
         with terminal.until_left(f"To go on from here another time: duel learn {name} --lesson {number}"):
@@ -27,7 +30,7 @@ def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal
             if lesson.rival:
                 _whole_game(game, Agent(lesson.rival), terminal, seed)
             else:
-                _one_move(type(game)(), lesson, terminal)
+                _one_move(usual, lesson, terminal)
             terminal.say(f"\n{lesson.moral}\n")
             passed = True
         if not passed:

@@ -23,7 +23,7 @@ class MainspringGuide(Guide):
     game: "Mainspring"
     seats = HOUSES
     lessons = LESSONS
-    typing = "Type three gears: words such as up right right, first letters such as urr, or the arrow keys."
+    typing = "Type three gears, as words ('up right right') or as first letters ('urr')."
 
     def rules(self) -> str:
         game = self.game

@@ -59,7 +59,7 @@ LESSONS = (
         accepted=("12",),
         reminder="You want the other g: turn place 12.",
         moral="You gained 7 points, but matching two marked sorts is mere bookkeeping, and the turn passes. That is "
-        "dear here. Every dark sort has a marked partner, so your rival can find them all, one after another, and "
+        "costly here. Every dark sort has a marked partner, so your rival can find them all, one after another, and "
         "win. Let us take that turn back.",
     ),
     Lesson(

@@ -65,7 +65,7 @@ def narrate(
     if matched:
         worth = game.worths[game.letters.index(letter)]
         turn = {None: "", before.mover: " and kept the turn"}.get(after.mover, " but lost the turn")
-        kind = "Bookkeeping" if both_marked else "A found pair"
+        kind = "A found pair" if not both_marked else "Bookkeeping" if game.options["bookkeeping"] else "A match"
         lines.append(f"{kind}: {name} claimed the {letter} pair for {worth} point{'s' * (worth != 1)}{turn}.")
     elif both_marked:
         lines.append("No match, and both were marked already: an idle turn.")
