@@ -15,6 +15,7 @@ MAX_TEXT_BYTES = 1 << 20
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
+_brief.maxlevel = 2
 
 
 def shown(value: Any) -> str:
@@ -37,6 +38,8 @@ def whole_number(value: Any, what: str, low: int, high: int | None = None) -> in
         number = int(value) if re.fullmatch(r"\s*[+-]?[0-9]{1,30}\s*", value, re.ASCII) else None
     elif isinstance(value, int | np.integer) and not isinstance(value, bool):
         number = int(value)
+    elif isinstance(value, float | np.floating) and abs(float(value)) <= 2**53 and value == int(value):
+        number = int(value)  # as in `1e6`, or the `2.0` that some programs write in JSON
     if number is None or number < low or (high is not None and number > high):
         span = f"from {low:,} to {high:,}" if high is not None else f"of at least {low:,}"
         raise ValueError(f"{what} must be a whole number {span}, not {shown(value)}")
@@ -44,7 +47,8 @@ def whole_number(value: Any, what: str, low: int, high: int | None = None) -> in
 
 
 def flag(value: Any, what: str) -> bool:
-    word = str(value).strip().lower() if isinstance(value, str | bool | np.bool_) else value
+    word = value.item() if isinstance(value, np.generic) else value
+    word = word.strip().lower() if isinstance(word, str) else word
     if isinstance(word, str | int) and word in ("true", "yes", "on", "1", 1):
         return True
     if isinstance(word, str | int) and word in ("false", "no", "off", "0", 0):

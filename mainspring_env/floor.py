@@ -18,18 +18,31 @@ VISE = "#"
 CUT_OFF = 30_000  # the distance of a square from which the bench cannot be reached
 
 
+def _unlabelled(drawing: str) -> str:
+    """A drawing without the row numbers and column letters that a printed floor has."""
+    lines = [line for line in drawing.splitlines() if line.strip()]
+    if lines and ascii_lowercase.startswith("".join(lines[-1].split()).lower()):
+        lines.pop()
+    labelled = [found for line in lines if (found := re.fullmatch(r"\s*([0-9]+)\s(.*)", line))]
+    if not lines or len(labelled) < len(lines):
+        return drawing
+    if [found[1] for found in labelled] != [str(row) for row in range(len(lines), 0, -1)]:
+        raise ValueError("a floor is drawn top row first, so its row numbers must count down to 1")
+    return "/".join(found[2] for found in labelled)
+
+
 @dataclass(frozen=True)
 class Floor:
     rows: tuple[str, ...]  # top row first
 
     @classmethod
     def read(cls, floor: Any) -> "Floor":
-        """A floor from its name or its drawing, with rows split by `/` or line ends."""
+        """A floor from its name or its drawing, with rows split by `/` or line ends, or labelled as it prints."""
         advice = f"choose from: {', '.join(FLOORS)}; or draw one with . # I C, such as {FLOORS['standard']}"
         if not isinstance(floor, str):
             raise ValueError(f"unknown floor {shown(floor)}; {advice}")
         text = floor.replace("\ufeff", "").strip()
-        drawing = FLOORS.get(text.lower(), text).upper()
+        drawing = _unlabelled(FLOORS.get(text.lower(), text)).upper()
         if stray := re.search(r"[^.#IC/\s]", drawing):
             raise ValueError(f"unknown floor {shown(floor)}: a drawing has no {stray[0]!r}; {advice}")
         rows = tuple(row for line in re.split(r"[/\r\n]+", drawing) if (row := "".join(line.split())))

@@ -113,7 +113,7 @@ def to_state(game: "Mainspring", data: Mapping[str, Any]) -> np.ndarray:
     if game.alternating and lead == wind % 2:
         raise ValueError(f"with an alternating lead, house {1 - lead} leads wind {wind}, not house {lead}")
     state = fresh_state(_couriers(game, data["couriers"]), wind, lead)
-    if data.get("march"):
+    if data.get("march") is not None and inputs.items(data["march"], "the last march")[:1]:
         _recall_march(game, state, data["march"])
     if data.get("gears") is not None:
         seat = inputs.whole_number(data.get("seat"), "the seat of a view with wound gears", 0, 1)

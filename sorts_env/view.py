@@ -65,7 +65,7 @@ def _read(data: Mapping[str, Any], worths: list[int]) -> SortsView:
     letters = ascii_lowercase[: len(worths)]
     case = spelled(data["case"], "the view's case", letters + DARK + GONE, 2 * len(worths))
     claimed = spelled(data["claimed"], "the view's claimed", letters)
-    if data["mover"] is None or set(case) == {GONE}:
+    if data["mover"] is None or data.get("winner") is not None or set(case) == {GONE}:
         raise ValueError("the view shows a finished game, which cannot be played on")
     for letter, seen in Counter(case + 2 * claimed).items():
         if letter in letters and seen > 2:
