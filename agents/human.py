@@ -3,6 +3,7 @@
 import itertools
 import os
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def play(
     """Play one game in the terminal, and return it unless it was left unfinished. `how` goes to `agents.load`."""
     terminal, guide, seat = terminal or Terminal(), game.guide(), seat_of(game, seat, seed)
     if save is not None:
-        _check_writable(Path(save).expanduser())
+        _check_writable(save)
     two_people = isinstance(against, str) and against.strip().lower() == HUMAN
     rival = (
         None if two_people else default_rival(game, **how) if against is None else loading.load(game, against, **how)
@@ -58,7 +59,8 @@ def play(
         terminal.say(f"{guide.welcome(seat) if rival else ''} {guide.typing} {COMMANDS}\n".lstrip(" "))
         if rival is not None and rival.policy is None and rival.name == PERFECT:
             sitting.solve()
-        replay = sitting.run()
+        with terminal.concealed() if sitting.unseen else nullcontext():
+            replay = sitting.run()
     if replay is None:
         return None
 
@@ -70,8 +72,12 @@ def play(
     return replay
 
 
-def _check_writable(path: Path) -> None:
+def _check_writable(name: str | Path) -> None:
     """Refuse a file that cannot be written now, rather than after the game."""
+    try:
+        path = Path(name).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{name} cannot be saved: there is no such home folder") from None
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name a file")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
@@ -88,8 +94,8 @@ def _save(replay: Replay, path: str | Path, terminal: Terminal) -> bool:
             raise
         terminal.say(f"The game could not be saved: {error}")
         return False
-    file = Path(path).expanduser()
-    command, gif = f"duel replay {shlex.quote(str(file))}", shlex.quote(str(file.with_suffix(".gif")))
+    file = str(Path(path).expanduser())
+    command, gif = f"duel replay {shlex.quote(file)}", shlex.quote(f"{file.removesuffix('.json')}.gif")
     terminal.write(f"Saved. To step through it:  {command}\nTo turn it into a GIF:      {command} --gif {gif}")
     terminal.write()
     return True

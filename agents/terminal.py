@@ -74,6 +74,23 @@ class Terminal:
         return line.replace("\ufeff", "").strip()
 
     @contextmanager
+    def concealed(self) -> Iterator[None]:
+        """Echo nothing during the block, not even what is typed ahead of a prompt. Windows echoes only at a prompt."""
+        if sys.platform == "win32" or not self.interactive:
+            yield
+            return
+        import termios
+
+        before = termios.tcgetattr(self.keyboard)
+        quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+        try:
+            termios.tcsetattr(self.keyboard, termios.TCSANOW, quiet)
+            yield
+        finally:
+            with suppress(termios.error):  # the terminal has been closed
+                termios.tcsetattr(self.keyboard, termios.TCSAFLUSH, before)  # drops any gears that are still unread
+
+    @contextmanager
     def busy(self, message: str) -> Iterator[None]:
         """Show a spinner and this message during the block, if the screen is a real one."""
         console = Console(file=self.screen)

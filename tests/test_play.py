@@ -1,5 +1,6 @@
 """`duel play`, from a pipe and at a real terminal."""
 
+import io
 import os
 import re
 import select
@@ -23,6 +24,7 @@ from sorts_env import Sorts
 
 SMALL, SHORT = Sorts([1, 2, 3, 4]), Mainspring(winds=3)
 BOTH = pytest.mark.parametrize("game", [SMALL, SHORT], ids=["sorts", "mainspring"])
+NEEDS_PTY = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 CHATTER = ("hint", "help", "board", "", "nonsense", "99")
 
 
@@ -153,6 +155,8 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_game(tmp_path):
     for path, cause in ((tmp_path, "is a folder"), (tmp_path / "file" / "game.json", "is not a folder")):
         with pytest.raises(OSError, match=cause):
             played(SMALL, "random", AssertionError("the game began"), save=path)
+    with pytest.raises(ValueError, match="no such home folder"):
+        played(SMALL, "random", AssertionError("the game began"), save="~nobody-here/game.json")
 
 
 def test_a_terminal_offers_to_save_and_replaces_nothing_unasked(tmp_path, monkeypatch):
@@ -244,8 +248,26 @@ def test_echoed_gears_are_caught(monkeypatch):
     assert len(gear_twins()) == 64
 
 
+@NEEDS_PTY
+def test_gears_typed_ahead_of_a_prompt_are_not_echoed(monkeypatch):
+    import termios
+
+    ours, theirs = os.openpty()
+    echoing = []
+
+    def run(self):
+        echoing.append(bool(termios.tcgetattr(theirs)[3] & termios.ECHO))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Sitting, "run", run)
+    with os.fdopen(ours), os.fdopen(theirs) as keyboard:
+        for against in ("human", "random"):
+            human.play(SHORT, against, terminal=Terminal(keyboard, io.StringIO()))
+    assert echoing == [False, True]
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@NEEDS_PTY
 @pytest.mark.parametrize("key", [b"\x03", b"\x04"], ids=["ctrl-c", "ctrl-d"])
 def test_a_real_terminal_hides_the_gears_and_is_left_as_it_was(key):
     import termios
