@@ -3,8 +3,6 @@
 import copy
 import hashlib
 import pickle
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 from adapters import GAMES, SMALL, Aec, Batch, Parallel, Single, Vector, each_adapter, each_game, plain, seatings
+from source_copy import python
 
 import agents
 
@@ -47,11 +46,19 @@ def digest():
     return hashlib.sha256(repr([games_of(driver, 7) for driver in drivers]).encode()).hexdigest()
 
 
+def digest_elsewhere(**variables):
+    ran = python(Path(__file__).parent, "-c", "import test_env_seeds; print(test_env_seeds.digest())", **variables)
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout.strip()
+
+
 def test_a_seed_repeats_in_a_new_process():
-    here = digest()
-    code = "import test_env_seeds; print(test_env_seeds.digest())"
-    ran = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, capture_output=True, text=True)
-    assert ran.stdout.strip() == here, ran.stderr
+    assert digest() == digest_elsewhere()
+
+
+@pytest.mark.slow
+def test_a_seed_repeats_on_a_processor_without_the_newer_instructions(tmp_path):
+    assert digest() == digest_elsewhere(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
 
 
 @each_adapter

@@ -261,3 +261,25 @@ def test_every_game_begins_in_one_of_the_starts(make):
         envs.step(np.full((2, 600) if make is sorts_v0.batch_env else 600, place))
     assert_drawn_from(Counter(first), chances)
     assert_drawn_from(Counter(sticks(game for game in range(600) if first[game] != (0, 0))), chances)
+
+
+@each_setup
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_a_game_plays_the_same_in_a_large_batch_as_in_a_small_one(game, options, mode):
+    chosen = [0, 63, 64, 255, 256, 511, 512, 1023, 1024, 2048, 2050]
+    large, small = (GAMES[game].module.GymVectorEnv(n, autoreset_mode=mode, **options) for n in (2051, len(chosen)))
+    large.reset(seed=range(2051)), small.reset(seed=chosen)
+    for actions in np.random.default_rng(0).integers(large.single_action_space.n, size=(30, 2051)):
+        assert plain([each[chosen] for each in large.step(actions)[:3]]) == plain(small.step(actions[chosen])[:3])
+
+
+def test_a_reset_just_after_an_end_takes_the_place_of_the_autoreset():
+    last, posed = sorts_view("?? .. .. ..", claimed="bcd", sticks=(9, 0)), sorts_view("ab?? ????")
+    envs = sorts_v0.GymVectorEnv(2, worths=SMALL, seat=0)
+    envs.reset(seed=0, options={"view": last})
+    envs.step([0, 0])
+    assert envs.step([1, 1])[2].all()
+    envs.reset(options={"view": posed, "reset_mask": np.array([True, False])})
+    assert (envs.view(0).to_dict(), envs.view(1).winner) == (posed, 0)
+    envs.step([1, 1])
+    assert [envs.view(game).to_dict() for game in range(2)] == [posed | {"turned": 1}, sorts_view("???? ????")]
