@@ -37,7 +37,7 @@ def _obstacle(game: Game, agent: Agent, exact: bool) -> tuple[str | None, Soluti
 
 
 def _estimate(played: match.Match) -> Estimate | None:
-    """Regrets add up, in expectation, to the loss against `perfect`, with far less noise than results have."""
+    """Regrets add up, in expectation, to the loss against `perfect`, and good play has few of them to add noise."""
     if played.regrets is None:
         return None
     low, high = mean_interval(played.regrets)

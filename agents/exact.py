@@ -16,6 +16,7 @@ from duel_core.jit import kernel
 from duel_core.solution import Solution, Strategy
 
 CHUNK = 4096  # decisions in a call to a policy
+PROBES = 512  # decisions that a policy is asked about twice, to see that it answers alike
 SMALLEST_COST = 1e-6
 
 
@@ -34,7 +35,7 @@ def why_not_exact(solution: Solution, agent: Agent) -> str | None:
         return "it reads views, which are too many to enumerate"
     if (encoding := solution.game.encoding(agent.encoding).name) != solution.encoding.name:
         return f"the {encoding} encoding has too many observations to enumerate"
-    probes = np.linspace(0, solution.decisions - 1, 512).astype(np.int64)
+    probes = np.linspace(0, solution.decisions - 1, PROBES).astype(np.int64)
     sampled = replace(agent, greedy=False)
     first = sampled.answer(*solution.observe(probes)).copy()
     if first.ndim == 1 and not agent.deterministic:

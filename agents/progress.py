@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
+from rich.progress import Progress, TextColumn
 
 T = TypeVar("T")
 
@@ -16,5 +15,6 @@ def tracked(steps: Sequence[T], label: str, show: bool) -> Iterator[T]:
     if not (show and console.is_terminal):
         yield from steps
         return
-    with Progress(console=console, transient=True, redirect_stdout=False) as progress:
-        yield from progress.track(steps, description=escape(label))
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        yield from progress.track(steps, description=label)
