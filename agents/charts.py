@@ -15,7 +15,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from agents import tables
 from agents.report import Ladder, Report, Result
@@ -80,7 +80,8 @@ def scores(report: Report) -> Markup:
         axes.axvline(0.5, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
         for row, result in enumerate(results):
             low, high = result.interval
-            colour = BLUE if low > 0.5 else RUST if high < 0.5 else MUTED
+            behind = high < 0.5 and (result.exact is None or result.exact < 0.5)
+            colour = BLUE if result.beaten else RUST if behind else MUTED
             axes.barh(row, result.score - 0.5, 0.56, left=0.5, color=colour, alpha=0.2, linewidth=0)
             axes.plot([low, high], [row, row], color=colour, linewidth=1.6, marker="|", markersize=7, clip_on=False)
             axes.plot(result.score, row, "o", color=colour, markersize=4, clip_on=False)
@@ -106,7 +107,7 @@ def exploitability(report: Report, rungs: Mapping[str, float]) -> Markup:
         for row, (_, value, own) in enumerate(bars):
             text, end = f"{abs(value):.3f}", value
             if own and bound:
-                text, end = f"lower bound, ~{text}", bound.interval[1]
+                text, end = f"lower bound ≈ {text}", bound.interval[1]
                 axes.barh(row, value, 0.62, fill=False, hatch="////", edgecolor=BLUE)
                 axes.plot(bound.interval, [row, row], color=INK, linewidth=1.2, marker="|", markersize=7)
             else:
@@ -167,7 +168,8 @@ def exploitability_curve(curves: Curves, rungs: Mapping[str, float]) -> Markup |
             lowest = min(lowest, flawed[rung])
         axes.set(yscale="log", ylim=(min(0.09, lowest / 1.5), 1.1))
         axes.set_yticks([tick for tick in (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1) if tick >= axes.get_ylim()[0]])
-        axes.yaxis.set(major_formatter=FuncFormatter(lambda tick, _: f"{tick:g}"), minor_formatter=NullFormatter())
+        axes.yaxis.set_major_formatter(lambda tick, _: f"{'≤' if tick <= SMALLEST_GAP else ''}{tick:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
         _over_steps(axes, curves, "exploitability (log scale)")
         figure.legend(loc="outside upper center", ncols=2, fontsize=9, borderpad=0)
         return _svg(figure, "Exploitability during training")
@@ -191,7 +193,7 @@ def write_heatmap(ladder: Ladder, path: str | Path) -> None:
     results = [agent.results for agent in ladder.agents]
     grid = np.array([[r and (r.score if r.exact is None else r.exact) for r in row] for row in results], float)
     margin, side = 0.085 * max(map(len, names)), 0.68 * max(count, 6)
-    colours = LinearSegmentedColormap.from_list("scores", [RUST, "#f7f5f0", BLUE]).with_extremes(bad="white")
+    colours = LinearSegmentedColormap.from_list("scores", [RUST, "#ebe8e1", BLUE]).with_extremes(bad="white")
     with _chart(side + 0.6 * margin + 1.1, side + margin + 1.3) as (figure, axes):
         mesh = axes.pcolormesh(grid, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=2)
         for (row, column), score in np.ndenumerate(grid):

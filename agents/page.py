@@ -76,7 +76,7 @@ def _template() -> jinja2.Template:
     pages.filters.update(
         fixed=lambda value, places=3: f"{value:z.{places}f}",
         count=lambda value: f"{int(value):,}",
-        duration=lambda seconds: f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.1f} minutes",
+        duration=lambda seconds: f"{seconds:.1f} seconds" if seconds < 120 else f"{seconds / 60:,.1f} minutes",
         rules=lambda options: ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items()),
         cost=lambda value: f"{value:.3f}" if value >= 0.001 else f"{value:.1g}",
         some=_some,

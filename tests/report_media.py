@@ -15,13 +15,9 @@ from agents.page import write_page
 GAME = "mainspring-crowded"
 
 
-def save_small(image, path):
-    image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
-
-
 def main(folder):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, chromium(f"{scratch}/profile") as tab:
-        page, heatmap = Path(scratch, "report.html"), Path(scratch, "heatmap.png")
+        page = Path(scratch, "report.html")
         write_page(agents.evaluate(GAME, "reader", mistakes=3), page)
         tab.open(page, width=1000)
         for _ in range(4):
@@ -32,10 +28,8 @@ def main(folder):
         halves = Image.new("RGB", (2 * whole.width, max(cut, whole.height - cut + 30)), whole.getpixel((0, 0)))
         halves.paste(whole.crop((0, 0, whole.width, cut)))
         halves.paste(whole.crop((0, cut, whole.width, whole.height)), (whole.width, 30))
-        save_small(halves, folder / "report.png")
-
-        write_heatmap(agents.ladder(GAME), heatmap)
-        save_small(Image.open(heatmap), folder / "heatmap.png")
+        halves.quantize(256, Image.Quantize.FASTOCTREE).save(folder / "report.png", optimize=True)
+    write_heatmap(agents.ladder(GAME), folder / "heatmap.png")
 
 
 if __name__ == "__main__":

@@ -110,6 +110,17 @@ def test_the_same_report_gives_the_same_page_whatever_matplotlib_is_set_to(repor
     assert section(first, "learning") is None
 
 
+def test_a_bar_is_coloured_only_by_a_result_that_is_not_luck(report):
+    def colours(**figures):
+        chart = charts.scores(replace(report, rungs=(replace(report.rungs[0], **figures),)))
+        return [colour for colour in (charts.BLUE, charts.RUST) if colour in chart]
+
+    ahead, behind = {"score": 0.7, "interval": (0.6, 0.8)}, {"score": 0.3, "interval": (0.2, 0.4)}
+    assert colours(**ahead, exact=0.7) == [charts.BLUE]
+    assert colours(**behind, exact=0.3) == [charts.RUST]
+    assert colours(**ahead, exact=0.5) == colours(**behind, exact=0.5) == []
+
+
 def test_mistakes_are_drawn_in_order(report, write):
     game = Sorts(WORTHS)
     views = [game.view(game.state_of(mistake.view)[0]["board"], None, 0) for mistake in report.mistakes]
@@ -133,7 +144,7 @@ def test_a_lost_game_shows_every_step_of_every_march_with_the_costs(write):
 def test_an_estimate_is_a_lower_bound_and_never_exact(write):
     report = evaluate(encoding="case")
     text = write(report, curves(report, graded=False))
-    assert f"lower bound, ~{report.loss_to_perfect.value:.3f}" in drawn_text(section(text, "exploitability"))
+    assert f"lower bound ≈ {report.loss_to_perfect.value:.3f}" in drawn_text(section(text, "exploitability"))
     assert "Exploitability, lower bound" in text
     assert report.not_exact in text
     assert "</strong> exact" not in text
