@@ -24,7 +24,7 @@ def at(schedule: Schedule, progress: float) -> float:
 class Recipe:
     """`docs/training.md` explains each setting."""
 
-    steps: int | None = 10_000_000
+    steps: int | None = 8_000_000
     minutes: float | None = None
     seed: int = 0
     opponents: Mapping[str, float] = field(default_factory=lambda: {"self": 1.0})
@@ -36,10 +36,10 @@ class Recipe:
     actor: tuple[int, ...] = (128, 128)
     critic: tuple[int, ...] = (128, 128)
     envs: int = 2048
-    rollout: int = 16
-    batch_size: int = 1024
+    rollout: int = 8
+    batch_size: int = 512
     epochs: int = 2
-    learning_rate: Schedule = (2e-3, 3e-4)
+    learning_rate: Schedule = (2e-3, 2e-4)
     entropy: Schedule = (0.03, 0.005)
     pull: Schedule = (0.0, 0.0)
     averaging: Schedule = (0.03, 0.1)
@@ -50,13 +50,13 @@ class Recipe:
     threads: int = 1
 
 
-_MIXING = Recipe(varied_starts=0.5, gae_lambda=0.5, pull=(0.2, 0.2), entropy=(0.02, 0.003), averaging=(0.05, 0.05))
+_MAINSPRING = Recipe(batch_size=1024, epochs=1, gae_lambda=0.5, entropy=(0.02, 0.002), averaging=(0.04, 0.04))
 RECIPES = {
-    "sorts": Recipe(encoding="letters", greedy=True, grade_every=3_400_000),
-    "mainspring": replace(
-        _MIXING, steps=1_500_000, rollout=8, pull=(0.1, 0.1), varied_starts=0.25, grade_every=150_000
+    "sorts": Recipe(encoding="letters", greedy=True, varied_starts=0.3, grade_every=2_700_000),
+    "mainspring": replace(_MAINSPRING, steps=1_500_000, pull=(0.1, 0.1), varied_starts=0.25, grade_every=150_000),
+    "mainspring-crowded": replace(
+        _MAINSPRING, steps=12_000_000, rollout=16, pull=(0.2, 0.2), varied_starts=0.5, grade_every=500_000
     ),
-    "mainspring-crowded": replace(_MIXING, steps=10_000_000, grade_every=500_000),
 }
 
 

@@ -35,6 +35,7 @@ _STATE = "training.pt"  # in the latest checkpoint; SB3 reads only the names tha
 class History:
     steps: int = 0
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
     best: float | None = None  # the lowest badness yet: exploitability, or else minus the mean score
     rows: list[dict[str, float]] = field(default_factory=list)
 
@@ -143,10 +144,9 @@ class Run:
     def save_best(self, model: Any, agent: Agent, command: str) -> None:
         with atomic(self.folder / RUN_MODEL) as out:
             out.write(self._zipped(model).getvalue())
-        origin = {"command": command, "seed": self.recipe.seed, "steps": self.history.steps}
-        agents.export(
-            self.game, agent, self.folder / RUN_AGENT, origin=origin | {"seconds": round(self.history.seconds)}
-        )
+        times = {"seconds": round(self.history.seconds), "cpu_seconds": round(self.history.cpu_seconds)}
+        origin = {"command": command, "seed": self.recipe.seed, "steps": self.history.steps, **times}
+        agents.export(self.game, agent, self.folder / RUN_AGENT, origin=origin)
 
     def log(self, figures: Mapping[str, float]) -> None:
         history = self.history

@@ -89,12 +89,13 @@ def _agent(run: Run, model: Any) -> Agent:
 def _learn(run: Run, model: Any, display: Display, caught: list[int]) -> None:
     game, recipe, history, agent = run.game, run.recipe, run.history, _agent(run, model)
     gradable = can_grade(game, agent)
-    began, saved = time.monotonic() - history.seconds, -np.inf
+    began, cpu_began, saved = time.monotonic() - history.seconds, time.process_time() - history.cpu_seconds, -np.inf
     while (before := _progress(run)) < 1 and not caught:
         steps_before = history.steps
         model.progress = before
         model.learn(recipe.envs * recipe.rollout, reset_num_timesteps=False, log_interval=None)
         history.steps, history.seconds = model.num_timesteps, time.monotonic() - began
+        history.cpu_seconds = time.process_time() - cpu_began
         now = _progress(run)
         model.average(now - before)
 
@@ -105,7 +106,7 @@ def _learn(run: Run, model: Any, display: Display, caught: list[int]) -> None:
             run.log(figures | model.figures)
             if grade or not gradable:
                 _keep_if_best(run, model, figures)
-        if history.seconds - saved > SAVE_SECONDS or now >= 1 or caught:
+        if history.seconds - saved > SAVE_SECONDS or now >= 1:
             saved = history.seconds
             _save(run, model)
         display.update(history, now)

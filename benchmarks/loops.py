@@ -1,0 +1,168 @@
+"""The loops that the speed benchmark times, ours and the peers'.
+
+Each one plays uniformly random legal moves. They are recorded first and then replayed from the same seed, so that
+choosing them is timed for nobody.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+GAMES = 4096
+
+
+@dataclass(frozen=True)
+class Loop:
+    steps: int
+    observation_bytes: int
+    play: Callable[[], Any]
+    rewind: Callable[[], Any] = lambda: None  # not timed
+
+
+def _random_legal(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    counts = masks.cumsum(axis=-1, dtype=np.uint8)
+    return (counts > rng.integers(counts[..., -1:], dtype=np.uint8)).argmax(axis=-1)
+
+
+def vector(name: str, games: int = GAMES, rounds: int = 100, **options: Any) -> Loop:
+    """Against `reader`. Games are dealt again in the step after they end, as is Gymnasium's default."""
+    env, rng = gymnasium.make_vec(name, games, **options), np.random.default_rng(0)
+    observations, info = env.reset(seed=0)
+    script = []
+    for _ in range(rounds):
+        script.append(_random_legal(info["action_mask"], rng))
+        info = env.step(script[-1])[-1]
+
+    def play() -> None:
+        for actions in script:
+            env.step(actions)
+
+    return Loop(games * rounds, observations[0].nbytes, play, lambda: env.reset(seed=0))
+
+
+def writing(floats: int, games: int = GAMES, rounds: int = 100) -> Loop:
+    """Merely filling the observations."""
+    observations = np.ones((games, floats), np.float32)
+    return Loop(games * rounds, 4 * floats, lambda: [observations.fill(0) for _ in range(rounds)])
+
+
+def pgx_game(name: str, fresh_keys: bool = True, rounds: int = 100) -> Loop:
+    """Pgx's auto-resetting step, compiled. Its resets need a key for each game, drawn afresh inside each step.
+
+    Without `fresh_keys`, each game reuses one key, and so always resets alike: wrong for training, but faster.
+    """
+    import jax
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env, rng = pgx.make(name), np.random.default_rng(0)
+    keys = jax.random.split(jax.random.PRNGKey(0), GAMES)
+    opening, step_all = jax.jit(jax.vmap(env.init))(keys), jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def step(state: Any, actions: Any, key: Any) -> Any:
+        if not fresh_keys:
+            return step_all(state, actions, key), key
+        key, spare = jax.random.split(key)
+        return step_all(state, actions, jax.random.split(spare, GAMES)), key
+
+    first_key = keys[0] if fresh_keys else keys
+    script, state, key = [], opening, first_key
+    for _ in range(rounds):
+        script.append(jax.numpy.asarray(_random_legal(np.asarray(state.legal_action_mask), rng)))
+        state, key = step(state, script[-1], key)
+
+    def play() -> None:
+        state, key = opening, first_key
+        for actions in script:
+            state, key = step(state, actions, key)
+        jax.block_until_ready(state)
+
+    return Loop(GAMES * rounds, opening.observation[0].nbytes, play)
+
+
+def _scripted(run: Callable[[Callable[..., Any]], Any], observation_bytes: int, steps: int, rewind: Any) -> Loop:
+    """`run(choose)` makes `steps` steps, and calls `choose(mask or number of actions)` for each action."""
+    rng, script = np.random.default_rng(0), []
+
+    def record(legal: Any) -> int:
+        script.append(int(rng.integers(legal) if isinstance(legal, int) else rng.choice(np.flatnonzero(legal))))
+        return script[-1]
+
+    def play() -> None:
+        actions = iter(script)
+        run(lambda _legal: next(actions))
+
+    rewind()
+    run(record)
+    return Loop(steps, observation_bytes, play, rewind)
+
+
+def _flat(observation: Any) -> np.ndarray:
+    return observation["observation"] if isinstance(observation, dict) else observation
+
+
+def aec(env: Any, steps: int = 2000) -> Loop:
+    """A step is one agent's move. The steps that retire finished agents are timed, but not counted."""
+    actions = int(env.action_space(env.possible_agents[0]).n)
+
+    def run(choose: Callable[..., int]) -> None:
+        for _ in range(steps):
+            observation, _reward, ended, _truncated, _info = env.last()
+            if ended:
+                while env.agents:
+                    env.step(None)
+                env.reset()
+                observation = env.last()[0]
+            env.step(choose(observation["action_mask"] if isinstance(observation, dict) else actions))
+
+    env.reset(seed=0)
+    return _scripted(run, _flat(env.last()[0]).nbytes, steps, lambda: env.reset(seed=0))
+
+
+def parallel(env: Any, steps: int = 2000) -> Loop:
+    """A step is one call, with an action from each seat."""
+    actions = int(env.action_space(env.possible_agents[0]).n)
+
+    def run(choose: Callable[..., int]) -> None:
+        seen = env.reset(seed=0)[0]
+        for _ in range(steps):
+            legal = {agent: each["action_mask"] if isinstance(each, dict) else actions for agent, each in seen.items()}
+            seen = env.step({agent: choose(each) for agent, each in legal.items()})[0]
+            if not env.agents:
+                seen = env.reset()[0]
+
+    return _scripted(run, _flat(env.reset()[0]["player_0"]).nbytes, steps, lambda: None)
+
+
+def single(name: str, steps: int = 5000, **options: Any) -> Loop:
+    env = gymnasium.make(name, **options)
+    actions = int(env.action_space.n)
+
+    def run(choose: Callable[..., int]) -> None:
+        info = env.reset(seed=0)[1]
+        for _ in range(steps):
+            _observation, _reward, ended, truncated, info = env.step(choose(info.get("action_mask", actions)))
+            if ended or truncated:
+                info = env.reset()[1]
+
+    return _scripted(run, env.reset()[0].nbytes, steps, lambda: None)
+
+
+def open_spiel(steps: int = 10_000) -> Loop:
+    import pyspiel
+
+    game = pyspiel.load_game("tic_tac_toe")
+
+    def run(choose: Callable[..., int]) -> None:
+        state = game.new_initial_state()
+        for _ in range(steps):
+            state.observation_tensor()
+            state.apply_action(choose(state.legal_actions_mask()))
+            if state.is_terminal():
+                state = game.new_initial_state()
+
+    return _scripted(run, 4 * game.observation_tensor_size(), steps, lambda: None)

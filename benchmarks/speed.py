@@ -1,0 +1,164 @@
+"""Our speed beside the peers': one run, one pinned core, CPU time, medians with their spread."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import loops
+from benchmarks.loops import Loop
+from benchmarks.output import bar_chart, table
+
+SORTS, MAINSPRING = "sorts_env:Sorts-v0", "mainspring_env:Mainspring-v0"
+OURS = {
+    "Mainspring": (MAINSPRING, {}),
+    "Sorts letters": (SORTS, {"encoding": "letters"}),
+    "Sorts case": (SORTS, {"encoding": "case"}),
+}
+PGX, PGX_STALE = "Pgx tic-tac-toe", "Pgx tic-tac-toe, reusing its keys"
+CHART = Path("docs/media/speed.png")
+
+
+def rates(contestants: dict[str, Loop], repeats: int, clock: Callable[[], float] = time.process_time) -> dict:
+    """Steps a second in each repeat. The contestants take turns, so that a slow spell falls on all alike."""
+    found = {name: [] for name in contestants}
+    for _ in range(repeats + 1):
+        for name, loop in contestants.items():
+            loop.rewind()
+            began = clock()
+            loop.play()
+            found[name].append(loop.steps / (clock() - began))
+    return {name: np.array(each[1:]) for name, each in found.items()}
+
+
+def rate_text(rate: float) -> str:
+    return f"{rate / 1e6:.1f}M" if rate >= 1e6 else f"{rate / 1e3:.0f}k"
+
+
+def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int) -> dict:
+    found = rates(contestants, repeats)
+    rows = []
+    for name, each in found.items():
+        low, median, high = map(rate_text, np.percentile(each, [25, 50, 75]))
+        ratio = np.median(each / found[peer])
+        rows.append([name, f"{contestants[name].observation_bytes} B", median, f"{low}–{high}", f"{ratio:.2f}×"])
+    table(title, ["", "observation", "steps a second", "middle half", f"× {peer}"], rows)
+    return found
+
+
+def batched(repeats: int, chart: Path) -> None:
+    contestants = {PGX: loops.pgx_game("tic_tac_toe"), PGX_STALE: loops.pgx_game("tic_tac_toe", fresh_keys=False)}
+    contestants["Pgx connect four"] = loops.pgx_game("connect_four")
+    for name, (env, options) in OURS.items():
+        contestants[name] = loops.vector(env, copy=False, **options)
+        contestants[f"{name}, with copies"] = loops.vector(env, **options)
+        contestants[f"{name}, same-step resets"] = loops.vector(env, copy=False, autoreset_mode="SameStep", **options)
+        contestants[f"{name}: only writing its observations"] = loops.writing(contestants[name].observation_bytes // 4)
+    found = compare(f"Vector envs, {loops.GAMES:,} games", contestants, PGX, repeats)
+    bar_chart({name: found[name] for name in (*OURS, PGX, "Pgx connect four")}, set(OURS), chart)
+
+
+def unbatched(repeats: int) -> None:
+    from pettingzoo.classic.tictactoe import tictactoe
+
+    from mainspring_env import mainspring_v0
+    from sorts_env import sorts_v0
+
+    peer = "PettingZoo tic-tac-toe"
+    contestants = {peer: loops.aec(tictactoe.env(), 500), f"{peer}, raw": loops.aec(tictactoe.raw_env())}
+    contestants["OpenSpiel tic-tac-toe, raw"] = loops.open_spiel()
+    for name, module in (("Mainspring", mainspring_v0), ("Sorts", sorts_v0)):
+        contestants[f"{name} AEC"] = loops.aec(module.env())
+        contestants[f"{name} Parallel"] = loops.parallel(module.parallel_env())
+    compare("Two-seat envs, one game", contestants, peer, repeats)
+    contestants = {name: loops.single(env, **options) for name, (env, options) in OURS.items()}
+    compare("Gymnasium envs, one game", {"CartPole": loops.single("CartPole-v1"), **contestants}, "CartPole", repeats)
+
+
+def threaded(repeats: int, games: int) -> None:
+    rows = []
+    for name, (env, options) in OURS.items():
+        pair = {threads: loops.vector(env, games, 20, copy=False, threads=threads, **options) for threads in (1, 2)}
+        one, two = rates(pair, repeats, time.perf_counter).values()
+        rows.append([name, rate_text(np.median(one)), rate_text(np.median(two)), f"{np.median(two / one):.2f}×"])
+    table(f"Threads, {games:,} games, wall time on two cores", ["", "one", "two", "gain"], rows)
+
+
+def scaling(repeats: int, most: int) -> None:
+    import tracemalloc
+
+    import gymnasium
+
+    rows = []
+    for games in (size for size in (1, 16, 256, 4096, 65_536, 1_000_000) if size <= most):
+        row = [f"{games:,}"]
+        for env, options in OURS.values():
+            loop = loops.vector(env, games, min(max(400_000 // games, 12), 2000), copy=False, **options)
+            tracemalloc.start()
+            gymnasium.make_vec(env, games, copy=False, **options).reset(seed=0)
+            memory = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            cost = 1e9 / np.median(rates({"": loop}, min(repeats, 5))[""])
+            row.append(f"{cost:,.0f} ns, {memory / 1e6:,.1f} MB")
+        rows.append(row)
+    table("The cost of one game's step, and peak memory", ["games", *OURS], rows)
+
+
+def commands(repeats: int) -> None:
+    """Whole processes, by wall time."""
+
+    def timed(*words: str, cold: bool = False) -> str:
+        seconds = []
+        for _ in range(repeats + (not cold)):
+            with tempfile.TemporaryDirectory() as empty:
+                began = time.perf_counter()
+                caches = {"NUMBA_CACHE_DIR": empty} if cold else {}
+                subprocess.run([sys.executable, *words], env=os.environ | caches, check=True, capture_output=True)
+                seconds.append(time.perf_counter() - began)
+        return f"{np.median(seconds[-repeats:]):.1f} s"
+
+    rows = []
+    for env in (SORTS, MAINSPRING):
+        code = f"import gymnasium; env = gymnasium.make({env!r}); env.reset(); env.step(0)"
+        rows.append([f"Import to first step, {env}, warm cache", timed("-c", code)])
+        rows.append([f"Import to first step, {env}, cold", timed("-c", code, cold=True)])
+    for command in ("eval sorts reader --games 100000", "eval sorts champion", "eval mainspring-crowded champion"):
+        rows.append([f"`duel {command}`", timed("-m", "duel_cli", *command.split())])
+    table("Whole commands, wall time on one core", ["", "median"], rows)
+
+
+def main() -> None:
+    parts = ("batched", "unbatched", "scaling", "commands", "threads")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--quick", action="store_true", help="one repeat and small sizes, to see that it runs")
+    parser.add_argument("--chart", type=Path, default=CHART)
+    args = parser.parse_args()
+    chosen, repeats = args.only or parts, 1 if args.quick else 15
+    warnings.filterwarnings("ignore", category=DeprecationWarning)
+
+    pin = getattr(os, "sched_setaffinity", lambda *_: print("This system cannot pin a process to a core."))
+    print(f"{platform.processor() or platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
+        threaded(repeats, 4096 if args.quick else 65_536)
+    pin(0, {min(os.sched_getaffinity(0))} if hasattr(os, "sched_getaffinity") else set())
+    if "commands" in chosen:
+        commands(min(repeats, 3))
+    if "unbatched" in chosen:
+        unbatched(repeats)
+    if "scaling" in chosen:
+        scaling(repeats, 256 if args.quick else 1_000_000)
+    if "batched" in chosen:
+        batched(repeats, args.chart)
+
+
+if __name__ == "__main__":
+    main()
