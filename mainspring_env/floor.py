@@ -51,9 +51,9 @@ class Floor:
             raise ValueError(f"the floor is {widths[-1]}×{len(rows)}, and the limit is {MAX_SIDE}×{MAX_SIDE}")
         if len(widths) > 1:
             raise ValueError(f"the floor is ragged: its rows have {', '.join(str(len(row)) for row in rows)} squares")
-        for house in HOUSES:
-            if (found := drawing.count(house[0])) != 1:
-                raise ValueError(f"a floor needs one {house[0]} for {house}'s courier, and this one has {found}")
+        for name in HOUSES:
+            if (found := drawing.count(name[0])) != 1:
+                raise ValueError(f"a floor needs one {name[0]} for {name}'s courier, and this one has {found}")
         made = cls(rows)
         for house, square in enumerate(made.starts):
             made.check_courier(house, square)

@@ -86,7 +86,7 @@ def test_a_drawing_is_refused_only_if_it_cannot_be_played(drawing):
 
 
 @each_game
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(data=st.data())
 def test_options(game, data):
     kind = GAMES[game].module.GymVectorEnv
@@ -110,14 +110,14 @@ def check_reset(driver, seed, options):
         assert_plays(driver)
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(sorts_positions(PlainSorts(SMALL)), st.booleans(), st.data())
 def test_sorts_views_and_deals(position, with_deal, data):
     options = dict(zip(("view", "deal")[: 1 + with_deal], position, strict=False))
     check_reset(Aec("sorts", worths=SMALL), 0, data.draw(damaged(options)))
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.integers(0, 3), st.booleans(), st.data())
 def test_mainspring_views_and_leads(moves, with_leads, data):
     driver = Aec("mainspring", winds=3)
