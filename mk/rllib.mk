@@ -1,5 +1,5 @@
 # RLlib pins an older Gymnasium, the oldest that we support, so it has an environment of its own.
-OLD_GYMNASIUM_TESTS := tests/test_conformance.py
+OLD_GYMNASIUM_TESTS := tests/test_conformance.py tests/test_env_vector.py
 
 .PHONY: test-rllib
 
