@@ -44,7 +44,7 @@ def evaluate(
     else:
         common.show(report)
     if html or save_replay:
-        from agents import page
+        from agents.pages import page
     if save_replay:
         outcome, replay = page.telling_game(report)
         replay.save(save_replay)
@@ -73,7 +73,7 @@ def ladder(
     import agents
 
     if heatmap:
-        from agents import charts
+        from agents.pages import charts
 
         charts.heatmap_format(heatmap)
         _check_outputs(heatmap)

@@ -16,6 +16,6 @@ def learn(
     ] = None,
 ) -> None:
     """Learn a game in six short lessons."""
-    from agents import tutor
+    from agents.play import tutor
 
     tutor.teach(common.make_game(game, None), lesson, seed=seed)

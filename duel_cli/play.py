@@ -28,7 +28,7 @@ def play(
     trust: Trust = False,
 ) -> None:
     """Play a game in the terminal, against any agent or another person."""
-    from agents import human
+    from agents.play import human
 
     rules = common.make_game(game, option)
     human.play(rules, against, seat=seat, seed=seed, save=save, greedy=greedy, force=force, trust=trust)

@@ -13,14 +13,14 @@ def replay(
     costs: Annotated[bool, typer.Option(help="Solve the game, to show what each move cost.")] = True,
 ) -> None:
     """Step through a saved game, with each move's cost by the solver, or turn it into a GIF."""
-    from agents import commentary, stepping
-    from agents.replays import load_replay
+    from agents.watch import commentary, stepping
+    from agents.watch.replays import load_replay
 
     saved = load_replay(file)
     if gif is None:
         stepping.show(commentary.pages(saved, costs=costs))
         return
-    from agents.gif import write_gif
+    from agents.watch.gif import write_gif
 
     if gif.expanduser().exists() and gif.expanduser().samefile(file.expanduser()):
         raise ValueError(f"--gif names the replay itself, {file}; name another file")

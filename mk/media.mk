@@ -1,6 +1,6 @@
 MEDIA := docs/media
 # $(call still,GAME,MOVES) draws a game's replay as it stood after that many moves.
-still = $(BIN)/python -c "from PIL import Image; from agents.replays import load_replay; \
+still = $(BIN)/python -c "from PIL import Image; from agents import load_replay; \
 	r = load_replay('$(MEDIA)/$(1).json'); \
 	Image.fromarray(r.game.picture(r.views()[$(2)])).save('$(MEDIA)/$(1).png', optimize=True)"
 

@@ -2,7 +2,7 @@
 
 import io
 
-from agents.terminal import Terminal
+from agents.play.terminal import Terminal
 
 
 class Typist(Terminal):

@@ -9,8 +9,8 @@ from browser import chromium
 from PIL import Image
 
 import agents
-from agents.charts import write_heatmap
-from agents.page import write_page
+from agents.pages.charts import write_heatmap
+from agents.pages.page import write_page
 
 GAME = "mainspring-crowded"
 

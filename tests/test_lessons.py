@@ -9,8 +9,8 @@ import pytest
 from keyboards import Typist, any_game
 
 import agents
-from agents import tutor
-from agents.sitting import Sitting
+from agents.play import tutor
+from agents.play.sitting import Sitting
 from duel_core.table import Table
 from mainspring_env import Mainspring, mainspring_v0
 from mainspring_env.view import gears_of

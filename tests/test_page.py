@@ -16,9 +16,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import agents
-from agents import charts, page, replays
 from agents.exact import rung_exploitabilities
-from agents.review import review
+from agents.pages import charts, page
+from agents.watch import replays
+from agents.watch.review import review
 from duel_cli.app import app
 from duel_core import Game
 from sorts_env import Sorts

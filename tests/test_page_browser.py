@@ -7,8 +7,8 @@ from browser import chromium, find_chromium
 from test_page import curves, evenly
 
 import agents
-from agents.page import write_page
-from agents.review import review
+from agents.pages.page import write_page
+from agents.watch.review import review
 
 pytestmark = pytest.mark.slow
 

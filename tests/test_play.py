@@ -12,11 +12,12 @@ import pytest
 from keyboards import Typist, any_game
 from typer.testing import CliRunner
 
-from agents import human, loading
-from agents.replays import load_replay
-from agents.review import review
-from agents.sitting import Sitting
-from agents.terminal import Terminal
+from agents import loading
+from agents.play import human
+from agents.play.sitting import Sitting
+from agents.play.terminal import Terminal
+from agents.watch.replays import load_replay
+from agents.watch.review import review
 from duel_cli.app import app
 from duel_core import Agent
 from mainspring_env import Mainspring

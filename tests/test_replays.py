@@ -14,9 +14,9 @@ from PIL import Image, ImageSequence
 from typer.testing import CliRunner
 
 import agents
-from agents import commentary, gif, stepping
-from agents.replays import from_dict, load_replay
-from agents.review import review
+from agents.watch import commentary, gif, stepping
+from agents.watch.replays import from_dict, load_replay
+from agents.watch.review import review
 from duel_cli.app import app
 from duel_core.inputs import MAX_TEXT_BYTES
 from duel_core.replay import Replay

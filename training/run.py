@@ -162,7 +162,5 @@ class Run:
         self._board.flush()
 
     def save_report(self, report: agents.Report) -> None:
-        from agents.page import write_page
-
         write_text(self.folder / REPORT, json.dumps(report.to_dict(), indent=2) + "\n")
-        write_page(report, self.folder / PAGE, self.history.rows)
+        agents.write_page(report, self.folder / PAGE, self.history.rows)

@@ -1,9 +1,9 @@
 """`duel learn`: taking a person through a game's lessons."""
 
 from agents.games import name_of
-from agents.human import offer_to_save
-from agents.sitting import COMMANDS, Sitting
-from agents.terminal import Terminal
+from agents.play.human import offer_to_save
+from agents.play.sitting import COMMANDS, Sitting
+from agents.play.terminal import Terminal
 from duel_core import Agent, Game, inputs
 from duel_core.lesson import Lesson
 

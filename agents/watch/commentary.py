@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agents.games import name_of
-from agents.review import Turn, review
+from agents.watch.review import Turn, review
 from duel_core.base import AGENTS
 from duel_core.replay import Replay
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from agents import loading
 from agents.games import name_of
-from agents.sitting import COMMANDS, HUMAN, Sitting
+from agents.play.sitting import COMMANDS, HUMAN, Sitting
+from agents.play.terminal import Terminal
 from agents.tables import game_title
-from agents.terminal import Terminal
 from duel_core import Agent, Game, inputs, rng
 from duel_core.game import PERFECT
 from duel_core.replay import Replay

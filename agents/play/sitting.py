@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.review import review
+from agents.play.terminal import Terminal
 from agents.tables import mix_text
-from agents.terminal import Terminal
+from agents.watch.review import review
 from duel_core import Agent, Game, View
 from duel_core.game import no_secret
 from duel_core.replay import Replay

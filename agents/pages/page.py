@@ -13,10 +13,12 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from agents import charts, commentary, exact, tables
+from agents import exact, tables
 from agents.games import make_game
+from agents.pages import charts
 from agents.report import Mistake, Report
-from agents.review import Turn, review
+from agents.watch import commentary
+from agents.watch.review import Turn, review
 from duel_core import Game, View, files
 from duel_core.replay import Replay
 from duel_core.table import view_of

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from agents import commentary
-from agents.review import review
+from agents.watch import commentary
+from agents.watch.review import review
 from duel_core import files, inputs
 from duel_core.canvas import MARGIN, MUTED, PANEL, PAPER, Canvas, text_width
 from duel_core.replay import Replay
