@@ -1,7 +1,5 @@
 """`duel eval` and `duel ladder`."""
 
-import os
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -33,8 +31,9 @@ def evaluate(
 ) -> None:
     """Play one agent against every rung, and say how far it is from perfect play."""
     import agents
+    from duel_core import files
 
-    _check_outputs(html, save_replay)
+    files.check_writable(html, save_replay)
     rules = common.make_game(game, option)
     with common.results_only():
         player = agents.load(rules, agent, greedy=greedy, force=force, trust=trust)
@@ -71,12 +70,13 @@ def ladder(
 ) -> None:
     """Play the rungs and any other agents, everyone against everyone."""
     import agents
+    from duel_core import files
 
     if heatmap:
         from agents.pages import charts
 
         charts.heatmap_format(heatmap)
-        _check_outputs(heatmap)
+        files.check_writable(heatmap)
     rules = common.make_game(game, option)
     with common.results_only():
         players = [agents.load(rules, guest, greedy=greedy, force=force, trust=trust) for guest in guests or []]
@@ -92,18 +92,3 @@ def ladder(
 
 def _note(text: str) -> None:
     typer.echo(text, err=True)
-
-
-def _check_outputs(*given: Path | None) -> None:
-    """Refuse now, and not after the games, a path that cannot be written. Nothing is left behind."""
-    paths = [Path(os.path.expanduser(path)) for path in given if path]  # noqa: PTH111 - never raises
-    if len({os.path.realpath(path) for path in paths}) < len(paths):
-        raise ValueError(f"{paths[0]} is named for two outputs; give each its own file")
-    for path in paths:
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}; name a file")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        try:
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise ValueError(f"cannot write {path}: {folder}: {error.strerror}") from None

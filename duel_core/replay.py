@@ -1,4 +1,4 @@
-"""A finished game, with all that it takes to play it again. `agents.replays` reads the files that it writes."""
+"""A finished game, with all that it takes to play it again. `agents.load_replay` reads the files that it writes."""
 
 import json
 from dataclasses import dataclass

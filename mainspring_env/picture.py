@@ -200,7 +200,7 @@ def _sign(canvas: Canvas, x: float, y: float, size: float, step: Step) -> None:
 
 def _steps(canvas: Canvas, view: MainspringView, marching: bool) -> None:
     top, pitch = canvas.height - 84, (canvas.width - 2 * MARGIN + 8) / 6
-    title = "the march" if marching else "the last march" if view.march else "no march yet"
+    title = "the march" if marching else "the last march" if view.march else "no march yet" if view.wind == 1 else ""
     canvas.text(MARGIN, top - 13, title, 13, MUTED, "l")
     if view.gears:
         canvas.text(canvas.width - MARGIN, top - 13, f"wound: {' '.join(view.gears)}", 13, PAPER, "r")

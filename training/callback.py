@@ -65,6 +65,7 @@ class LadderCallback(BaseCallback):
 
     def _log(self, exactly: bool) -> None:
         figures = measure(self.game, self._agent, exactly=exactly, games=self.games, seed=self.num_timesteps)
+        self.history = [row for row in self.history if row["steps"] != self.num_timesteps]
         self.history.append({"steps": self.num_timesteps, **figures})
         for key, value in figures.items():
             self.logger.record(f"ladder/{key}", value)

@@ -12,7 +12,7 @@ from agents.games import name_of
 from agents.play.sitting import COMMANDS, HUMAN, Sitting
 from agents.play.terminal import Terminal
 from agents.tables import game_title
-from duel_core import Agent, Game, inputs, rng
+from duel_core import Agent, Game, files, inputs, rng
 from duel_core.game import PERFECT
 from duel_core.replay import Replay
 
@@ -39,8 +39,7 @@ def play(
 ) -> Replay | None:  # fmt: skip
     """Play one game in the terminal, and return it unless it was left unfinished. `how` goes to `agents.load`."""
     terminal, guide, seat = terminal or Terminal(), game.guide(), seat_of(game, seat, seed)
-    if save is not None:
-        _check_writable(save)
+    files.check_writable(save)
     two_people = isinstance(against, str) and against.strip().lower() == HUMAN
     rival = (
         None if two_people else default_rival(game, **how) if against is None else loading.load(game, against, **how)
@@ -72,24 +71,11 @@ def play(
     return replay
 
 
-def _check_writable(name: str | Path) -> None:
-    """Refuse a file that cannot be written now, rather than after the game."""
-    try:
-        path = Path(name).expanduser()
-    except RuntimeError:
-        raise ValueError(f"{name} cannot be saved: there is no such home folder") from None
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; name a file")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
-        raise PermissionError(f"{path} cannot be saved: {folder} is not a folder that you may write to")
-
-
 def _save(replay: Replay, path: str | Path, terminal: Terminal) -> bool:
     """Save the game. If that fails where someone can name another file, say so and return False."""
     try:
         replay.save(path)
-    except (OSError, ValueError, RuntimeError) as error:  # the last is for `~nobody/file`
+    except (OSError, ValueError) as error:
         if not terminal.interactive:
             raise
         terminal.say(f"The game could not be saved: {error}")
