@@ -106,7 +106,7 @@ class OneSeat(Core):
             self._run(RESET, _NO_ACTIONS, out)
             return
         games = np.arange(table.size) if games is None else games
-        table.begin(*(asked or ()), games=games)
+        table.begin(*(asked or (None, None)), games)
         seat_learners(table.slots, games, self.seat, self._lottery)
         out.rewards[:] = out.ended[:] = out.illegal[:] = 0
         out.seats[:] = table.slots["seat"]

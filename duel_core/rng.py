@@ -66,7 +66,7 @@ def keys(seed: Seed, games: int, purpose: str = "", first: int = 0) -> np.ndarra
         if len(seeds) != games:
             raise ValueError(f"a list of seeds needs one for each of the {games} games, not {len(seeds)}")
         roots = np.array([_root(each, purpose) for each in seeds], np.uint64)[:, None]
-        numbers = np.arange(2, dtype=np.uint64)
+        numbers = np.arange(2, dtype=np.uint64).reshape(1, 2)
     else:
         roots = np.array([_root(seed, purpose)], np.uint64)  # type: ignore[arg-type]
         numbers = np.arange(2 * first, 2 * (first + games), dtype=np.uint64).reshape(games, 2)

@@ -69,7 +69,7 @@ class CompiledVectorEnv(VectorEnv):
         self._observation_space: spaces.Space | None = None
         self._reused = None if inputs.flag(copy, "copy") else core.outputs()
 
-    @property  # type: ignore[override]
+    @property
     def observation_space(self) -> spaces.Space:
         """Built on first use: its bounds take more memory than the games do."""
         if self._observation_space is None:
@@ -129,7 +129,8 @@ class CompiledVectorEnv(VectorEnv):
         return tuple(self._core.render(game) for game in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._core.close()
+        if hasattr(self, "_core"):  # Gymnasium 1.2 also closes an env whose constructor raised
+            self._core.close()
 
 
 def _flagged(present: np.ndarray, **values: Any) -> dict[str, Any]:

@@ -32,7 +32,6 @@ def open_book(floor: Floor) -> tuple[np.ndarray, ...]:
 
 def _routes(floor: Floor) -> np.ndarray:
     routes = np.zeros((2, 2, floor.squares), np.int64)
-    windings = np.arange(WINDINGS)
     for house, order in enumerate(((RIGHT, UP, DOWN, LEFT), (LEFT, UP, DOWN, RIGHT))):
         distances = floor.distances[house]
         shortens = (distances[floor.ahead] < distances[:, None]) | (distances == 0)[:, None]
@@ -41,7 +40,7 @@ def _routes(floor: Floor) -> np.ndarray:
         for rung, good in enumerate((shortens, first_choice)):
             at, fits = np.arange(floor.squares)[:, None], np.ones((floor.squares, WINDINGS), np.bool_)
             for index in range(3):
-                gears = gear_of(windings, index)
+                gears = [gear_of(winding, index) for winding in range(WINDINGS)]
                 fits &= good[at, gears]
                 at = ahead[at, gears]
             routes[rung, house] = np.packbits(fits, axis=1, bitorder="little").view("<i8")[:, 0]

@@ -51,7 +51,7 @@ class DuelVecEnv(VecEnv):
         self.render_modes = list(RENDER_MODES)
         size = core.table.size
         super().__init__(size, observation_space(core.game, core.encoding), spaces.Discrete(core.encoding.actions))
-        self.metadata = {"render_modes": self.render_modes, "render_fps": RENDER_FPS}
+        self.metadata: dict[str, Any] = {"render_modes": self.render_modes, "render_fps": RENDER_FPS}
         self._returns, self._lengths, self._began = np.zeros(size), np.zeros(size, np.int64), time.time()
         self._next_seed, self._next_options = seed, None
 

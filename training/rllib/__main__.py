@@ -4,7 +4,6 @@ import argparse
 import importlib.util
 import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 import agents
 from agents.games import GAMES
 from agents.match import even_count
+from duel_core.files import check_writable
 
 if TYPE_CHECKING:
     from training.rllib.recipe import Progress
@@ -43,12 +43,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _check_out(out: Path, overwrite: bool) -> None:
-    if out.is_dir():
-        raise ValueError(f"{out} is a folder; name a file, such as {out / 'agent.safetensors'}")
+    check_writable(out)
     if out.exists() and not overwrite:
         raise ValueError(f"{out} exists; name another file, or pass --overwrite")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out.parent).close()
 
 
 def _show(progress: "Progress") -> None:
