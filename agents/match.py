@@ -6,8 +6,8 @@ import numpy as np
 
 from duel_core import Agent, Game, inputs
 from duel_core.game import SHARED
-from duel_core.kernels import SEAT_SHIFT
 from duel_core.replay import Replay
+from duel_core.slots import SEAT_SHIFT
 from duel_core.solution import Solution
 from duel_core.table import Table
 

@@ -49,14 +49,14 @@ def writing(floats: int, games: int = GAMES, rounds: int = 100) -> Loop:
     return Loop(games * rounds, 4 * floats, lambda: [observations.fill(0) for _ in range(rounds)])
 
 
-def pgx_game(name: str, fresh_keys: bool = True, rounds: int = 100) -> Loop:
+def pgx_game(name: str, samples: bool = False, rounds: int = 100) -> Loop:
     """Pgx's auto-resetting step, compiled. Its resets need a key for each game, drawn afresh inside each step.
 
-    Without `fresh_keys`, each game reuses one key, and so always resets alike: wrong for training, but faster.
+    With `samples`, the step also draws its own moves, as in Pgx's examples. That is work which ours are spared.
     """
     import jax
     import pgx
-    from pgx.experimental import auto_reset
+    from pgx.experimental import act_randomly, auto_reset
 
     env, rng = pgx.make(name), np.random.default_rng(0)
     keys = jax.random.split(jax.random.PRNGKey(0), GAMES)
@@ -64,12 +64,13 @@ def pgx_game(name: str, fresh_keys: bool = True, rounds: int = 100) -> Loop:
 
     @jax.jit
     def step(state: Any, actions: Any, key: Any) -> Any:
-        if not fresh_keys:
-            return step_all(state, actions, key), key
         key, spare = jax.random.split(key)
+        if samples:
+            key, dice = jax.random.split(key)
+            actions = act_randomly(dice, state.legal_action_mask)
         return step_all(state, actions, jax.random.split(spare, GAMES)), key
 
-    first_key = keys[0] if fresh_keys else keys
+    first_key = keys[0]
     script, state, key = [], opening, first_key
     for _ in range(rounds):
         script.append(jax.numpy.asarray(_random_legal(np.asarray(state.legal_action_mask), rng)))
@@ -125,17 +126,22 @@ def aec(env: Any, steps: int = 2000) -> Loop:
 
 def parallel(env: Any, steps: int = 2000) -> Loop:
     """A step is one call, with an action from each seat."""
-    actions = int(env.action_space(env.possible_agents[0]).n)
+    rng, script, seen = np.random.default_rng(0), [], env.reset(seed=0)[0]
+    for _ in range(steps):
+        anything = np.ones(env.action_space("player_0").n, np.int8)
+        masks = {agent: each["action_mask"] if isinstance(each, dict) else anything for agent, each in seen.items()}
+        script.append({agent: int(_random_legal(mask, rng)) for agent, mask in masks.items()})
+        seen = env.step(script[-1])[0]
+        if not env.agents:
+            seen = env.reset()[0]
 
-    def run(choose: Callable[..., int]) -> None:
-        seen = env.reset(seed=0)[0]
-        for _ in range(steps):
-            legal = {agent: each["action_mask"] if isinstance(each, dict) else actions for agent, each in seen.items()}
-            seen = env.step({agent: choose(each) for agent, each in legal.items()})[0]
+    def play() -> None:
+        for actions in script:
+            env.step(actions)
             if not env.agents:
-                seen = env.reset()[0]
+                env.reset()
 
-    return _scripted(run, _flat(env.reset()[0]["player_0"]).nbytes, steps, lambda: None)
+    return Loop(steps, _flat(seen["player_0"]).nbytes, play, lambda: env.reset(seed=0))
 
 
 def single(name: str, steps: int = 5000, **options: Any) -> Loop:

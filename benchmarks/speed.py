@@ -23,7 +23,7 @@ OURS = {
     "Sorts letters": (SORTS, {"encoding": "letters"}),
     "Sorts case": (SORTS, {"encoding": "case"}),
 }
-PGX, PGX_STALE = "Pgx tic-tac-toe", "Pgx tic-tac-toe, reusing its keys"
+PGX, PGX_SAMPLING = "Pgx tic-tac-toe", "Pgx tic-tac-toe, drawing its moves too"
 CHART = Path("docs/media/speed.png")
 
 
@@ -55,7 +55,7 @@ def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int) -
 
 
 def batched(repeats: int, chart: Path) -> None:
-    contestants = {PGX: loops.pgx_game("tic_tac_toe"), PGX_STALE: loops.pgx_game("tic_tac_toe", fresh_keys=False)}
+    contestants = {PGX: loops.pgx_game("tic_tac_toe"), PGX_SAMPLING: loops.pgx_game("tic_tac_toe", samples=True)}
     contestants["Pgx connect four"] = loops.pgx_game("connect_four")
     for name, (env, options) in OURS.items():
         contestants[name] = loops.vector(env, copy=False, **options)

@@ -6,7 +6,7 @@ from pettingzoo import AECEnv
 
 from duel_core import inputs
 from duel_core.base import AGENTS, check_reset, seat_of
-from duel_core.kernels import NOTHING
+from duel_core.slots import NOTHING
 from duel_core.zoo import ZooEnv
 
 

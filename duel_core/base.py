@@ -1,7 +1,7 @@
 """What all the adapters share: their options, their spaces and their rendering."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from gymnasium.error import ResetNeeded
 
 from duel_core.game import Encoding, Game, View
 from duel_core.inputs import one_of, shown, whole_number
+from duel_core.jit import pinned
 from duel_core.table import Positions, Table
 
 AGENTS = ("player_0", "player_1")
@@ -69,6 +70,10 @@ class Core(ABC):
         self.table = Table(self.game, size, record=record, starts=starts)
         self.ready = False  # whether there has been a reset
         self._window: Any = None
+
+    def _ready(self, loop: Callable[..., int]) -> Callable[..., int]:
+        """Only the one-game adapters record, and they keep all their arrays to themselves."""
+        return pinned(loop) if self.table.logs.size else loop
 
     @abstractmethod
     def _bind(self) -> None:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from duel_core import inputs, kernels, rng
+from duel_core import inputs, rng
 from duel_core.base import check_reset, observation_space, seat_of
 from duel_core.game import Game, View
+from duel_core.slots import NEVER, SAME_STEP
 from duel_core.table import Positions
 from duel_core.two_seats import Outputs, TwoSeats
 
@@ -35,7 +36,7 @@ class BatchEnv:
         starts: Positions | None = None,
         **options: Any,
     ) -> None:
-        mode = kernels.SAME_STEP if inputs.flag(autoreset, "autoreset") else kernels.NEVER
+        mode = SAME_STEP if inputs.flag(autoreset, "autoreset") else NEVER
         self._core = core = TwoSeats(
             kind, num_envs, options=options, extra=("autoreset", "starts"), autoreset=mode, starts=starts
         )

@@ -14,7 +14,6 @@ from numba.extending import intrinsic
 from duel_core.jit import compiled
 
 _INT64, _INT32, _BIT = ir.IntType(64), ir.IntType(32), ir.IntType(1)
-_LANES = 16
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -56,36 +55,57 @@ def has(members: int, member: int) -> int:
 
 
 @intrinsic
-def _write_lanes(_typing: Any, out: Any, start: Any, size: Any, members: Any) -> Any:
-    """`write`, for a size from 1 to `_LANES`, as one masked store."""
+def _store(_typing: Any, out: Any, start: Any, where: Any, members: Any, value: Any) -> Any:
+    """For each `n` in `where`, set `out[start + n]` to `value` if `n` is a member, and otherwise to 0.
+
+    It is one masked store, of 32 floats or 64 bytes.
+    """
+    kind, width = ("f", 32) if isinstance(out.dtype, types.Float) else ("i", 64)
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        array, (start, size, members) = context.make_array(out)(context, builder, args[0]), args[1:]
+        array, (start, where, members, value) = context.make_array(out)(context, builder, args[0]), args[1:]
         if context.enable_boundscheck:
-            for index in (start, builder.sub(builder.add(start, size), _INT64(1))):
+            last = builder.sub(_INT64(63), builder.ctlz(builder.or_(where, _INT64(1)), _BIT(0)))
+            for index in (start, builder.add(start, last)):
                 cgutils.do_boundscheck(context, builder, index, array.nitems, 0)
 
         def lanes(word: Any) -> Any:
-            return builder.bitcast(builder.trunc(word, ir.IntType(_LANES)), ir.VectorType(_BIT, _LANES))
+            return builder.bitcast(builder.trunc(word, ir.IntType(width)), ir.VectorType(_BIT, width))
 
-        vector = ir.VectorType(context.get_data_type(out.dtype), _LANES)
-        is_float = isinstance(out.dtype, types.Float)
-        values = (builder.uitofp if is_float else builder.zext)(lanes(members), vector)
-        target = builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
-        wanted = lanes(builder.sub(builder.shl(_INT64(1), size), _INT64(1)))
-        name = f"llvm.masked.store.v{_LANES}{'f' if is_float else 'i'}{out.dtype.bitwidth}.p0"
-        _call(builder, name, ir.VoidType(), values, target, _INT32(1), wanted)
+        zeros = ir.VectorType(value.type, width)(None)
+        alone = builder.insert_element(zeros, value, _INT32(0))
+        everywhere = builder.shuffle_vector(alone, zeros, ir.VectorType(_INT32, width)(None))
+        target = builder.bitcast(builder.gep(array.data, [start]), zeros.type.as_pointer())
+        name = f"llvm.masked.store.v{width}{kind}{out.dtype.bitwidth}.p0"
+        values = builder.select(lanes(members), everywhere, zeros)
+        _call(builder, name, ir.VoidType(), values, target, _INT32(1), lanes(where))
         return context.get_dummy_value()
 
     if out.ndim == 1 and out.layout == "C":
-        return types.none(out, types.int64, types.int64, types.int64), generate
+        return types.none(out, types.int64, types.int64, types.int64, out.dtype), generate
     return None
 
 
 @compiled
+def _first(size: int) -> int:
+    """The numbers below `size`."""
+    return -1 if size >= 64 else (1 << size) - 1
+
+
+@compiled
 def write(out: np.ndarray, start: int, size: int, members: int) -> None:
-    """Set `out[start + n]` to 1 for each member `n`, and to 0 for each other `n` below `size`."""
-    while size > _LANES:
-        _write_lanes(out, start, _LANES, members)
-        start, size, members = start + _LANES, size - _LANES, members >> _LANES
-    _write_lanes(out, start, size, members)
+    """Set `size` floats from `start`: 1 at each member, and 0 elsewhere."""
+    _store(out, start, _first(min(size, 32)), members, 1)
+    for offset in range(32, size, 32):
+        _store(out, start + offset, _first(min(size - offset, 32)), members >> 32 if offset == 32 else 0, 1)
+
+
+@compiled
+def put(out: np.ndarray, start: int, members: int, value: float) -> None:
+    """Set the float at `start` + each member, all below 32, and leave the others."""
+    _store(out, start, members, -1, value)
+
+
+@compiled
+def write_mask(mask: np.ndarray, members: int) -> None:
+    _store(mask, 0, _first(len(mask)), members, 1)

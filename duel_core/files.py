@@ -13,7 +13,7 @@ def _target(path: str | Path) -> Path:
     """The file that a path names, through `~` and links."""
     target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path.expanduser can raise
     if target.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; name a file")
+        raise ValueError(f"{path} is a folder; name a file")
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a plain file; name a file")
     if str(path).startswith("~") and os.path.expanduser(path) == str(path) and os.sep in str(path):  # noqa: PTH111

@@ -50,7 +50,7 @@ class Functions(NamedTuple):
     play: Callable[..., None]  # (rules, state, seat, move): make a legal move
     allowed: Callable[..., int]  # (rules, sight, encoding): the legal actions, supposing that the seat may move
     decode: Callable[..., int]  # (rules, sight, encoding, action): the move that a legal action stands for
-    observe: Callable[..., None]  # (rules, sight, encoding, out): fill in a zeroed observation
+    observe: Callable[..., None]  # (rules, sight, encoding, out): write every element of the observation
     rung: Callable[..., int]  # (rules, book, sight, rung, dice): the moves among which the rung picks evenly
     secret: Callable[..., int] = no_secret  # (state, seat): what that seat alone knows
     margin: Callable[..., float] = no_margin  # (rules, board): player_0's lead, from -1 to 1

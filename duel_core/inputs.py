@@ -79,6 +79,8 @@ def action(value: Any, limit: int) -> int:
     """One action of `Discrete(limit)`, from an int, a NumPy integer, a 0-d array or an integer tensor."""
     if type(value) is int and 0 <= value < limit:
         return value
+    if type(value) is np.int64 and 0 <= value < limit:  # what `Discrete.sample` gives
+        return int(value)
     try:
         plain = value.item() if getattr(value, "ndim", None) == 0 else value
         if not isinstance(plain, bool) and not getattr(plain, "ndim", 0) and 0 <= operator.index(plain) < limit:

@@ -52,3 +52,19 @@ def kernel(function: F, beside: Callable[..., Any] | None = None) -> F:
         return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba found no folder that it may write to
         return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def pinned(loop: Any) -> Callable[..., Any]:
+    """A kernel that looks at its arguments' types on the first call alone, which saves a microsecond on each later one.
+
+    The types must never change, so no array that a user could alter may be among the arguments.
+    """
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = loop.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return call

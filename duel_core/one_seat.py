@@ -9,7 +9,7 @@ from duel_core import inputs, rng
 from duel_core.agent import Agent, as_agent
 from duel_core.base import Core, check_reset
 from duel_core.game import PERFECT, Game, View
-from duel_core.kernels import EXTERNAL, NEVER, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP, seat_learners
+from duel_core.slots import EXTERNAL, NEVER, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP, seat_learners
 from duel_core.table import Positions
 from duel_core.threads import MAX_THREADS, split
 
@@ -71,7 +71,7 @@ class OneSeat(Core):
     def _bind(self) -> None:
         game, table = self.game, self.table
         self._lottery["rung"] = [game.rung_index(a.name) if a.policy is None else EXTERNAL for a in self.opponents]
-        self._kernel = table.kernels.one_seat
+        self._kernel = self._ready(table.kernels.one_seat)
         self._fixed = (
             *(game.rules, game.book, table.states, table.slots, table.logs, table.starts, self._lottery),
             np.empty((2, table.size), np.uint32),

@@ -7,7 +7,7 @@ from pettingzoo import ParallelEnv
 
 from duel_core import inputs
 from duel_core.base import AGENTS, check_reset
-from duel_core.kernels import NOTHING
+from duel_core.slots import NOTHING
 from duel_core.zoo import ZooEnv
 
 ByAgent = dict[str, Any]
@@ -24,23 +24,24 @@ class SimultaneousEnv(ZooEnv, ParallelEnv):
         if not self.agents:
             check_reset(core.ready)
             return {}, {}, {}, {}, {}
-        if not isinstance(actions, dict | Mapping):
+        if type(actions) is not dict and not isinstance(actions, Mapping):
             raise ValueError(f"actions must be a dict by agent, not {inputs.shown(actions)}")
         for agent in actions:
             if agent not in AGENTS:
                 raise ValueError(f"unknown agent {inputs.shown(agent)}; choose from: {', '.join(AGENTS)}")
-        for seat, agent in enumerate(AGENTS):
-            action = actions.get(agent)
+        for seat in (0, 1):
+            action = actions.get(AGENTS[seat])
             if action is None and self._movers >> seat & 1:
-                raise ValueError(f"{agent} is to move, but has no action")
+                raise ValueError(f"{AGENTS[seat]} is to move, but has no action")
             core.actions[0, seat] = NOTHING if action is None else inputs.action(action, core.encodings[seat].actions)
         self._movers = core.step(out)
 
-        if not self._movers:
+        (first, second), over = AGENTS, not self._movers
+        if over:
             self.agents = []
         observations, infos = self._shown()
-        rewards = {AGENTS[0]: out.rewards.item(0), AGENTS[1]: out.rewards.item(1)}
-        return observations, rewards, dict.fromkeys(AGENTS, not self._movers), dict.fromkeys(AGENTS, False), infos
+        rewards = {first: out.rewards.item(0), second: out.rewards.item(1)}
+        return observations, rewards, {first: over, second: over}, {first: False, second: False}, infos
 
     def _shown(self) -> tuple[ByAgent, ByAgent]:
         if self.render_mode == "human":

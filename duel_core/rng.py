@@ -39,7 +39,7 @@ def draw(streams: np.ndarray, stream: int) -> int:
 @compiled
 def below(random: int, limit: int) -> int:
     """A number under `limit` (at most 2**31), from the upper half of 64 random bits."""
-    return (((random >> 32) & 0xFFFFFFFF) * limit) >> 32
+    return ((random >> 32 & 0xFFFFFFFF) * limit) >> 32 & 0x7FFFFFFF
 
 
 @compiled

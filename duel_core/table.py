@@ -10,6 +10,7 @@ from duel_core import inputs, kernels, rng
 from duel_core.agent import Agent
 from duel_core.game import VIEW_ENCODING, Encoding, Game, View
 from duel_core.replay import Replay
+from duel_core.slots import DICE, NOTHING, SEAT_SHIFT, SLOT, sample
 
 MAX_GAMES = 2**22
 MAX_OBSERVATION_BYTES = 2**32
@@ -43,7 +44,7 @@ class Table:
         self.size = inputs.whole_number(size, "num_envs", 1, min(MAX_GAMES, MAX_OBSERVATION_BYTES // (4 * widest)))
         self.starts = self._stack(starts)
         self.states = np.zeros(self.size, game.state_dtype)
-        self.slots = np.zeros(self.size, kernels.SLOT)
+        self.slots = np.zeros(self.size, SLOT)
         self.logs = np.zeros((self.size, game.longest if record else 0), np.int8)
         self.seeded = False
         self.posed: View | None = None  # where the last reset put the games, unless that was the opening
@@ -71,7 +72,7 @@ class Table:
         chosen = np.arange(self.size) if games is None else games
         if self.seeded and isinstance(seed, list | tuple):
             chosen = chosen[np.array([seed[game] is not None for game in chosen], np.bool_)]
-        self.slots["streams"][chosen, : kernels.DICE] = keys[chosen]
+        self.slots["streams"][chosen, :DICE] = keys[chosen]
         self.seeded = True
 
     def read_options(self, options: Mapping[str, Any] | None) -> tuple[np.ndarray, Any] | None:
@@ -126,7 +127,7 @@ class Table:
         answer = agent.answer(observations, masks)
         if answer.ndim == 1:
             return answer
-        kernels.sample(self.slots, games, seats, answer, actions)
+        sample(self.slots, games, seats, answer, actions)
         return actions
 
     def act(self, games: np.ndarray, seats: np.ndarray, encoding: Encoding, actions: np.ndarray) -> np.ndarray:
@@ -144,7 +145,7 @@ class Table:
     def refuse_illegal(self, seats: np.ndarray | int, actions: np.ndarray) -> None:
         """Raise if any mover's action was masked when the games were last shown."""
         allowed = self.slots["allowed"][np.arange(self.size), seats]
-        faults = (allowed != 0) & (actions != kernels.NOTHING) & ((allowed >> actions) & 1 == 0)
+        faults = (allowed != 0) & (actions != NOTHING) & ((allowed >> actions) & 1 == 0)
         if faults.any():
             game = int(faults.argmax())
             legal = [action for action in range(64) if allowed[game] >> action & 1]
@@ -154,7 +155,7 @@ class Table:
     def moves(self, game: int) -> list[tuple[int, int]]:
         """The (seat, move) pairs of a recorded game so far. They may hold secrets until the game is over."""
         entries = self.logs[game, : self.slots[game]["plies"]].tolist()
-        return [divmod(entry, 1 << kernels.SEAT_SHIFT) for entry in entries]
+        return [divmod(entry, 1 << SEAT_SHIFT) for entry in entries]
 
     def replay(self, game: int, players: tuple[str, str] = ("player_0", "player_1")) -> Replay:
         board = self.states[game]["board"]

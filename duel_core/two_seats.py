@@ -8,7 +8,7 @@ import numpy as np
 from duel_core import inputs, rng
 from duel_core.base import AGENTS, Core, check_reset
 from duel_core.game import Game
-from duel_core.kernels import NEVER, NOTHING, RESET, RESUME, STEP
+from duel_core.slots import NEVER, NOTHING, RESET, RESUME, STEP
 from duel_core.table import Positions
 
 
@@ -49,7 +49,7 @@ class TwoSeats(Core):
 
     def _bind(self) -> None:
         table = self.table
-        self._kernel = table.kernels.two_seats
+        self._kernel = self._ready(table.kernels.two_seats)
         self._fixed = (
             *(self.game.rules, table.states, table.slots, table.logs, table.starts),
             np.array([encoding.index for encoding in self.encodings]),

@@ -8,16 +8,17 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from duel_core import inputs, kernels, rng
+from duel_core import inputs, rng
 from duel_core.base import RENDER_FPS, RENDER_MODES, check_reset, observation_space
 from duel_core.game import Game, View
 from duel_core.one_seat import OneSeat, Outputs
+from duel_core.slots import NEVER, NEXT_STEP, SAME_STEP
 from duel_core.table import Positions
 
 _AUTORESET = {
-    AutoresetMode.NEXT_STEP: kernels.NEXT_STEP,
-    AutoresetMode.SAME_STEP: kernels.SAME_STEP,
-    AutoresetMode.DISABLED: kernels.NEVER,
+    AutoresetMode.NEXT_STEP: NEXT_STEP,
+    AutoresetMode.SAME_STEP: SAME_STEP,
+    AutoresetMode.DISABLED: NEVER,
 }
 
 
@@ -66,6 +67,7 @@ class CompiledVectorEnv(VectorEnv):
         self.single_observation_space = observation_space(core.game, core.encoding)
         self.single_action_space = spaces.Discrete(core.encoding.actions)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._everyone = np.ones(self.num_envs, np.bool_)
         self._observation_space: spaces.Space | None = None
         self._reused = None if inputs.flag(copy, "copy") else core.outputs()
 
@@ -100,7 +102,7 @@ class CompiledVectorEnv(VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         core = self._core
         out = self._reused or core.outputs()
-        same_step = core.autoreset == kernels.SAME_STEP
+        same_step = core.autoreset == SAME_STEP
         seats = core.table.slots["seat"].copy() if same_step else None
         core.step(inputs.actions(actions, self.num_envs, core.encoding.actions), out)
         info = self._info(out)
@@ -113,7 +115,7 @@ class CompiledVectorEnv(VectorEnv):
     def _info(self, out: Outputs) -> dict[str, Any]:
         if self.render_mode == "human":
             self._core.render()
-        return _flagged(np.ones(self.num_envs, np.bool_), action_mask=out.masks, illegal=out.illegal, seat=out.seats)
+        return _flagged(self._everyone, action_mask=out.masks, illegal=out.illegal, seat=out.seats)
 
     def action_masks(self) -> np.ndarray:
         return self._core.action_masks()

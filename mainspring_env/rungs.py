@@ -72,15 +72,15 @@ def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
 def choices(rules: Record, book: Any, sight: Sight, rung: int, dice: int) -> int:
     routes, replies, numbers, mixes = book
     board, seat = sight.board, sight.seat
-    own, rival = board.couriers[seat], board.couriers[seat ^ 1]
+    lead, own, rival = board.lead & 1, board.couriers[seat], board.couriers[seat ^ 1]
     if rung == READER:
-        if replies[seat, board.lead, own, rival] == 0:  # threads that race here write the same value
-            replies[seat, board.lead, own, rival] = _best_replies(rules, sight, routes[0, 1 - seat, rival])
-        return replies[seat, board.lead, own, rival]
+        if replies[seat, lead, own, rival] == 0:  # threads that race here write the same value
+            replies[seat, lead, own, rival] = _best_replies(rules, sight, routes[0, 1 - seat, rival])
+        return replies[seat, lead, own, rival]
     if rung == RACER or rung == WALKER:  # noqa: SIM109
         return routes[rung - RACER, seat, own]
     if rung == PERFECT:
-        cumulative = mixes[board.wind - 1, board.lead, seat, numbers[board.couriers[0], board.couriers[1]]]
+        cumulative = mixes[board.wind - 1, lead, seat, numbers[board.couriers[0], board.couriers[1]]]
         ticket, winding = rng.fraction(dice), 0
         for index in range(WINDINGS - 1):
             winding += cumulative[index] <= ticket

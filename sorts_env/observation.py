@@ -49,37 +49,57 @@ def decode(rules: Record, sight: Sight, encoding: int, action: int) -> int:
 
 
 @compiled
-def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None:
-    board, pairs = sight.board, rules.pairs
-    darks = ((1 << pairs) - 1) & ~wide(board.halves | board.wholes | board.claimed)
-    is_turned = board.turned != NONE
-    partner = marked_partner(board) * is_turned
-    for plane, letters in enumerate((darks, wide(board.halves), wide(board.wholes))):
-        bits.write(out, plane * pairs, pairs, letters)
-        bits.write(out, (4 + plane) * pairs, pairs, (1 << bits.count(letters)) >> 1)
-    bits.write(out, 3 * pairs, pairs, is_turned << board.letter)
+def _one_hot_count(members: int) -> int:
+    return (1 << bits.count(members)) >> 1
 
-    at = 7 * pairs
-    own, rival = board.sticks[sight.seat], board.sticks[sight.seat ^ 1]
-    out[at] = board.turned_dark
-    out[at + 1] = is_turned & (not board.turned_dark)
-    out[at + 2] = partner != 0
-    out[at + 3] = board.after_idle
-    out[at + 4] = bits.has(board.movers, sight.seat)
-    out[at + 5] = own / rules.total
-    out[at + 6] = rival / rules.total
-    out[at + 7] = min(max((own - rival) / (rules.total - own - rival + 1), -1.0), 1.0)
-    if encoding == LETTERS:
-        return
 
-    at, places = at + 8, 2 * pairs
-    bits.write(out, at, places, board.dark)
+@compiled
+def _observe_letters(rules: Record, pairs: int, sight: Sight, out: np.ndarray) -> None:
+    """The parts that are 0 or 1 are laid side by side in two words, which are then written whole."""
+    board = sight.board
+    halves, wholes, is_turned = wide(board.halves), wide(board.wholes), board.turned != NONE
+    darks = ((1 << pairs) - 1) & ~(halves | wholes | board.claimed)
+    standings = darks | (halves | (wholes | is_turned << board.letter << pairs) << pairs) << pairs
+    bits.write(out, 0, 4 * pairs, standings)
+
+    flags = board.turned_dark | (is_turned ^ board.turned_dark) << 1 | (is_turned & (marked_partner(board) != 0)) << 2
+    flags |= board.after_idle << 3 | bits.has(board.movers, sight.seat) << 4
+    counts = _one_hot_count(darks) | (_one_hot_count(halves) | _one_hot_count(wholes) << pairs) << pairs
+    bits.write(out, 4 * pairs, 3 * pairs + 5, counts | flags << 3 * pairs)
+
+    at, own, rival = 7 * pairs + 5, board.sticks[sight.seat], board.sticks[sight.seat ^ 1]
+    out[at] = np.float32(own) / np.float32(rules.total)
+    out[at + 1] = np.float32(rival) / np.float32(rules.total)
+    left = rules.total - own - rival + 1
+    out[at + 2] = np.float32(min(max(own - rival, -left), left)) / np.float32(left)
+
+
+@compiled
+def _observe_places(pairs: int, board: Record, out: np.ndarray) -> None:
+    at, places = 7 * pairs + 8, 2 * pairs
+    turned = turned_place(board)
+    partner = marked_partner(board) * (turned != 0)
+    bits.write(out, at, 2 * places, board.dark)  # which also clears the letters
+    paired = turned * (partner != 0)
     for letter in range(pairs):
-        marks = wide(board.marks[letter]) | (turned_place(board) if letter == board.letter else 0)
-        while marks:
-            place = bits.lowest(marks)
-            out[at + places + place] = (letter + 1) / pairs
-            out[at + 3 * places + place] = (board.marks[letter] & ~(1 << place)) != 0
-            marks &= marks - 1
-    bits.write(out, at + 2 * places, places, turned_place(board))
+        marks = wide(board.marks[letter])
+        paired |= marks if marks & (marks - 1) else 0
+        bits.put(out, at + places, marks, (letter + 1) / pairs)
+    bits.put(out, at + places, turned, (board.letter + 1) / pairs)
+    bits.write(out, at + 2 * places, 2 * places, turned | paired << places)
     bits.write(out, at + 4 * places, places, partner)
+
+
+@compiled
+def _observe(rules: Record, pairs: int, sight: Sight, encoding: int, out: np.ndarray) -> None:
+    _observe_letters(rules, pairs, sight, out)
+    if encoding == CASE:
+        _observe_places(pairs, sight.board, out)
+
+
+@compiled
+def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None:
+    if rules.pairs == 8:  # the same call, but with a constant, from which the compiler works out every offset
+        _observe(rules, 8, sight, encoding, out)
+    else:
+        _observe(rules, wide(rules.pairs), sight, encoding, out)

@@ -13,7 +13,7 @@ ONCE, NEVER, ENDS = range(3)
 NONE = -1
 
 RULES = np.dtype(
-    [("pairs", "i8"), ("total", "i8"), ("idle", "i8"), ("bookkeeping", "?"), ("worths", "i2", MAX_PAIRS)], align=True
+    [("pairs", "u1"), ("total", "i8"), ("idle", "i8"), ("bookkeeping", "?"), ("worths", "i2", MAX_PAIRS)], align=True
 )
 # A turned sort is not dark. One that was marked stays marked, and one that was dark is marked only by a mismatch.
 BOARD = np.dtype(
@@ -62,8 +62,9 @@ def marked_partner(board: Record) -> int:
 @compiled
 def must_progress(rules: Record, board: Record) -> bool:
     """Whether the turned sort was marked, and may not be followed by another that would make the turn idle."""
-    banned = (rules.idle == NEVER) | ((rules.idle == ONCE) & board.after_idle)
-    return banned & (board.turned != NONE) & (not board.turned_dark)
+    if rules.idle == NEVER or (rules.idle == ONCE and board.after_idle):
+        return board.turned != NONE and not board.turned_dark
+    return False
 
 
 @compiled

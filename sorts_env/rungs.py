@@ -24,11 +24,9 @@ def _whole_pairs(rules: Record, board: Record, only_dearest: bool) -> int:
     places, dearest, letters = 0, 0, wide(board.wholes)
     while letters:
         letter = bits.lowest(letters)
-        worth = rules.worths[letter] if only_dearest else 0
-        if worth > dearest:
-            places, dearest = 0, worth
-        if worth == dearest:
-            places |= board.marks[letter]
+        worth = rules.worths[letter] * only_dearest
+        places = places * (worth <= dearest) | board.marks[letter] * (worth >= dearest)
+        dearest = max(dearest, worth)
         letters &= letters - 1
     return places
 
@@ -56,6 +54,6 @@ def choices(rules: Record, book: Any, sight: Sight, rung: int, dice: int) -> int
     if board.turned != NONE:
         partner = marked_partner(board)
         return partner if partner else dark
-    if not board.wholes or (rung == READER and 2 * bits.count(board.halves) > bits.count(dark)):
+    if (board.wholes == 0) | ((rung == READER) & (2 * bits.count(board.halves) > bits.count(dark))):
         return dark
     return _whole_pairs(rules, board, rung == READER)

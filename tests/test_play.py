@@ -154,7 +154,7 @@ def test_leaving_is_clean_and_saves_nothing(game, ending, tmp_path):
 def test_a_file_that_cannot_be_written_is_refused_before_the_game(tmp_path):
     (tmp_path / "file").touch()
     for path, cause in ((tmp_path, "is a folder"), (tmp_path / "file" / "game.json", "Not a directory")):
-        with pytest.raises((OSError, ValueError), match=cause):
+        with pytest.raises(ValueError, match=cause):
             played(SMALL, "random", AssertionError("the game began"), save=path)
     with pytest.raises(ValueError, match="no such home folder"):
         played(SMALL, "random", AssertionError("the game began"), save="~nobody-here/game.json")

@@ -56,6 +56,7 @@ def decode(rules, sight, encoding, action):
 
 @compiled
 def observe(rules, sight, encoding, out):
+    out[:] = 0
     out[sight.secret] = out[rules.faces + 1 + sight.board.bid] = 1
 
 

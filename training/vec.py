@@ -13,8 +13,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 from agents.games import lookup
 from duel_core import Game, View, inputs, rng
 from duel_core.base import RENDER_FPS, RENDER_MODES, observation_space
-from duel_core.kernels import SAME_STEP
 from duel_core.one_seat import OneSeat, Outputs
+from duel_core.slots import SAME_STEP
 from duel_core.table import Positions
 
 
