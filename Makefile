@@ -1,9 +1,11 @@
-# Every target sets up .venv first, if it is missing or out of date.
+# Every target first sets up the environment that it needs, if that is missing or out of date.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := -m pip install --quiet --disable-pip-version-check
+SOAK_STEPS ?= 100000000
+MEDIA := docs/media
 
-.PHONY: run test test-slow lint bench
+.PHONY: run test lint test-slow test-install test-py313 test-rllib bench soak media report-media
 
 run: .venv/.train ## Train Sorts for a minute in a new folder under runs/, then print its ladder
 	$(BIN)/duel train sorts --minutes 1
@@ -11,23 +13,65 @@ run: .venv/.train ## Train Sorts for a minute in a new folder under runs/, then 
 test: .venv/.dev ## The quick tests
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
-test-slow: .venv/.dev ## The examples, the docs' commands, the browser check and the other long tests
-	$(BIN)/pytest -q -n 2 -m slow
-
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-slow: .venv/.dev ## The examples, the docs' commands, the browser check and the other long tests
+	$(BIN)/pytest -q -n 2 -m slow
+
+test-install: ## Install the wheel and a git URL in a clean environment outside the checkout, and use them there
+	PYTHON='$(PYTHON)' .ci/test-install
+
+test-py313: .venv-3.13/.core ## The quick tests on Python 3.13, with no extras
+	.venv-3.13/bin/pytest -q -n 2 -m "not slow and not torch"
+
+test-rllib: .venv-rllib/.installed ## The RLlib recipe on a local cluster, and the adapters under RLlib's Gymnasium
+	.ci/ray-sandbox .venv-rllib/bin/pytest -q -m "not slow" tests/rllib tests/test_conformance.py tests/test_env_vector.py
+
 bench: .venv/.bench ## Measure speed beside the peers, and draw the README's chart
 	$(BIN)/python -m benchmarks.speed
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+soak: .venv/.dev ## Run each vector env for 100 million steps, with bounds and invariants checked and memory watched
+	$(BIN)/python -m benchmarks.soak --steps $(SOAK_STEPS)
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[$*]'
-	touch $@
+# $(call still,GAME,MOVES) draws a game's replay as it stood after that many moves.
+still = $(BIN)/python -c "from PIL import Image; from agents import load_replay; \
+	r = load_replay('$(MEDIA)/$(1).json'); \
+	Image.fromarray(r.game.picture(r.views()[$(2)])).save('$(MEDIA)/$(1).png', optimize=True)"
 
--include mk/*.mk
+media: .venv/.dev ## Draw the README's animations and the docs' stills from the replays in docs/media
+	$(BIN)/duel replay $(MEDIA)/sorts.json --gif $(MEDIA)/sorts.gif
+	$(BIN)/duel replay $(MEDIA)/mainspring.json --gif $(MEDIA)/mainspring.gif
+	$(call still,sorts,13)
+	$(call still,mainspring,4)
+
+report-media: .venv/.dev ## Take the screenshot and draw the heat map of docs/reports.md
+	$(BIN)/python tests/report_media.py $(MEDIA)
+
+# The environments. An empty file in each says which extra it has.
+
+.venv/bin/python .venv-rllib/bin/python: %/bin/python:
+	$(PYTHON) -m venv $*
+
+.venv/.%: pyproject.toml constraints.txt | .venv/bin/python
+	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[$*]'
+	@touch $@
+
+# RLlib pins an older Gymnasium, the oldest that we support, so it has an environment of its own.
+.venv-rllib/.installed: pyproject.toml constraints-rllib.txt | .venv-rllib/bin/python
+	.venv-rllib/bin/python $(INSTALL) --constraint constraints-rllib.txt --editable '.[rllib]' hypothesis pytest
+	@touch $@
+
+# pyenv puts a python3.13 on the PATH even when that version is not active, and then it does not run.
+.venv-3.13/bin/python:
+	@for python in python3.13 "$$(pyenv whence --path python3.13 2>/dev/null | tail -n 1)"; do \
+		if "$$python" -c '' 2>/dev/null; then exec "$$python" -m venv .venv-3.13; fi; \
+	done; \
+	echo "error: Python 3.13 is needed: put python3.13 on the PATH, or install it with pyenv" >&2; exit 1
+
+.venv-3.13/.core: pyproject.toml constraints.txt | .venv-3.13/bin/python
+	.venv-3.13/bin/python $(INSTALL) --constraint constraints.txt --editable . pytest pytest-xdist hypothesis
+	@touch $@

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents import checkpoint, exported, user_code
 from agents.games import make_game, name_of
+from agents.sources import checkpoint, exported, user_code
 from duel_core import Agent, Game, inputs
 from duel_core.agent import as_agent
 
@@ -49,7 +49,7 @@ def export(
 def _held(game: Game, source: Any, force: bool) -> Agent:
     algorithms = sys.modules.get("stable_baselines3.common.base_class")
     if algorithms is not None and isinstance(source, algorithms.BaseAlgorithm):
-        from agents import live
+        from agents.sources import live
 
         return live.read(game, source, type(source).__name__, force)
     if isinstance(source, type):

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 import agents
-from agents.exported import contents
 from agents.loading import CHAMPIONS
+from agents.sources.exported import contents
 
 TRAINING_PAGE = (Path(__file__).parent.parent / "docs/training.md").read_text()
 

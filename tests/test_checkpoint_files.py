@@ -20,7 +20,7 @@ from json_values import JSON, edited
 from sb3_models import make_model, saved, torch
 
 import agents
-from agents import checkpoint, tensors
+from agents.sources import checkpoint, tensors
 
 pytestmark = pytest.mark.torch
 

@@ -15,7 +15,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 import agents
-from agents import exported
+from agents.sources import exported
 
 FORMATS = Path(__file__).parent / "data" / "formats"
 POLICY = """

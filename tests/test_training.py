@@ -213,7 +213,7 @@ def test_a_killed_run_resumes(tmp_path, sent):
 
 @pytest.mark.slow
 def test_the_recorded_command_trains_the_same_agent(run, tmp_path):
-    from agents.exported import contents
+    from agents.sources.exported import contents
 
     command = shlex.split(contents(run / "agent.safetensors")[0]["origin"]["command"])
     subprocess.run([sys.executable, "-m", "duel_cli", *command[1:], "--out", tmp_path], check=True, capture_output=True)

@@ -14,8 +14,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
-from agents.checkpoint import GREEDY
-from agents.live import actor_logits
+from agents.sources.checkpoint import GREEDY
+from agents.sources.live import actor_logits
 from training.recipe import Recipe, at
 
 

@@ -17,9 +17,9 @@ from filelock import FileLock, Timeout
 from torch.utils.tensorboard import SummaryWriter
 
 import agents
-from agents import checkpoint
 from agents.games import name_of
 from agents.loading import RUN_AGENT, RUN_MODEL
+from agents.sources import checkpoint
 from duel_core import Agent, Game, inputs
 from duel_core.files import atomic, write_text
 from training.recipe import Recipe, amend

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import agents
-from agents.live import LivePolicy
+from agents.sources.live import LivePolicy
 from duel_core import Agent, Game, inputs
 from duel_core.one_seat import Outputs
 from training.vec import DuelVecEnv, kind_and_options

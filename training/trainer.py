@@ -11,8 +11,8 @@ import numpy as np
 
 import agents
 from agents.games import name_of
-from agents.live import LivePolicy
 from agents.loading import RUN_AGENT
+from agents.sources.live import LivePolicy
 from duel_core import Agent, Game
 from training import Interrupted, process
 from training.algorithm import make_model

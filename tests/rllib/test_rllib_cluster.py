@@ -12,7 +12,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import agents
-from agents import exported
+from agents.sources import exported
 from training.rllib import recipe
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from agents import stamps
 from agents.network import MAX_FILE_BYTES, Network
+from agents.sources import stamps
 from duel_core import Agent, Game, inputs
 from duel_core.files import atomic
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from agents import stamps, tensors
 from agents.network import ACTIVATIONS, MAX_FILE_BYTES, Network
+from agents.sources import stamps, tensors
 from duel_core import Agent, Game, inputs
 from duel_core.base import STAMP, observation_space
 from duel_core.game import Encoding
@@ -163,7 +163,7 @@ def _generators_kept() -> Iterator[None]:
 
 def _unpickled(path: Path, algorithm: str | None, state: Any) -> Any:
     try:
-        from agents import live
+        from agents.sources import live
     except ImportError:
         raise ValueError(f"unpickling {path} {NEEDS_TRAIN}") from None
     try:
@@ -189,7 +189,7 @@ def read(game: Game, path: Path, name: str, force: bool, trust: bool) -> Agent:
                 "if you trust the file, pass --trust, or trust=True to agents.load"
             ) from None
         model = _unpickled(path, algorithm, state)
-        from agents import live
+        from agents.sources import live
 
         return live.read(game, model, name, force)
     stamp = _section(data, "observation_space").get(STAMP)

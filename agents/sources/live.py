@@ -14,8 +14,8 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from agents import checkpoint, stamps
 from agents.network import Network
+from agents.sources import checkpoint, stamps
 from duel_core import Agent, Game
 from duel_core.base import STAMP
 
@@ -91,12 +91,9 @@ def unpickle(path: Path, algorithm: str | None, state: Mapping[str, Any]) -> Any
 
 def read(game: Game, model: Any, name: str, force: bool) -> Agent:
     policy, space = model.policy, model.observation_space
-    if not isinstance(policy, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy) or hasattr(
-        policy, "lstm_actor"
-    ):
-        raise ValueError(
-            f"{name} is not a PPO, MaskablePPO, A2C or DQN model; wrap it in a policy(observations, masks)"
-        )
+    known = isinstance(policy, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy)
+    if not known or hasattr(policy, "lstm_actor"):
+        raise ValueError(f"{name} is not a PPO, MaskablePPO, A2C or DQN model; wrap it in a policy of your own")
     normaliser = model.get_vec_normalize_env()
     flat = space.get("observation") if isinstance(space, spaces.Dict) else space
     size, actions = int(np.prod(getattr(flat, "shape", 0))), int(getattr(model.action_space, "n", 0))

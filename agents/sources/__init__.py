@@ -1,0 +1,1 @@
+"""Where `agents.load` finds agents: exported files, SB3 checkpoints, live models and users' own code."""
