@@ -106,7 +106,8 @@ class OneSeat(Core):
             self._run(RESET, _NO_ACTIONS, out)
             return
         games = np.arange(table.size) if games is None else games
-        table.begin(*(asked or (None, None)), games)
+        start, secrets = asked or (None, None)
+        table.begin(start, secrets, games)
         seat_learners(table.slots, games, self.seat, self._lottery)
         out.rewards[:] = out.ended[:] = out.illegal[:] = 0
         out.seats[:] = table.slots["seat"]
