@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from duel_core.jit import compiled
 
-_INT64, _INT32, _BIT = ir.IntType(64), ir.IntType(32), ir.IntType(1)
+_INT64, _BIT = ir.IntType(64), ir.IntType(1)
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -54,58 +54,44 @@ def has(members: int, member: int) -> int:
     return (members >> member) & 1
 
 
-@intrinsic
-def _store(_typing: Any, out: Any, start: Any, where: Any, members: Any, value: Any) -> Any:
-    """For each `n` in `where`, set `out[start + n]` to `value` if `n` is a member, and otherwise to 0.
+def _writer(width: int) -> Any:
+    """`write` for one size, as a single vector store."""
 
-    It is one masked store, of 32 floats or 64 bytes.
-    """
-    kind, width = ("f", 32) if isinstance(out.dtype, types.Float) else ("i", 64)
+    @intrinsic
+    def store(_typing: Any, out: Any, start: Any, members: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            array, (start, members) = context.make_array(out)(context, builder, args[0]), args[1:]
+            if context.enable_boundscheck:
+                for index in (start, builder.add(start, _INT64(width - 1))):
+                    cgutils.do_boundscheck(context, builder, index, array.nitems, 0)
+            lanes = builder.bitcast(builder.trunc(members, ir.IntType(width)), ir.VectorType(_BIT, width))
+            vector = ir.VectorType(context.get_data_type(out.dtype), width)
+            values = builder.select(lanes, vector([1] * width), vector(None))
+            builder.store(values, builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer()), align=1)
+            return context.get_dummy_value()
 
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        array, (start, where, members, value) = context.make_array(out)(context, builder, args[0]), args[1:]
-        if context.enable_boundscheck:
-            last = builder.sub(_INT64(63), builder.ctlz(builder.or_(where, _INT64(1)), _BIT(0)))
-            for index in (start, builder.add(start, last)):
-                cgutils.do_boundscheck(context, builder, index, array.nitems, 0)
+        return (types.none(out, types.int64, types.int64), generate) if (out.ndim, out.layout) == (1, "C") else None
 
-        def lanes(word: Any) -> Any:
-            return builder.bitcast(builder.trunc(word, ir.IntType(width)), ir.VectorType(_BIT, width))
-
-        zeros = ir.VectorType(value.type, width)(None)
-        alone = builder.insert_element(zeros, value, _INT32(0))
-        everywhere = builder.shuffle_vector(alone, zeros, ir.VectorType(_INT32, width)(None))
-        target = builder.bitcast(builder.gep(array.data, [start]), zeros.type.as_pointer())
-        name = f"llvm.masked.store.v{width}{kind}{out.dtype.bitwidth}.p0"
-        values = builder.select(lanes(members), everywhere, zeros)
-        _call(builder, name, ir.VoidType(), values, target, _INT32(1), lanes(where))
-        return context.get_dummy_value()
-
-    if out.ndim == 1 and out.layout == "C":
-        return types.none(out, types.int64, types.int64, types.int64, out.dtype), generate
-    return None
+    return store
 
 
-@compiled
-def _first(size: int) -> int:
-    """The numbers below `size`."""
-    return -1 if size >= 64 else (1 << size) - 1
+_write_8, _write_32 = _writer(8), _writer(32)
 
 
 @compiled
 def write(out: np.ndarray, start: int, size: int, members: int) -> None:
-    """Set `size` floats from `start`: 1 at each member, and 0 elsewhere."""
-    _store(out, start, _first(min(size, 32)), members, 1)
-    for offset in range(32, size, 32):
-        _store(out, start + offset, _first(min(size - offset, 32)), members >> 32 if offset == 32 else 0, 1)
+    """Set up to 64 numbers from `start`: 1 at each member, and 0 elsewhere.
 
-
-@compiled
-def put(out: np.ndarray, start: int, members: int, value: float) -> None:
-    """Set the float at `start` + each member, all below 32, and leave the others."""
-    _store(out, start, members, -1, value)
-
-
-@compiled
-def write_mask(mask: np.ndarray, members: int) -> None:
-    _store(mask, 0, _first(len(mask)), members, 1)
+    The last store overlaps the one before it. A masked store would be simpler, but many AMD processors run it slowly.
+    """
+    if size >= 32:
+        _write_32(out, start, members)
+        _write_32(out, start + size - 32, members >> (size - 32))
+    elif size >= 8:
+        for offset in (0, 8, 16):
+            if offset < size - 8:
+                _write_8(out, start + offset, members >> offset)
+        _write_8(out, start + size - 8, members >> (size - 8))
+    else:
+        for n in range(size):
+            out[start + n] = has(members, n)

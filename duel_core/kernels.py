@@ -102,7 +102,7 @@ def build(functions: Functions) -> Kernels:
         sight = Sight(state.board, seat, secret_of(state, seat))
         write_observation(rules, sight, encoding, observation)
         allowed = allowed_of(rules, sight, encoding) & -bits.has(sight.board.movers, seat)
-        bits.write_mask(mask, allowed | (allowed == 0))
+        bits.write(mask, 0, len(mask), allowed | (allowed == 0))
         return allowed
 
     def begin(rules: ndarray, states: ndarray, slots: ndarray, starts: ndarray, games: ndarray) -> None:

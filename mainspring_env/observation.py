@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from duel_core import bits
 from duel_core.game import Encoding, Sight, lay_out
 from duel_core.jit import Record, compiled, wide
 from mainspring_env.rules import WINDINGS
@@ -27,7 +26,7 @@ def decode(rules: Record, sight: Sight, encoding: int, action: int) -> int:
 @compiled
 def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None:
     board, seat, squares = sight.board, sight.seat, wide(rules.squares)
-    bits.write(out, 0, len(out), 0)
+    out[:] = 0
     out[board.couriers[seat]] = 1
     out[squares + board.couriers[seat ^ 1]] = 1
     out[2 * squares + seat] = 1

@@ -79,13 +79,10 @@ def _observe_places(pairs: int, board: Record, out: np.ndarray) -> None:
     at, places = 7 * pairs + 8, 2 * pairs
     turned = turned_place(board)
     partner = marked_partner(board) * (turned != 0)
-    bits.write(out, at, 2 * places, board.dark)  # which also clears the letters
-    paired = turned * (partner != 0)
-    for letter in range(pairs):
-        marks = wide(board.marks[letter])
-        paired |= marks if marks & (marks - 1) else 0
-        bits.put(out, at + places, marks, (letter + 1) / pairs)
-    bits.put(out, at + places, turned, (board.letter + 1) / pairs)
+    bits.write(out, at, places, board.dark)
+    for place in range(places):
+        out[at + places + place] = np.float32(board.faces[place]) / np.float32(pairs)
+    paired = board.paired | turned * (partner != 0)
     bits.write(out, at + 2 * places, 2 * places, turned | paired << places)
     bits.write(out, at + 4 * places, places, partner)
 

@@ -84,18 +84,19 @@ def pose(rules: Record, state: Record, node: int, stick: int) -> None:
     turned, rest = node % (2 * pairs + 1), node // (2 * pairs + 1)
     board.movers, board.winner, board.after_idle = 1, NOBODY, rest & 1
     board.turned, board.letter, board.turned_dark = NONE, 0, False
-    board.halves = board.wholes = board.claimed = board.dark = board.marked = 0
+    board.halves = board.wholes = board.claimed = board.dark = board.marked = board.paired = 0
     board.sticks[0], board.sticks[1] = stick, -stick
     for letter in range(pairs):
         standing = 2 * bits.has(rest >> 1, pairs + letter) + bits.has(rest >> 1, letter)
         state.deal[2 * letter] = state.deal[2 * letter + 1] = letter
-        board.marks[letter] = 0
+        board.marks[letter] = board.faces[2 * letter] = board.faces[2 * letter + 1] = 0
         if standing == 3:
             board.claimed |= 1 << letter
             board.sticks[1] += rules.worths[letter]
             continue
         board.dark |= (3 << standing & 3) << 2 * letter
         for place in range(2 * letter, 2 * letter + standing):
+            board.faces[place] = letter + 1
             mark(board, place, letter)
     if turned:
         play(rules, state, 0, turned - 1)

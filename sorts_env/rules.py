@@ -29,7 +29,9 @@ BOARD = np.dtype(
         ("claimed", "u2"),
         ("dark", "u4"),  # places
         ("marked", "u4"),
+        ("paired", "u4"),  # marked, and with a marked partner
         ("marks", "u4", MAX_PAIRS),  # each letter's marked places
+        ("faces", "u1", 2 * MAX_PAIRS),  # each marked or turned sort's letter, from 1; elsewhere 0
     ],
     align=True,
 )
@@ -81,6 +83,7 @@ def mark(board: Record, place: int, letter: int) -> None:
     board.wholes |= board.halves & fresh
     board.halves ^= fresh
     board.marks[letter] |= 1 << place
+    board.paired |= board.marks[letter] * bits.has(board.wholes, letter)
     board.marked |= 1 << place
 
 
@@ -95,6 +98,7 @@ def play(rules: Record, state: Record, seat: int, place: int) -> None:
     letter = wide(state.deal[place])
     was_dark = bits.has(board.dark, place) == 1
     board.dark &= ~(1 << place)
+    board.faces[place] = letter + 1
     if board.turned == NONE:
         board.turned, board.letter, board.turned_dark = place, letter, was_dark
         return
@@ -107,7 +111,8 @@ def play(rules: Record, state: Record, seat: int, place: int) -> None:
         board.halves &= ~(1 << letter)
         board.wholes &= ~(1 << letter)
         board.marked &= ~wide(board.marks[letter])
-        board.marks[letter] = 0
+        board.paired &= board.marked
+        board.marks[letter] = board.faces[place] = board.faces[board.turned & 31] = 0
     else:
         mark(board, wide(board.turned), wide(board.letter))
         mark(board, place, letter)

@@ -112,4 +112,6 @@ def to_state(data: Mapping[str, Any], worths: list[int]) -> np.ndarray:
     board["claimed"] = sum(1 << letters.index(letter) for letter in view.claimed)
     board["dark"] = sum(1 << place for place, face in enumerate(view.case) if face == DARK)
     board["marked"], board["marks"][: len(marks)] = sum(marks), marks
+    board["paired"] = sum(places for places in marks if places.bit_count() == 2)
+    board["faces"][: len(view.case)] = [letters.find(face) + 1 for face in view.case]
     return state
