@@ -9,7 +9,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from duel_core.jit import compiled
 
@@ -47,6 +48,56 @@ def nth(_typing: Any, members: Any, n: Any) -> Any:
         return builder.cttz(alone, _BIT(0))
 
     return types.int64(types.int64, types.int64), generate
+
+
+class _Members(types.SimpleIteratorType):
+    """Compiled code's iterator over a set: a pointer to the members still to come, and the number to add to each."""
+
+
+_MEMBERS = _Members("bits.each", types.int64)
+
+
+@register_model(_Members)
+class _MembersModel(models.StructModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, [("left", types.EphemeralPointer(types.int64)), ("base", types.int64)])
+
+
+@intrinsic
+def each(_typing: Any, members: Any, base: Any) -> Any:
+    """Iterate over `base` + each member, from the lowest. `base` is from 0 to 2**30."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        iterator = context.make_helper(builder, _MEMBERS)
+        iterator.left = cgutils.alloca_once_value(builder, args[0])
+        iterator.base = builder.and_(args[1], _INT64(2**31 - 1))  # which tells LLVM that no index is negative
+        return iterator._getvalue()
+
+    return _MEMBERS(types.int64, types.int64), generate
+
+
+@lower_builtin("iternext", _Members)
+@iternext_impl(RefType.UNTRACKED)
+def _next(context: Any, builder: Any, _signature: Any, args: Any, result: Any) -> None:
+    iterator = context.make_helper(builder, _MEMBERS, args[0])
+    left = builder.load(iterator.left)
+    any_left = builder.icmp_unsigned("!=", left, _INT64(0))
+    result.set_valid(any_left)
+    with builder.if_then(any_left):
+        result.yield_(builder.add(iterator.base, builder.cttz(left, _BIT(1))))
+        builder.store(builder.and_(left, builder.sub(left, _INT64(1))), iterator.left)
+
+
+@intrinsic
+def either(_typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, kept free of a branch, for a condition that a processor cannot guess."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
 
 
 @compiled

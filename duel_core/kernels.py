@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from numpy import ndarray
 
 from duel_core import bits, rng
+from duel_core.bits import each
 from duel_core.game import Functions, Sight
 from duel_core.jit import Record, compiled, kernel, wide
 from duel_core.slots import (
@@ -19,14 +20,12 @@ from duel_core.slots import (
     SAME_STEP,
     SEAT_SHIFT,
     STEP,
+    concerned,
     draw_lots,
-    list_games,
     opponent_to_move,
     pick,
     seat_learner,
 )
-
-BLOCK = 128  # games in a pass: few enough for their states to stay in the fastest cache
 
 
 class Kernels(NamedTuple):
@@ -57,16 +56,14 @@ def build(functions: Functions) -> Kernels:
 
     @compiled
     def decide(
-        rules: Record, state: Record, slot: Record, seat: int, encoding: int, action: int, forfeit: bool
+        rules: Record, state: Record, slot: Record, seat: int, encoding: int, allowed: int, action: int, forfeit: bool
     ) -> bool:
         """Set the slot's `move` from a mover's action, and return whether the action was illegal."""
-        sight = Sight(state.board, seat, secret_of(state, seat))
-        allowed = allowed_of(rules, sight, encoding)
         illegal = not bits.has(allowed, action)
         if illegal:
             slot.forfeited = forfeit
             action = pick(slot, seat, allowed)
-        slot.move = decode(rules, sight, encoding, action)
+        slot.move = decode(rules, Sight(state.board, seat, secret_of(state, seat)), encoding, action)
         return illegal
 
     @compiled
@@ -76,8 +73,18 @@ def build(functions: Functions) -> Kernels:
             return
         if slot.plies < len(log):
             log[slot.plies] = seat << SEAT_SHIFT | slot.move
-        slot.plies += 1
+            slot.plies += 1
         play(rules, state, seat, wide(slot.move))
+
+    @compiled
+    def take(
+        rules: Record, state: Record, slot: Record, log: ndarray, seat: int, encoding: int, action: int, forfeit: bool
+    ) -> bool:
+        """Play a mover's action, and return whether it was illegal."""
+        allowed = allowed_of(rules, Sight(state.board, seat, secret_of(state, seat)), encoding)
+        illegal = decide(rules, state, slot, seat, encoding, allowed, action, forfeit)
+        make_move(rules, state, slot, log, seat)
+        return illegal
 
     @compiled
     def rung_move(rules: Record, book: Any, state: Record, slot: Record, seat: int, rung: int) -> int:
@@ -130,94 +137,93 @@ def build(functions: Functions) -> Kernels:
         actions: ndarray, illegal: ndarray,
     ) -> None:  # fmt: skip
         for row in range(len(games)):
-            game = games[row]
-            illegal[row] = decide(rules[0], states[game], slots[game], seats[row], encoding, actions[row], False)
-            make_move(rules[0], states[game], slots[game], logs[game], seats[row])
+            game, seat = games[row], seats[row]
+            illegal[row] = take(rules[0], states[game], slots[game], logs[game], seat, encoding, actions[row], False)
 
-    # `one_seat` works in passes over lists of games. A list is built with no branch (write the game, then count it or
-    # not), and the games on it all take the same path, so the processor seldom has to guess.
+    # `one_seat` works in passes over sets of games, numbered from `base`. A set is built with no branch, and the games
+    # in it all take the same path, so the processor seldom has to guess.
 
     @compiled
     def move_learners(
-        rules: Record, states: ndarray, slots: ndarray, logs: ndarray, games: ndarray, due: ndarray, encoding: int,
+        rules: Record, states: ndarray, slots: ndarray, logs: ndarray, games: int, base: int, encoding: int,
         forfeit: bool, actions: ndarray, illegal: ndarray,
-    ) -> None:  # fmt: skip
-        count = 0
-        for game in games:
-            due[count] = game
-            count += bits.has(states[game].board.movers, slots[game].seat)
-        for game in due[:count]:
-            slot = slots[game]
-            illegal[game] = decide(rules, states[game], slot, wide(slot.seat), encoding, actions[game], forfeit)
-        for game in due[:count]:
+    ) -> tuple[int, int]:  # fmt: skip
+        """Returns the games in which the learner had no move, and those in which its opponent now has one."""
+        moving = waiting = 0
+        for game in each(games, base):
+            moving |= (slots[game].allowed[slots[game].seat] != 0) << (game - base)
+        for game in each(moving, base):
+            slot, seat = slots[game], wide(slots[game].seat)
+            allowed = slot.allowed[seat]
+            illegal[game] = decide(rules, states[game], slot, seat, encoding, allowed, actions[game], forfeit)
+        for game in each(moving, base):
             make_move(rules, states[game], slots[game], logs[game], wide(slots[game].seat))
+            waiting |= opponent_to_move(states[game].board, slots[game]) << (game - base)
+        return games & ~moving, waiting
 
     @compiled
     def deal_again(
-        rules: Record, states: ndarray, slots: ndarray, games: ndarray, due: ndarray, starts: ndarray, seat: int,
+        rules: Record, states: ndarray, slots: ndarray, games: int, base: int, starts: ndarray, seat: int,
         opponents: ndarray,
-    ) -> None:  # fmt: skip
-        count = 0
-        for game in games:
-            due[count] = game
-            count += slots[game].redeal
-        for game in due[:count]:
-            new_game(rules, states, game, slots[game], starts)
-            seat_learner(slots[game], seat, opponents)
+    ) -> int:  # fmt: skip
+        """Deal the games that are due. Returns those, dealt or not, in which the opponent has a move."""
+        waiting = 0
+        for game in each(games, base):
+            if slots[game].redeal:
+                new_game(rules, states, game, slots[game], starts)
+                seat_learner(slots[game], seat, opponents)
+            waiting |= opponent_to_move(states[game].board, slots[game]) << (game - base)
+        return waiting
 
     @compiled
     def move_rungs(
-        rules: Record, book: Any, states: ndarray, slots: ndarray, logs: ndarray, games: ndarray, due: ndarray,
+        rules: Record, book: Any, states: ndarray, slots: ndarray, logs: ndarray, waiting: int, base: int,
         opponents: ndarray,
-    ) -> None:  # fmt: skip
-        count = 0
-        for game in games:
-            due[count] = game
-            is_rung = opponents[slots[game].opponent].rung != EXTERNAL
-            count += opponent_to_move(states[game].board, slots[game]) & is_rung
-        while count:
-            moving, count = due[:count], 0
-            for game in moving:
-                slot = slots[game]
-                slot.move = rung_move(
-                    rules, book, states[game], slot, wide(slot.seat) ^ 1, opponents[slot.opponent].rung
-                )
-            for game in moving:
-                state, slot = states[game], slots[game]
-                make_move(rules, state, slot, logs[game], wide(slot.seat) ^ 1)
-                due[count] = game
-                count += opponent_to_move(state.board, slot)
+    ) -> int:  # fmt: skip
+        """Play the opponents' moves. Returns the games that stall, as their opponent is not a rung."""
+        stalled = 0
+        while waiting:
+            for game in each(waiting, base):
+                slot, rung = slots[game], opponents[slots[game].opponent].rung
+                if rung == EXTERNAL:
+                    slot.stalled, slot.allowed[slot.seat] = True, 0
+                    stalled |= 1 << (game - base)
+                else:
+                    slot.move = rung_move(rules, book, states[game], slot, wide(slot.seat) ^ 1, rung)
+            moving, waiting = waiting & ~stalled, 0
+            for game in each(moving, base):
+                make_move(rules, states[game], slots[game], logs[game], wide(slots[game].seat) ^ 1)
+                waiting |= opponent_to_move(states[game].board, slots[game]) << (game - base)
+        return stalled
 
     def one_seat(
         command: int, first: int, stop: int, rule_row: ndarray, book: Any, states: ndarray, slots: ndarray,
-        logs: ndarray, starts: ndarray, opponents: ndarray, lists: ndarray, learner_seat: int, encoding: int,
-        by_margin: bool, forfeit: bool, autoreset: int, actions: ndarray, obs: ndarray, masks: ndarray,
-        rewards: ndarray, ended: ndarray, illegal: ndarray, seats: ndarray, final_obs: ndarray, final_masks: ndarray,
+        logs: ndarray, starts: ndarray, opponents: ndarray, learner_seat: int, encoding: int, by_margin: bool,
+        forfeit: bool, autoreset: int, actions: ndarray, obs: ndarray, masks: ndarray, rewards: ndarray,
+        ended: ndarray, illegal: ndarray, seats: ndarray, final_obs: ndarray, final_masks: ndarray,
     ) -> int:  # fmt: skip
         """Bring each game to the learner's next move, and return how many stalled on the way."""
         rules = rule_row[0]
-        stalled = 0
-        for block in range(max(first, 0), stop, BLOCK):
-            games, due = lists[0, first:], lists[1, first:]
-            count = list_games(command, slots, max(block, 0), min(block + BLOCK, stop), games, rewards, ended, illegal)
+        stalls = 0
+        for base in range(first, stop, 64):
+            games = concerned(command, slots, base, min(base + 64, stop), rewards, ended, illegal)
+            idle, waiting = games, 0
             if command == STEP:
-                move_learners(rules, states, slots, logs, games[:count], due, encoding, forfeit, actions, illegal)
-            while count:  # once, and again for the games that end and are dealt anew in the same step
-                active, count, owed = games[:count], 0, 0
-                if command == RESET or autoreset != NEVER:
-                    deal_again(rules, states, slots, active, due, starts, learner_seat, opponents)
-                move_rungs(rules, book, states, slots, logs, active, due, opponents)
-                for game in active:
+                idle, waiting = move_learners(
+                    rules, states, slots, logs, games, base, encoding, forfeit, actions, illegal
+                )
+            while games:  # once, and again for the games that end and are dealt anew in the same step
+                waiting |= deal_again(rules, states, slots, idle, base, starts, learner_seat, opponents)
+                stalled = move_rungs(rules, book, states, slots, logs, waiting, base, opponents)
+                stalls += bits.count(stalled)
+                ready, owed, games = games & ~stalled, 0, 0
+                for game in each(ready, base):
                     state, slot = states[game], slots[game]
-                    slot.stalled = opponent_to_move(state.board, slot)
-                    if slot.stalled:
-                        stalled += 1
-                        continue
-                    due[owed] = game  # a game that ends before the learner has seen it is paid on the next step
-                    owed += (not slot.unseen) & (by_margin | (state.board.movers == 0))
-                    slot.unseen, seats[game] = False, slot.seat
+                    # A game that ends before the learner has seen it is paid on the next step.
+                    owed |= ((not slot.unseen) & (by_margin | (state.board.movers == 0))) << (game - base)
+                    slot.unseen, slot.stalled, seats[game] = False, False, slot.seat
                     slot.allowed[slot.seat] = show(rules, state, wide(slot.seat), encoding, obs[game], masks[game])
-                for game in due[:owed]:
+                for game in each(owed, base):
                     board, slot = states[game].board, slots[game]
                     rewards[game] += pay(rules, board, slot, by_margin) * (1 - 2 * slot.seat)
                     ended[game] = over = board.movers == 0
@@ -225,9 +231,9 @@ def build(functions: Functions) -> Kernels:
                     if over and autoreset == SAME_STEP:
                         _copy(obs[game], final_obs[game])
                         _copy(masks[game], final_masks[game])
-                        games[count] = game
-                        count += 1
-        return stalled
+                        games |= 1 << (game - base)
+                idle, waiting = games, 0
+        return stalls
 
     def two_seats(
         command: int, rule_row: ndarray, states: ndarray, slots: ndarray, logs: ndarray, starts: ndarray,
@@ -242,10 +248,8 @@ def build(functions: Functions) -> Kernels:
             for seat in range(2):
                 illegal[game, seat] = False
                 if command == STEP and bits.has(movers & state.board.movers, seat) and actions[game, seat] != NOTHING:
-                    illegal[game, seat] = decide(
-                        rules, state, slot, seat, encodings[seat], actions[game, seat], forfeit
-                    )
-                    make_move(rules, state, slot, logs[game], seat)
+                    action = actions[game, seat]
+                    illegal[game, seat] = take(rules, state, slot, logs[game], seat, encodings[seat], action, forfeit)
             reward = pay(rules, state.board, slot, by_margin) if command == STEP else 0.0
             rewards[game, 0], rewards[game, 1] = reward, 0.0 - reward
             ended[game] = command == STEP and state.board.movers == 0

@@ -74,7 +74,6 @@ class OneSeat(Core):
         self._kernel = self._ready(table.kernels.one_seat)
         self._fixed = (
             *(game.rules, game.book, table.states, table.slots, table.logs, table.starts, self._lottery),
-            np.empty((2, table.size), np.uint32),
             *(self.seat, self.encoding.index, self.by_margin, self.forfeits, self.autoreset),
         )
 

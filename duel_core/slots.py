@@ -67,25 +67,21 @@ def opponent_to_move(board: Record, slot: Record) -> bool:
 
 
 @compiled
-def list_games(
-    command: int, slots: ndarray, first: int, stop: int, games: ndarray, rewards: ndarray, ended: ndarray,
-    illegal: ndarray,
-) -> int:  # fmt: skip
-    """List the games that a command concerns, and return their number. All but RESUME begin a new step's results."""
+def concerned(
+    command: int, slots: ndarray, base: int, stop: int, rewards: ndarray, ended: ndarray, illegal: ndarray
+) -> int:
+    """The set of games, numbered from `base`, that a command concerns. All but RESUME begin a new step's results."""
     if command == RESUME:
-        count = 0
-        for game in range(first, stop):
-            games[count] = game
-            count += slots[game].stalled
-        return count
-    for index in range(stop - first):
-        games[index] = first + index
-    rewards[first:stop] = 0.0
-    ended[first:stop] = False
-    illegal[first:stop] = False
-    for game in range(first, stop if command == RESET else first):
+        games = 0
+        for game in range(base, stop):
+            games |= slots[game].stalled << (game - base)
+        return games
+    rewards[base:stop] = 0.0
+    ended[base:stop] = False
+    illegal[base:stop] = False
+    for game in range(base, stop if command == RESET else base):
         slots[game].redeal = True
-    return stop - first
+    return ~(-2 << (stop - base - 1))
 
 
 @kernel

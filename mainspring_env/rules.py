@@ -3,6 +3,7 @@
 import numpy as np
 
 from duel_core import bits, rng
+from duel_core.bits import either
 from duel_core.game import BOARD_FIELDS, NOBODY
 from duel_core.jit import Record, compiled, wide
 from mainspring_env.floor import MAX_SIDE
@@ -72,8 +73,8 @@ def gear_of(winding: int, index: int) -> int:
 def step(rules: Record, courier: int, rival: int, gear: int) -> tuple[int, int]:
     """Both squares after one gear. A burnt gear leaves them as they were."""
     target, behind = wide(rules.ahead[courier, gear]), wide(rules.ahead[rival, gear])
-    shoves = target == rival
-    return (courier if shoves & (behind == rival) else target), (behind if shoves else rival)
+    rival = either(target == rival, behind, rival)
+    return either(target == rival, courier, target), rival
 
 
 @compiled
@@ -82,20 +83,27 @@ def deliverer(rules: Record, ivory: int, coral: int) -> int:
 
 
 @compiled
+def swapped(lead: int, ivorys: int, corals: int) -> tuple[int, int]:
+    """The leader's and then the other's. Swapping again undoes it."""
+    return either(lead, corals, ivorys), either(lead, ivorys, corals)
+
+
+@compiled
 def march(rules: Record, ivory: int, coral: int, lead: int, windings: tuple[int, int]) -> tuple[int, int, int]:
     """Both couriers' squares after a march, and how many of its steps ran."""
-    leader, other = (coral, ivory) if lead else (ivory, coral)
-    leading, following = (windings[1], windings[0]) if lead else windings
-    ends, steps, running = (leader, other), 0, True
+    leader, other = swapped(lead, ivory, coral)
+    leading, following = swapped(lead, windings[0], windings[1])
+    ends, steps, running = 0, 0, True
     for index in range(6):  # all six are worked out, as that is cheaper than a mispredicted early exit
         if index % 2 == 0:
             leader, other = step(rules, leader, other, gear_of(leading, index // 2))
         else:
             other, leader = step(rules, other, leader, gear_of(following, index // 2))
-        ends = (leader, other) if running else ends
+        ends = either(running, leader << 16 | other, ends)
         steps += running
         running &= (rules.distances[lead, leader] != 0) & (rules.distances[lead ^ 1, other] != 0)
-    return (ends[1], ends[0], steps) if lead else (ends[0], ends[1], steps)
+    ivory, coral = swapped(lead, ends >> 16, ends & 0xFFFF)
+    return ivory, coral, steps
 
 
 @compiled

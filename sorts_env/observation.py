@@ -3,6 +3,7 @@
 import numpy as np
 
 from duel_core import bits
+from duel_core.bits import either
 from duel_core.game import Encoding, Sight, lay_out
 from duel_core.jit import Record, compiled, wide
 from sorts_env.rules import MAX_PAIRS, NONE, legal, marked_partner, must_progress, turned_place
@@ -32,15 +33,15 @@ def allowed(rules: Record, sight: Sight, encoding: int) -> int:
     if encoding == CASE:
         return legal(rules, board)
     turned = (board.turned != NONE) << board.letter
-    letters = (wide(board.halves | board.wholes) & ~turned) * (not must_progress(rules, board))
-    return letters | turned * (marked_partner(board) != 0) | (board.dark != 0) << rules.pairs
+    letters = either(must_progress(rules, board), 0, wide(board.halves | board.wholes) & ~turned)
+    return letters | either(marked_partner(board) != 0, turned, 0) | (board.dark != 0) << rules.pairs
 
 
 @compiled
 def places_of(rules: Record, board: Record, action: int) -> int:
     """The places that a `letters` action could stand for."""
     dark, marks = wide(board.dark), wide(board.marks[action % MAX_PAIRS])
-    return (dark if action == rules.pairs else marks) & ~turned_place(board)
+    return either(action == rules.pairs, dark, marks) & ~turned_place(board)
 
 
 @compiled

@@ -3,6 +3,7 @@
 import numpy as np
 
 from duel_core import bits, rng
+from duel_core.bits import either
 from duel_core.game import BOARD_FIELDS, SHARED
 from duel_core.jit import Record, compiled, wide
 
@@ -64,16 +65,13 @@ def marked_partner(board: Record) -> int:
 @compiled
 def must_progress(rules: Record, board: Record) -> bool:
     """Whether the turned sort was marked, and may not be followed by another that would make the turn idle."""
-    if rules.idle == NEVER or (rules.idle == ONCE and board.after_idle):
-        return board.turned != NONE and not board.turned_dark
-    return False
+    no_idling = (rules.idle == NEVER) | ((rules.idle == ONCE) & board.after_idle)
+    return no_idling & (board.turned != NONE) & (not board.turned_dark)
 
 
 @compiled
 def legal(rules: Record, board: Record) -> int:
-    if must_progress(rules, board):
-        return board.dark | marked_partner(board)
-    return (board.dark | board.marked) & ~turned_place(board)
+    return board.dark | either(must_progress(rules, board), marked_partner(board), board.marked & ~turned_place(board))
 
 
 @compiled
