@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 OURS, OTHERS, INK = "#1f6f8b", "#b9b4ab", "#33302b"
 
@@ -46,6 +47,9 @@ def curves_chart(panels: dict[str, dict[str, list[np.ndarray]]], targets: dict[s
                 axes.plot(points[:, 0] / 1e6, points[:, 1], marker=".", label=None if seed else label, **style)
         axes.axhline(targets[game], color=INK, lw=0.8, ls=":", label="target")
         axes.set(title=game, xlabel="million steps", yscale="log", xlim=(0, None))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(axes.get_ylim())) < 2 else (1,)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8)
     row[0].set_ylabel("exploitability")

@@ -135,6 +135,13 @@ def commands(repeats: int) -> None:
     table("Whole commands, wall time on one core", ["", "median"], rows)
 
 
+def processor() -> str:
+    """Its kind matters: wider vector instructions speed up Pgx and our observations by different amounts."""
+    from llvmlite import binding
+
+    return f"{platform.machine()} {binding.get_host_cpu_name()}"
+
+
 def main() -> None:
     parts = ("batched", "unbatched", "scaling", "commands", "threads")
     parser = argparse.ArgumentParser(description=__doc__)
@@ -146,7 +153,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", category=DeprecationWarning)
 
     pin = getattr(os, "sched_setaffinity", lambda *_: print("This system cannot pin a process to a core."))
-    print(f"{platform.processor() or platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    print(f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
         threaded(repeats, 4096 if args.quick else 65_536)
     pin(0, {min(os.sched_getaffinity(0))} if hasattr(os, "sched_getaffinity") else set())

@@ -73,7 +73,7 @@ def gear_of(winding: int, index: int) -> int:
 def step(rules: Record, courier: int, rival: int, gear: int) -> tuple[int, int]:
     """Both squares after one gear. A burnt gear leaves them as they were."""
     target, behind = wide(rules.ahead[courier, gear]), wide(rules.ahead[rival, gear])
-    rival = either(target == rival, behind, rival)
+    rival = either(target == rival, behind, rival)  # a shove, which a wall or a vise may stop
     return either(target == rival, courier, target), rival
 
 
@@ -83,16 +83,16 @@ def deliverer(rules: Record, ivory: int, coral: int) -> int:
 
 
 @compiled
-def swapped(lead: int, ivorys: int, corals: int) -> tuple[int, int]:
-    """The leader's and then the other's. Swapping again undoes it."""
-    return either(lead, corals, ivorys), either(lead, ivorys, corals)
+def _by_lead(lead: int, first: int, second: int) -> tuple[int, int]:
+    """Turns Ivory's and Coral's into the leader's and the other's, and back."""
+    return either(lead, second, first), either(lead, first, second)
 
 
 @compiled
 def march(rules: Record, ivory: int, coral: int, lead: int, windings: tuple[int, int]) -> tuple[int, int, int]:
     """Both couriers' squares after a march, and how many of its steps ran."""
-    leader, other = swapped(lead, ivory, coral)
-    leading, following = swapped(lead, windings[0], windings[1])
+    leader, other = _by_lead(lead, ivory, coral)
+    leading, following = _by_lead(lead, windings[0], windings[1])
     ends, steps, running = 0, 0, True
     for index in range(6):  # all six are worked out, as that is cheaper than a mispredicted early exit
         if index % 2 == 0:
@@ -102,7 +102,7 @@ def march(rules: Record, ivory: int, coral: int, lead: int, windings: tuple[int,
         ends = either(running, leader << 16 | other, ends)
         steps += running
         running &= (rules.distances[lead, leader] != 0) & (rules.distances[lead ^ 1, other] != 0)
-    ivory, coral = swapped(lead, ends >> 16, ends & 0xFFFF)
+    ivory, coral = _by_lead(lead, ends >> 16, ends & 0xFFFF)
     return ivory, coral, steps
 
 

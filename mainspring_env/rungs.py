@@ -52,10 +52,8 @@ def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
     board, seat = sight.board, sight.seat
     best, top = 0, -(1 << 30)
     for winding in range(WINDINGS):
-        score, others = 0, racer_windings
-        while others:
-            other = bits.lowest(others)
-            others &= others - 1
+        score = 0
+        for other in bits.each(racer_windings, 0):
             windings = (other, winding) if seat else (winding, other)
             start = wide(board.couriers[0]), wide(board.couriers[1]), wide(board.lead)
             ivory, coral, _ = march(rules, start[0], start[1], start[2], windings)

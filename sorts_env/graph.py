@@ -57,10 +57,7 @@ def _find_edges(graph: Graph, scratch: ndarray) -> None:
     before, after = scratch[0], scratch[1]
     for row, node in enumerate(graph.nodes):
         pose(rules, before, node, 0)
-        actions = allowed(rules, Sight(before.board, 0, 0), LETTERS)
-        while actions:
-            action = bits.lowest(actions)
-            actions &= actions - 1
+        for action in bits.each(allowed(rules, Sight(before.board, 0, 0), LETTERS), 0):
             left = places = places_of(rules, before.board, action)
             while left:
                 place = bits.lowest(left)
@@ -188,9 +185,8 @@ def _mixes(graph: Graph, strategy: Any, row: int, mixes: ndarray) -> int:
 @compiled
 def _expect(actions: int, mix: ndarray, values: ndarray) -> float:
     total = 0.0
-    while actions:
-        total += mix[bits.lowest(actions)] * values[bits.lowest(actions)]
-        actions &= actions - 1
+    for action in bits.each(actions, 0):
+        total += mix[action] * values[action]
     return total
 
 

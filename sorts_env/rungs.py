@@ -21,13 +21,11 @@ EMPTY_BOOK = (np.zeros(0, np.int32), np.zeros((0, 0), np.int16), np.zeros(0, np.
 
 @compiled
 def _whole_pairs(rules: Record, board: Record, only_dearest: bool) -> int:
-    places, dearest, letters = 0, 0, wide(board.wholes)
-    while letters:
-        letter = bits.lowest(letters)
+    places = dearest = 0
+    for letter in bits.each(board.wholes, 0):
         worth = rules.worths[letter] * only_dearest
         places = places * (worth <= dearest) | board.marks[letter] * (worth >= dearest)
         dearest = max(dearest, worth)
-        letters &= letters - 1
     return places
 
 
@@ -37,9 +35,8 @@ def _perfect(rules: Record, book: Any, sight: Sight) -> int:
     board = sight.board
     actions = wide(best[first[board_node(rules, board)] + rank[board.claimed, board.sticks[sight.seat]]])
     places = 0
-    while actions:
-        places |= places_of(rules, board, bits.lowest(actions))
-        actions &= actions - 1
+    for action in bits.each(actions, 0):
+        places |= places_of(rules, board, action)
     return places
 
 
