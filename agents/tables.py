@@ -15,6 +15,7 @@ from agents.report import Estimate, Ladder, Mistake, Report, Result
 from duel_core.solution import PositionValue
 
 UNVERIFIED = "unverified: nothing shows that it was trained under these rules"
+MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
 
 
 def as_text(result: Any) -> str:
@@ -36,6 +37,22 @@ def mix_text(mix: Mapping[str, float], most: int = 3) -> str:
         return next(iter(mix))
     listed = [f"{move} ({chance:.0%})" for move, chance in list(mix.items())[:most]]
     return ", ".join(listed) + (f" and {len(mix) - most} more" if len(mix) > most else "")
+
+
+def cost_text(cost: float) -> str:
+    return f"{cost:.3f}" if cost >= 0.001 else f"{cost:.4f}" if cost >= 0.0001 else "under 0.0001"
+
+
+def frequency_text(times: float) -> str:
+    if times < 1e-9:
+        return "almost never"
+    return f"{times:.2g} times a game" if times >= 0.1 else f"once in {float(f'{1 / times:.2g}'):,.0f} games"
+
+
+def hidden_fault(mistake: Mistake) -> str:
+    """An explanation, where `played` lists no move that `best` lacks."""
+    unseen = mistake.played.keys() <= mistake.best.keys()
+    return "The cost lies in the odds, or in moves too rare to list." if unseen else ""
 
 
 def _table(first: str, *numeric: str) -> Table:
@@ -64,8 +81,9 @@ def _row(result: Result, with_exact: bool) -> list[Text | str]:
 
 
 def _mistake(rank: int, mistake: Mistake) -> Text:
-    heading = f"{rank}. As player_{mistake.seat}: costs {mistake.cost:.3f}, {mistake.frequency:.2g} times a game"
+    heading = f"{rank}. As player_{mistake.seat}: costs {cost_text(mistake.cost)}, {frequency_text(mistake.frequency)}"
     lines = [*mistake.board.splitlines(), f"played: {mix_text(mistake.played)}", f"best:   {mix_text(mistake.best)}"]
+    lines += hidden_fault(mistake).splitlines()
     return Text.assemble("\n", (heading, "bold"), *(f"\n   {line}" for line in lines))
 
 
@@ -130,7 +148,11 @@ def position(position: PositionValue) -> Group:
     for seat, moves in enumerate(position.moves):
         if moves:
             table = _table(f"player_{seat}'s move", "its value", "perfect plays it")
-            for move in sorted(moves, key=lambda move: (-round(move.value, 7), -move.probability)):
+            ranked = sorted(moves, key=lambda move: (-round(move.value, 7), -move.probability))
+            shown = [move for rank, move in enumerate(ranked) if rank < MOST_MOVES or move.probability]
+            for move in shown:
                 table.add_row(move.name, f"{move.value:+.6f}", f"{move.probability:.1%}" if move.probability else "")
             parts += ["", table]
+            if rest := len(ranked) - len(shown):
+                parts.append(Text(f"and {rest} more, down to {ranked[-1].value:+.6f}; --json lists them all"))
     return Group(*parts)

@@ -64,5 +64,6 @@ def main() -> None:
     except (ValueError, OSError) as error:
         if not _is_refusal(error):
             raise
-        print(f"error: {error}", file=sys.stderr)
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        print(f"error: {cause}", file=sys.stderr)
         sys.exit(2)

@@ -12,12 +12,11 @@ from mainspring_env.view import MainspringView, Step, winding_of
 if TYPE_CHECKING:
     from mainspring_env.game import Mainspring
 
-_ARROW_KEY = r"\x1b[\[o]"  # how the code that an arrow key sends begins, in lower case
 _SPELLINGS = {
-    "up": rf"{_ARROW_KEY}a|up|[u^↑⬆▲]",
-    "down": rf"{_ARROW_KEY}b|down|[dv↓⬇▼]",
-    "left": rf"{_ARROW_KEY}d|left|<-|[l<←⬅◀]",
-    "right": rf"{_ARROW_KEY}c|right|->|[r>→➡▶]",
+    "up": r"up|[u^↑⬆▲]",
+    "down": r"down|[dv↓⬇▼]",
+    "left": r"left|<-|[l<←⬅◀]",
+    "right": r"right|->|[r>→➡▶]",
 }
 _FILLER = r"""then|and|[\s,;./+|()\[\]'"\ufe0f\ufeff-]"""
 _TOKEN = re.compile(

@@ -10,7 +10,7 @@ import pytest
 from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, assert_near, exact_ladder, gradable, network, uniform
 
 import agents
-from agents import exact
+from agents import exact, tables
 
 BOTH = pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])
 
@@ -242,3 +242,9 @@ def test_perfect_makes_no_mistakes(game):
     report = agents.evaluate(game, "perfect", games=2)
     assert (report.exploitability, report.mistakes) == (0, ())
     assert exact.rung_exploitabilities(game)["reader"] == agents.evaluate(game, "reader", games=2).exploitability > 0
+
+
+def test_small_costs_and_frequencies_are_readable():
+    assert list(map(tables.cost_text, (0.2334, 0.00031, 2e-6))) == ["0.233", "0.0003", "under 0.0001"]
+    times = ["1.5 times a game", "once in 17,000 games", "almost never"]
+    assert list(map(tables.frequency_text, (1.5, 5.8e-5, 0.0))) == times

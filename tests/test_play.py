@@ -61,6 +61,7 @@ def test_a_game_is_played_saved_and_reviewed(game, seat, tmp_path):
     worst = max((turn for turn in turns if turn.seat == seat), key=lambda turn: turn.cost)
     assert f"Your costliest move was move {turns.index(worst) + 1} " in typist.words
     assert f"by {50 * worst.cost:.1f} percentage points" in typist.words and worst.cost > 0
+    assert " won" in typist.words.rpartition("percentage points")[2]
 
 
 @pytest.mark.parametrize("encoding", ["case", "letters", "view"])
@@ -165,10 +166,12 @@ def test_a_terminal_offers_to_save_and_replaces_nothing_unasked(tmp_path, monkey
     replay, piped = played(SMALL)
     assert "--save FILE" in piped.words
     (tmp_path / "sorts-1.json").write_text("mine")
-    for lines in ([""], ["no"], [], ["sorts-1.json", "n", ".", "~nobody-here/x", "a\0b", "y"]):
+    faults = ["help", "sorts-1.json/x.json", "~nobody-here/x.json", "a\0b.json"]
+    for lines in ([""], ["no"], [], ["sorts-1.json", "n", *faults, "y"]):
         assert [path.name for path in tmp_path.iterdir()] == ["sorts-1.json"]
         human.offer_to_save(replay, typist := Typist(*lines, interactive=True))
     assert typist.words.count("could not be saved") == 3 and (tmp_path / "sorts-1.json").read_text() == "mine"
+    assert typist.words.count("a file name with its ending") == 1 and not (tmp_path / "help").exists()
     human.offer_to_save(replay, Typist("sorts-1.json", "yes", interactive=True))
     assert load_replay("sorts-1.json").moves == load_replay("sorts-2.json").moves == replay.moves
 
@@ -288,13 +291,15 @@ def test_a_real_terminal_hides_the_gears_and_is_left_as_it_was(key):
         os.close(theirs)  # so that reading fails at once if the command dies
         try:
             read_until(b"Ivory, your gears (unseen): ")
-            os.write(ours, b"\x1b[Aright r\n")
+            assert termios.tcgetattr(ours)[6][termios.VSUSP] != b"\x1a"  # after Ctrl-Z, a shell would turn echo on
+            os.write(ours, b"up right r\n")
             assert read_until(b"(unseen): ") == b"\r\nCoral, your gears (unseen): "
             os.write(ours, b"dll\n")
             assert b"Ivory stepped right to c3." in read_until(b"(unseen): ")
             os.write(ours, key)
             assert read_until(b"unfinished.").split() == b"You left the game unfinished.".split()
             assert process.wait(120) == 0 and termios.tcgetattr(ours)[3] & termios.ECHO
+            assert termios.tcgetattr(ours)[6][termios.VSUSP] == b"\x1a"
         finally:
             process.kill()
             os.close(ours)

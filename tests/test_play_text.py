@@ -17,10 +17,10 @@ from sorts_env import Sorts
 SORTS, MAINSPRING = Sorts(), Mainspring()
 NAMES, ONLY = ("Ann", "Bo"), np.array([0])
 SPELLINGS = {
-    "up": ["up", "UP", "u", "U", "↑", "^", "\x1b[A", "\x1bOA", "⬆️"],
-    "down": ["down", "Down", "d", "D", "↓", "v", "\x1b[B", "\x1bOB"],
-    "left": ["left", "LEFT", "l", "L", "←", "<", "<-", "\x1b[D"],
-    "right": ["right", "Right", "r", "R", "→", ">", "->", "\x1b[C"],
+    "up": ["up", "UP", "u", "U", "↑", "^", "⬆️"],
+    "down": ["down", "Down", "d", "D", "↓", "v"],
+    "left": ["left", "LEFT", "l", "L", "←", "<", "<-"],
+    "right": ["right", "Right", "r", "R", "→", ">", "->"],
 }
 
 

@@ -280,7 +280,7 @@ def test_a_thrown_game_costs_two():
     assert (turns[1].seat, turns[1].name, turns[1].best) == (0, "1", ("0",))
     pages = commentary.pages(from_dict(data))
     assert pages[2].endswith("Cost: 2.000. Best: 0.")
-    assert pages[-1].endswith("the costliest was move 2, at 2.000.\nNo move by reader cost anything.")
+    assert "the costliest was move 2, at 2.000.\nNo move by reader cost anything." in pages[-1]
 
 
 @pytest.mark.parametrize("path", [SORTS, MAINSPRING])
@@ -304,7 +304,7 @@ def test_a_game_too_large_to_solve_has_no_costs():
 def test_without_a_terminal_everything_is_printed(path):
     replay, printed = load_replay(path), duel(path)
     assert printed.count("Cost: ") == len(replay.moves)
-    assert all(replay.game.text(view) in printed for view in replay.views())
+    assert all(replay.game.guide().board(view, commentary.names(replay)) in printed for view in replay.views())
     assert ("forfeited" in printed) == (replay.forfeit is not None)
     assert "Cost" not in duel(path, "--no-costs")
 
@@ -380,6 +380,8 @@ def test_a_gif_is_refused_before_any_harm(tmp_path):
     for pace in (0, float("nan"), 1000):
         with pytest.raises(ValueError, match="pace must be"):
             gif.write_gif(replay, tmp_path / "game.gif", pace)
+    with pytest.raises(ValueError, match=r"must end in \.gif"):
+        gif.write_gif(replay, tmp_path / "game.png")
     game = Mainspring(floor="/".join(["I" + "." * 24 + "C"] + ["." * 26] * 25), winds=256)
     endless = Replay(game, None, [0] * 256, ((0, 0), (1, 0)) * 256, ("a", "b"))
     with pytest.raises(ValueError, match="the limit is 1,000,000,000"):

@@ -80,7 +80,9 @@ def _template() -> jinja2.Template:
         count=lambda value: f"{int(value):,}",
         duration=lambda seconds: f"{seconds:.1f} seconds" if seconds < 120 else f"{seconds / 60:,.1f} minutes",
         rules=lambda options: ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items()),
-        cost=lambda value: f"{value:.3f}" if value >= 0.001 else f"{value:.1g}",
+        cost=tables.cost_text,
+        frequency=tables.frequency_text,
+        hidden_fault=tables.hidden_fault,
         some=_some,
     )
     return pages.get_template("page.html")

@@ -97,6 +97,9 @@ def offer_to_save(replay: Replay, terminal: Terminal) -> None:
     with terminal.until_left("Not saved."):
         while (typed := terminal.ask("Save: ")).lower() not in ("", "n", "no"):
             path = free if typed.lower() in ("y", "yes") else typed
+            if not Path(path).suffix:
+                terminal.say(f"Type y, n, or a file name with its ending, such as {free}.")
+                continue
             taken = os.path.isfile(os.path.expanduser(path))  # noqa: PTH111, PTH113 - these two never raise
             if taken and terminal.ask(f"{path} exists. Replace it? (y/n): ").lower() not in ("y", "yes"):
                 continue

@@ -38,10 +38,20 @@ class Sitting:
         self.people = [seat for seat in range(2) if self.players[seat] is None]
         self.unseen = len(self.people) == 2 and self.game.functions.secret is not no_secret
         self.names = self._names(YOU)
+        with self.terminal.busy("Compiling the game. The first time, this takes a few seconds."):
+            self._rehearse()
         self.table = Table(self.game, 1, record=True)
         self.table.seed(self.seed)
         self.table.begin(*(self.table.read_options(self.options) or ()))
         self._drawn: View | None = None
+        self._told: list[str] = []  # the narration of the last move
+
+    def _rehearse(self) -> None:
+        """Make a move in a game of no account, so that no compilation holds up a real one."""
+        table, seat = Table(self.game, 1, record=True), np.array([0])
+        table.begin()
+        table.observe(_ONLY, seat, self.game.encoding())
+        table.play(Agent(self.game.rungs[0]), _ONLY, seat)
 
     def _names(self, alone: str) -> tuple[str, str]:
         if len(self.people) == 2:
@@ -86,7 +96,8 @@ class Sitting:
         self._narrate(before)
 
     def _narrate(self, before: View) -> None:
-        for line in self.game.narrate(before, self.view, self.names, self.table.moves(0)[-1][1]):
+        self._told = self.game.narrate(before, self.view, self.names, self.table.moves(0)[-1][1])
+        for line in self._told:
             self.terminal.say(line)
 
     def ask(self, seat: int, hint: Callable[[], str] | None = None) -> int:
@@ -141,7 +152,7 @@ class Sitting:
         return f"Hint: a perfect player {advice}. If both sides play perfectly from here, {outlook}."
 
     def look_back(self, replay: Replay) -> None:
-        """Show each person's costliest move."""
+        """Show each person's costliest move, and then the result again, as it may have scrolled away."""
         say = self.terminal.say
         if reason := self.game.why_unsolvable():
             say(f"Moves cannot be graded under these rules: {reason}.")
@@ -164,3 +175,5 @@ class Sitting:
             better = self.guide.either(worst.before, [self.game.parse_move(name) for name in worst.best])
             say(f"Played: {self.guide.either(worst.before, [worst.move])}.\nBetter: {better}.")
             say(f"Against a perfect rival, that lowered {whose} chances by {points} percentage points.\n")
+        if any(turn.cost for _, turn in turns if turn.seat in self.people):
+            say("".join(self._told[-1:]))

@@ -1,6 +1,7 @@
 """A keyboard and a screen. Text goes out as it is, with no markup, and input may come from a pipe."""
 
 import getpass
+import os
 import shutil
 import sys
 import textwrap
@@ -67,10 +68,14 @@ class Terminal:
             except UnicodeDecodeError:
                 print(file=self.screen)
                 return "\ufffd"
-        print(prompt, end="", file=self.screen, flush=True)
-        line = "" if self.keyboard is None else self.keyboard.readline()
-        if not line:
-            raise EOFError
+        if self.interactive and self.keyboard is sys.stdin and self.screen is sys.stdout:
+            with suppress(ImportError):
+                import readline  # noqa: F401 - gives `input` the usual editing keys
+            line = input(prompt)
+        else:
+            print(prompt, end="", file=self.screen, flush=True)
+            if not (line := "" if self.keyboard is None else self.keyboard.readline()):
+                raise EOFError
         return line.replace("\ufeff", "").strip()
 
     @contextmanager
@@ -83,6 +88,8 @@ class Terminal:
 
         before = termios.tcgetattr(self.keyboard)
         quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+        quiet[6] = [*before[6]]  # Ctrl-Z is turned off, as a shell would turn echo back on and leave it so
+        quiet[6][termios.VSUSP] = os.fpathconf(self.keyboard.fileno(), "PC_VDISABLE")
         try:
             termios.tcsetattr(self.keyboard, termios.TCSANOW, quiet)
             yield

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from agents.games import name_of
+from agents.tables import cost_text
 from agents.watch.review import Turn, review
 from duel_core.base import AGENTS
+from duel_core.lesson import Guide
 from duel_core.replay import Replay
 
 _LONGEST_NAME = 60
 _MOST_NAMED = 4  # of the best moves
+_SCALE = "Costs are on the ±1 reward: 0.1 is 5 percentage points of a player's chances."
 
 
 def printable(name: str) -> str:
@@ -24,9 +27,10 @@ def names(replay: Replay) -> tuple[str, str]:
 
 
 def seating(replay: Replay) -> str:
-    """Who sits where, as the boards name only the seats."""
-    seated = zip(AGENTS, names(replay), strict=True)
-    return ", ".join(agent if name == agent else f"{agent}: {name}" for agent, name in seated)
+    """Who sits where. The seats are called as in the pictures: by the game's own names for them, if it has any."""
+    seats = replay.game.guide().seats
+    seated = zip(AGENTS if seats == Guide.seats else seats, names(replay), strict=True)
+    return ", ".join(seat if name == seat else f"{seat}: {name}" for seat, name in seated)
 
 
 def forfeit(replay: Replay) -> list[str]:
@@ -36,22 +40,19 @@ def forfeit(replay: Replay) -> list[str]:
 def pages(replay: Replay, *, costs: bool = True) -> list[str]:
     """A page for the start, one for each move, and one for any forfeit. The last also sums the game up."""
     game, views, called, turns = replay.game, replay.views(), names(replay), review(replay, costs=costs)
-    written = [[f"The start of {name_of(game)} ({seating(replay)})", "", game.text(views[0])]]
+    guide = game.guide()
+    written = [[f"The start of {name_of(game)} ({seating(replay)})", "", guide.board(views[0], called)]]
     for number, turn in enumerate(turns, 1):
         told = [*game.narrate(turn.before, turn.after, called, turn.move), *_verdict(turn)]
-        heading = f"Move {number} of {len(turns)}, by {called[turn.seat]}: {turn.name}"
-        written.append([heading, "", game.text(turn.after), *([""] if told else []), *told])
+        heading = f"Move {number} of {len(turns)}, by {called[turn.seat]}: {guide.either(turn.before, [turn.move])}"
+        written.append([heading, "", guide.board(turn.after, called), *([""] if told else []), *told])
     if replay.forfeit is not None:
-        written.append([*forfeit(replay), "", game.text(views[-1])])
+        written.append([*forfeit(replay), "", guide.board(views[-1], called)])
     if costs and turns:
         reason = game.why_unsolvable()
         summary = [f"The moves have no costs: {reason}."] if reason else [_total(turns, s, called[s]) for s in range(2)]
-        written[-1] += ["", *summary]
+        written[-1] += ["", *summary, *[_SCALE] * (reason is None)]
     return ["\n".join(lines) for lines in written]
-
-
-def _amount(cost: float) -> str:
-    return f"{cost:.3f}" if cost >= 0.0005 else "under 0.001"
 
 
 def _verdict(turn: Turn) -> list[str]:
@@ -61,7 +62,7 @@ def _verdict(turn: Turn) -> list[str]:
         return ["Cost: none."]
     rest = len(turn.best) - _MOST_NAMED
     more = f" and {rest} more" if rest > 0 else ""
-    return [f"Cost: {_amount(turn.cost)}. Best: {', '.join(turn.best[:_MOST_NAMED])}{more}."]
+    return [f"Cost: {cost_text(turn.cost)}. Best: {', '.join(turn.best[:_MOST_NAMED])}{more}."]
 
 
 def _total(turns: Sequence[Turn], seat: int, name: str) -> str:
@@ -69,5 +70,5 @@ def _total(turns: Sequence[Turn], seat: int, name: str) -> str:
     if not costs:
         return f"No move by {name} cost anything."
     worst = max(costs, key=costs.__getitem__)
-    total, most = _amount(sum(costs.values())), _amount(costs[worst])
+    total, most = cost_text(sum(costs.values())), cost_text(costs[worst])
     return f"{name} gave away {total} in all; the costliest was move {worst}, at {most}."

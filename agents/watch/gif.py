@@ -25,6 +25,8 @@ def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
     """Write a looping GIF with a frame for each flip or step. `pace` is the seconds for which a frame shows."""
     if not isinstance(pace, int | float) or not 0.02 <= pace <= 60:
         raise ValueError(f"pace must be from 0.02 to 60 seconds, not {inputs.shown(pace)}")
+    if Path(path).suffix.lower() not in (".gif", ""):
+        raise ValueError(f"a GIF's name must end in .gif, not {Path(path).suffix}")
     # One palette serves all frames, so that each need store only what changed. They wait for it compressed.
     packed, usage, seating = [], Counter[tuple[int, ...]](), commentary.seating(replay)
     with files.atomic(path) as file:
@@ -55,7 +57,7 @@ def _scenes(replay: Replay) -> Iterator[tuple[np.ndarray, str]]:
     for turn, lines in zip(turns, told, strict=True):
         *steps, last = game.frames(turn.after, turn.before, turn.move)
         yield from zip(steps, lines + [""] * len(steps), strict=False)
-        yield from ((last, line) for line in lines[len(steps) :] or [""])
+        yield from ((last, line) for line in lines[len(steps) :] or lines[-1:] or [""])
     for line in commentary.forfeit(replay):
         yield game.picture(views[-1]), line
 
