@@ -18,7 +18,7 @@ from duel_core.replay import Replay
 from duel_core.solution import Solution
 
 GAMES = 2000
-MISTAKES = 5
+MISTAKES = 3
 CONTRADICTED = "its games contradict the answers that it gave when graded"
 
 

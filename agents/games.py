@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from duel_core import Game
+from duel_core.game import UnknownOptionError
 from duel_core.inputs import one_of
 from mainspring_env import Mainspring
 from sorts_env import Sorts
@@ -23,6 +24,8 @@ def lookup(name: str, options: Mapping[str, Any]) -> tuple[type[Game], dict[str,
 
 def make_game(game: str | Game, /, **options: Any) -> Game:
     """A game from its name, under these rule options."""
+    if "encoding" in options:
+        raise UnknownOptionError("encoding is no rule option: set it as a policy's attribute, or train with --encoding")
     if isinstance(game, Game):
         return type(game).create({**game.options, **options}) if options else game
     kind, options = lookup(game, options)

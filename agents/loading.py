@@ -17,6 +17,10 @@ CHAMPIONS = Path(__file__).parent / "champions"
 RUN_AGENT, RUN_MODEL = "agent.safetensors", "model.zip"  # a run's best agent, in both forms
 
 
+class UnknownAgentError(ValueError):
+    pass
+
+
 def load(
     game: str | Game, agent: Any, /, *, greedy: bool | None = None, force: bool = False, trust: bool = False,
     **options: Any,
@@ -52,6 +56,10 @@ def _held(game: Game, source: Any, force: bool) -> Agent:
         from agents.sources import live
 
         return live.read(game, source, type(source).__name__, force)
+    parts = sys.modules.get("stable_baselines3.common.policies")
+    owner = getattr(source, "__self__", source)  # of a method, such as `predict`
+    if algorithms and parts and isinstance(owner, algorithms.BaseAlgorithm | parts.BasePolicy):
+        raise ValueError("pass the stable-baselines3 model itself, not its `policy` or its `predict`")
     if isinstance(source, type):
         raise ValueError(f"{source.__name__} is a class; pass an instance of it")
     return as_agent(game, source)
@@ -73,7 +81,7 @@ def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool)
         return checkpoint.read(game, file, name, force, trust) if is_zip else exported.read(game, file, name, force)
     if user_code.is_reference(name):
         return replace(held := _held(game, user_code.resolve(name), force), name=name if held.policy else held.name)
-    raise ValueError(
+    raise UnknownAgentError(
         f"unknown agent {inputs.shown(name)}, and no such file; choose from: {', '.join(game.rungs)}, {CHAMPION}, "
         "a run's folder, an exported agent, an SB3 zip, module:attribute or file.py:attribute"
     )

@@ -81,6 +81,12 @@ class Network:
         return values
 
     def __call__(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        observations = np.asarray(observations)
+        if observations.shape[1:] != (self.size,):
+            raise ValueError(
+                f"the network takes rows of {self.size} numbers, not the shape {observations.shape}: "
+                "give the env the rules and the `encoding` of its agent"
+            )
         # A column for each game: NumPy reduces over a short axis far faster when it is the first.
         columns = (np.hstack([masks, observations], dtype=np.float32) if self.reads_mask else observations).T
         values = np.empty((self.actions, len(masks)), np.float32)

@@ -17,7 +17,7 @@ def train(
         Path | None, typer.Option(metavar="DIR", help="The run's folder.", show_default="the next free runs/GAME-N")
     ] = None,
     steps: Annotated[str | None, typer.Option(metavar="N", help="Such as 500000 or 2M.", show_default=RECIPE)] = None,
-    minutes: Annotated[float | None, typer.Option(help="Train for this long, with schedules to match.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="The whole run's length. Schedules match it.")] = None,
     seed: Annotated[
         int | None, typer.Option(help="The same seed and steps give the same agent.", show_default="0")
     ] = None,

@@ -40,7 +40,7 @@ class Agent:
     def answer(self, observations: Any, masks: np.ndarray) -> np.ndarray:
         """The policy's checked answer: int64 actions, or rows of float32 probabilities (one-hot when greedy)."""
         if self.policy is None:
-            raise TypeError(f"the rung {self.name} plays inside an env or a match, and cannot be called")
+            raise TypeError(f"the rung {self.name} cannot be called: it plays as an env's opponent, or in a match")
         games, actions = masks.shape
         raw = self.policy(observations, masks)
         try:
@@ -80,7 +80,8 @@ def _probabilities(answer: np.ndarray, games: int, actions: int) -> np.ndarray:
 def as_agent(game: Game, source: Any) -> Agent:
     """An agent for this game, from a rung's name, a policy or an agent."""
     if isinstance(source, str):
-        return Agent(inputs.one_of(source, game.rungs, f"{game.name} rung"))
+        others = "; for a champion or a file, pass the result of agents.load"
+        return Agent(inputs.one_of(source, game.rungs, f"{game.name} rung", others))
     if isinstance(source, Agent):
         agent = source
     elif callable(source):

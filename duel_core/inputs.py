@@ -26,10 +26,10 @@ def shown(value: Any) -> str:
         return "a huge number"
 
 
-def one_of(value: Any, choices: Collection[str], what: str) -> str:
+def one_of(value: Any, choices: Collection[str], what: str, advice: str = "") -> str:
     if isinstance(value, str) and (clean := value.strip().lower()) in choices:
         return clean
-    raise ValueError(f"unknown {what} {shown(value)}; choose from: {', '.join(choices)}")
+    raise ValueError(f"unknown {what} {shown(value)}; choose from: {', '.join(choices)}{advice}")
 
 
 def whole_number(value: Any, what: str, low: int, high: int | None = None) -> int:

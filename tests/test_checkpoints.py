@@ -123,3 +123,10 @@ def test_a_missing_observation_normaliser_is_noticed(kind, env, tmp_path):
 
     model = make_model(kind, VecNormalize(DummyVecEnv([env] * 2), norm_obs=False), steps=16)
     assert_plays_like(agents.load(SORTS, saved(model, tmp_path)), model)
+
+
+def test_a_part_of_a_model_is_refused():
+    model = make_model()
+    for part in (model.predict, model.policy, model.policy.predict):
+        with pytest.raises(ValueError, match="model itself"):
+            agents.load(SORTS, part)

@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from graded import MAINSPRING, SORTS, gradable, network, uniform
@@ -16,6 +17,7 @@ from safetensors.numpy import save_file
 
 import agents
 from agents.sources import exported
+from sorts_env import sorts_v0
 
 FORMATS = Path(__file__).parent / "data" / "formats"
 POLICY = """
@@ -126,7 +128,7 @@ def test_other_rules_are_refused_unless_forced(here):
     agents.export(SORTS, network(SORTS), "a.safetensors")
     with pytest.raises(ValueError, match="the game 'sorts', not 'mainspring'"):
         agents.load(MAINSPRING, "a", force=True)
-    with pytest.raises(ValueError, match=r"worths=\[1, 2, 3, 4\], not worths=\[1, 2\]$"):
+    with pytest.raises(ValueError, match=r"worths=\[1, 2, 3, 4\], not worths=\[1, 2\]; give [^;]*$"):
         agents.load(SORTS, "a", force=True, worths="1,2")
     with pytest.raises(ValueError, match=r'idle="once", not idle="never"; --force'):
         agents.load(SORTS, "a", idle="never")
@@ -212,3 +214,17 @@ def test_the_first_format_of_an_agent_and_of_its_report_open_whole():
 def test_a_report_that_cannot_be_read_says_why(change, cause):
     with pytest.raises(ValueError, match=cause):
         agents.Report.from_dict(json.loads((FORMATS / "report-1.json").read_text()) | change)
+
+
+def test_likely_slips_name_their_cure():
+    env = sorts_v0.env()
+    env.reset(seed=0)
+    seen = env.observe("player_0")
+    with pytest.raises(ValueError, match=r"rows of 64 numbers, not the shape .1, 144.* `encoding`"):
+        agents.load("sorts", "champion")(seen["observation"][None], seen["action_mask"][None])
+    with pytest.raises(ValueError, match="set it as a policy's attribute"):
+        agents.evaluate("sorts", uniform, encoding="letters")
+    with pytest.raises(ValueError, match=r"pass the result of agents\.load"):
+        gymnasium.make_vec("sorts_env:Sorts-v0", 4, opponent="champion")
+    with pytest.raises(ValueError, match="--option KEY=VALUE"):
+        agents.load("sorts", "champion", worths=[1, 2])

@@ -114,6 +114,8 @@ def test_nothing_is_overwritten_unasked(run):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"opponents": ["self:3"]}, "as in self=3"),
+        ({"worths": [1, 2]}, "a rule option goes in --option"),
         ({"stepz": 1}, "unknown setting"),
         ({"opponents": ["nobody"]}, "unknown agent"),
         ({"device": "abacus"}, "cannot use the device"),
@@ -218,3 +220,9 @@ def test_the_recorded_command_trains_the_same_agent(run, tmp_path):
     command = shlex.split(contents(run / "agent.safetensors")[0]["origin"]["command"])
     subprocess.run([sys.executable, "-m", "duel_cli", *command[1:], "--out", tmp_path], check=True, capture_output=True)
     assert np.array_equal(weights(tmp_path), weights(run))
+
+
+def test_a_resume_that_has_nothing_left_says_so(tmp_path, capsys):
+    training.train("sorts", tmp_path, steps=1024, **SMALL)
+    training.train("sorts", tmp_path, resume=True, steps=512)
+    assert "reached its limit, at 1,024 steps" in "".join(capsys.readouterr())

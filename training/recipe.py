@@ -142,6 +142,7 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("learning_rate", "entropy", "pull"), _schedule),
     **dict.fromkeys(("actor", "critic"), _layers),
 }
+_RULES_GO = "; a rule option goes in --option, or under [options] in the file"
 MAX_ROLLOUT = 2**22  # envs × rollout
 
 
@@ -149,7 +150,7 @@ def amend(recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
     """A recipe with these settings laid over it. `minutes` without `steps` lifts the limit on steps."""
     changes = {}
     for key, value in settings.items():
-        name = inputs.one_of(str(key).replace("-", "_"), sorted(_READERS), "setting")
+        name = inputs.one_of(str(key).replace("-", "_"), sorted(_READERS), "setting", _RULES_GO)
         changes[name] = _READERS[name](value, name)
     if changes.keys() & {"steps", "minutes"}:
         changes = {"steps": None, "minutes": None} | changes

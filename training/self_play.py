@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import agents
+from agents.loading import UnknownAgentError
 from agents.sources.live import LivePolicy
 from duel_core import Agent, Game, inputs
 from duel_core.one_seat import Outputs
@@ -62,7 +63,10 @@ class SelfPlayVecEnv(DuelVecEnv):
                 self._past = [_Stand() for _ in range(inputs.whole_number(past_selves, "past_selves", 1, 1000))]
                 mix |= {replace(stand_in, name=PAST, policy=past): weight / len(self._past) for past in self._past}
             else:
-                self.guests[source] = agents.load(rules, source)
+                try:
+                    self.guests[source] = agents.load(rules, source)
+                except UnknownAgentError as error:
+                    raise ValueError(f"{error}; or, as an opponent, {SELF} or {PAST}, as in {SELF}=3") from None
                 mix[self.guests[source]] = weight
         super().__init__(rules, num_envs, opponent=mix, **options)
 

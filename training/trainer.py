@@ -43,6 +43,9 @@ def train(
         model = _set_up(run)
         with run.open(model.env.guests):
             display.say(f"{'Resuming' if resume else 'Training'} {name_of(run.game)} in {run.folder}")
+            if _progress(run) >= 1:
+                done = f"{run.history.steps:,} steps and {run.history.seconds / 60:.1f} minutes"
+                display.say(f"It has reached its limit, at {done}. To train on, give a larger --steps or --minutes.")
             with display.running(), process.catching(signal.SIGINT, signal.SIGTERM) as caught:
                 _learn(run, model, display, caught)
             if caught:
@@ -134,7 +137,7 @@ def _conclude(run: Run, model: Any, progress: bool) -> agents.Report:
     """Grade the last agent, and report on the best one."""
 
     def evaluate(agent: Agent) -> agents.Report:
-        return agents.evaluate(run.game, agent, seed=run.recipe.seed, mistakes=3, progress=progress)
+        return agents.evaluate(run.game, agent, seed=run.recipe.seed, progress=progress)
 
     report = evaluate(_agent(run, model))
     figures = {f"score/{rung.name}": rung.score for rung in report.rungs}

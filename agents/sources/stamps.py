@@ -11,7 +11,8 @@ def match(game: Game, stamp: object, size: int, actions: int, name: str, force: 
     differences = [] if stamp is None else _differences(game, stamp, name)
     fits = [encoding for encoding in game.encodings.values() if (encoding.size, encoding.actions) == (size, actions)]
     if differences and not (force and fits):
-        advice = "; --force, or force=True in agents.load, plays it anyway" if fits else ""
+        advice = "; give it its own game and rules (--option KEY=VALUE, or keywords in Python)"
+        advice += "; or --force, or force=True in agents.load, plays it anyway" if fits else ""
         raise ValueError(f"{name} was trained on {', and on '.join(differences)}{advice}")
     if not fits:
         wanted = " or ".join(f"{each.size} and {each.actions} ({each.name})" for each in game.encodings.values())
