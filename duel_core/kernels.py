@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from numpy import ndarray
 
 from duel_core import bits, rng
-from duel_core.bits import each
 from duel_core.game import Functions, Sight
 from duel_core.jit import Record, compiled, kernel, wide
 from duel_core.slots import (
@@ -150,13 +149,13 @@ def build(functions: Functions) -> Kernels:
     ) -> tuple[int, int]:  # fmt: skip
         """Returns the games in which the learner had no move, and those in which its opponent now has one."""
         moving = waiting = 0
-        for game in each(games, base):
+        for game in bits.each(games, base):
             moving |= (slots[game].allowed[slots[game].seat] != 0) << (game - base)
-        for game in each(moving, base):
+        for game in bits.each(moving, base):
             slot, seat = slots[game], wide(slots[game].seat)
             allowed = slot.allowed[seat]
             illegal[game] = decide(rules, states[game], slot, seat, encoding, allowed, actions[game], forfeit)
-        for game in each(moving, base):
+        for game in bits.each(moving, base):
             make_move(rules, states[game], slots[game], logs[game], wide(slots[game].seat))
             waiting |= opponent_to_move(states[game].board, slots[game]) << (game - base)
         return games & ~moving, waiting
@@ -168,7 +167,7 @@ def build(functions: Functions) -> Kernels:
     ) -> int:  # fmt: skip
         """Deal the games that are due. Returns those, dealt or not, in which the opponent has a move."""
         waiting = 0
-        for game in each(games, base):
+        for game in bits.each(games, base):
             if slots[game].redeal:
                 new_game(rules, states, game, slots[game], starts)
                 seat_learner(slots[game], seat, opponents)
@@ -183,7 +182,7 @@ def build(functions: Functions) -> Kernels:
         """Play the opponents' moves. Returns the games that stall, as their opponent is not a rung."""
         stalled = 0
         while waiting:
-            for game in each(waiting, base):
+            for game in bits.each(waiting, base):
                 slot, rung = slots[game], opponents[slots[game].opponent].rung
                 if rung == EXTERNAL:
                     slot.stalled, slot.allowed[slot.seat] = True, 0
@@ -191,7 +190,7 @@ def build(functions: Functions) -> Kernels:
                 else:
                     slot.move = rung_move(rules, book, states[game], slot, wide(slot.seat) ^ 1, rung)
             moving, waiting = waiting & ~stalled, 0
-            for game in each(moving, base):
+            for game in bits.each(moving, base):
                 make_move(rules, states[game], slots[game], logs[game], wide(slots[game].seat) ^ 1)
                 waiting |= opponent_to_move(states[game].board, slots[game]) << (game - base)
         return stalled
@@ -217,13 +216,13 @@ def build(functions: Functions) -> Kernels:
                 stalled = move_rungs(rules, book, states, slots, logs, waiting, base, opponents)
                 stalls += bits.count(stalled)
                 ready, owed, games = games & ~stalled, 0, 0
-                for game in each(ready, base):
+                for game in bits.each(ready, base):
                     state, slot = states[game], slots[game]
                     # A game that ends before the learner has seen it is paid on the next step.
                     owed |= ((not slot.unseen) & (by_margin | (state.board.movers == 0))) << (game - base)
                     slot.unseen, slot.stalled, seats[game] = False, False, slot.seat
                     slot.allowed[slot.seat] = show(rules, state, wide(slot.seat), encoding, obs[game], masks[game])
-                for game in each(owed, base):
+                for game in bits.each(owed, base):
                     board, slot = states[game].board, slots[game]
                     rewards[game] += pay(rules, board, slot, by_margin) * (1 - 2 * slot.seat)
                     ended[game] = over = board.movers == 0

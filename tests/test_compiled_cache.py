@@ -74,3 +74,24 @@ def test_it_runs_with_nowhere_to_write(tmp_path):
     solve = "import sorts_env; assert abs(sorts_env.Sorts([1, 1]).solve().value) <= 1"
     assert stick(source, between=solve, **places) == "2 False"
     assert set(tmp_path.rglob("*")) == before
+
+
+USE_EVERYTHING = """
+import gc, agents, gymnasium, numba
+from mainspring_env import mainspring_v0
+from sorts_env import sorts_v0
+for module, name, rules in ((sorts_v0, "Sorts", {"worths": [1, 2]}), (mainspring_v0, "Mainspring", {"winds": 2})):
+    module.env(**rules).reset()
+    gymnasium.make_vec(f"{name}-v0", 2, **rules).reset()
+    agents.evaluate(name, lambda observations, masks: masks / masks.sum(1, keepdims=True), 2, **rules)
+kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+print(sum(bool(each.stats.cache_hits) for each in kernels) > 10, *(each for each in kernels if each.stats.cache_misses))
+"""
+
+
+@pytest.mark.slow
+def test_a_second_process_compiles_nothing():
+    """A closure's globals are part of its cache key, and some, such as an intrinsic, differ in every process."""
+    python(ROOT, "-c", USE_EVERYTHING)
+    ran = python(ROOT, "-c", USE_EVERYTHING)
+    assert ran.stdout.strip() == "True", ran.stderr

@@ -130,7 +130,7 @@ def test_other_rules_are_refused_unless_forced(here):
         agents.load(MAINSPRING, "a", force=True)
     with pytest.raises(ValueError, match=r"worths=\[1, 2, 3, 4\], not worths=\[1, 2\]; give [^;]*$"):
         agents.load(SORTS, "a", force=True, worths="1,2")
-    with pytest.raises(ValueError, match=r'idle="once", not idle="never"; --force'):
+    with pytest.raises(ValueError, match=r'idle="once", not idle="never"; .* --force'):
         agents.load(SORTS, "a", idle="never")
     other = agents.make_game(SORTS, idle="never")
     report = agents.evaluate(other, forced := agents.load(other, "a", force=True), games=2)
