@@ -74,7 +74,8 @@ def evaluate(
         played = match.play(game, (player, rung), games, seed, rung.name, batch=batch, solution=judge)
         score = None
         if solution is not None and strategy is not None:
-            score = (1 + solution.duel(strategy, solution.rung(rung.name))) / 2
+            itself = player.policy is None and player.name == rung.name
+            score = (1 + solution.duel(strategy, strategy if itself else solution.rung(rung.name))) / 2
         results.append(Result.of(played, rung.name, score))
         replays |= played.replays
         estimate = _estimate(played) or estimate

@@ -92,7 +92,7 @@ def tabulate(graph: Graph, rung: int, book: Any, scratch: ndarray, weights: ndar
         for dice in range(1 << rungs.COINS):
             chosen = rungs.choices(rules, book, Sight(state.board, 0, 0), rung, dice)
             share = 1 / bits.count(chosen)
-            for action in range(rules.pairs + 1):
+            for action in bits.each(allowed(rules, Sight(state.board, 0, 0), LETTERS), 0):
                 weights[row, action] += share * bits.count(chosen & places_of(rules, state.board, action))
 
 
@@ -107,16 +107,16 @@ def _next_rank(graph: Graph, claimed: int, edge: Record, rank: int) -> int:
 
 @compiled
 def _weigh(graph: Graph, row: int, wanted: int, ours: ndarray, theirs: ndarray, by_margin: bool, q: ndarray) -> int:
-    """Set `q[action, rank]` for the wanted actions, from the values of later decisions. Returns the legal actions."""
+    """Set `q[action, rank]` for the wanted actions, from the values of later decisions. Returns the legal ones."""
     claimed = claimed_at(graph.rules[0].pairs, graph.nodes[row])
     count, actions = graph.counts[claimed], 0
     for edge in graph.edges[graph.first_edge[row] : graph.first_edge[row + 1]]:
+        if not bits.has(wanted, edge.action):
+            continue
         out, chance = q[edge.action], edge.ways / edge.places
         if not bits.has(actions, edge.action):
             actions |= 1 << edge.action
             out[:count] = 0.0
-        if not bits.has(wanted, edge.action):
-            continue
         if edge.target == END:
             sticks = graph.sticks[claimed | edge.claims, : graph.counts[claimed | edge.claims]]
             for rank in range(count):
@@ -168,18 +168,13 @@ def _span(graph: Graph, row: int) -> tuple[int, int]:
 
 
 @compiled
-def _mixes(graph: Graph, strategy: Any, row: int, mixes: ndarray) -> int:
-    """`_mix` for each of a node's decisions, in the rows of `mixes`."""
+def _mixes(graph: Graph, strategy: Any, row: int, mixes: ndarray) -> tuple[int, int]:
+    """`_mix` for each of a node's decisions, and a stride: a decision's mix is in row `rank * stride` of `mixes`."""
     first, count = _span(graph, row)
-    same = len(strategy[0]) == len(graph.nodes)
-    played = 0
-    for rank in range(count):
-        if rank and same:
-            for action in range(mixes.shape[1]):
-                mixes[rank, action] = mixes[0, action]
-        else:
-            played |= _mix(graph, strategy, row, first + rank, mixes[rank])
-    return played
+    played, stride = 0, int(len(strategy[0]) != len(graph.nodes))
+    for rank in range(count if stride else 1):
+        played |= _mix(graph, strategy, row, first + rank, mixes[rank])
+    return played, stride
 
 
 @compiled
@@ -211,14 +206,14 @@ def duel(
         first, count = _span(graph, row)
         for player in range(2):
             responds = player == 1 and len(response) > 0
-            wanted = -1 if responds else _mixes(graph, strategies[player], row, mixes)
-            actions = wanted & _weigh(graph, row, wanted, values[player], values[1 - player], by_margin, q[0])
+            wanted, stride = (-1, 0) if responds else _mixes(graph, strategies[player], row, mixes)
+            actions = _weigh(graph, row, wanted, values[player], values[1 - player], by_margin, q[0])
             for rank in range(count):
                 if responds:
                     tied, values[1, first + rank] = _best(actions, q[0, :, rank])
                     response[first + rank] = bits.lowest(tied)
                 else:
-                    values[player, first + rank] = _expect(actions, mixes[rank], q[0, :, rank])
+                    values[player, first + rank] = _expect(actions, mixes[rank * stride], q[0, :, rank])
 
 
 @kernel
@@ -236,17 +231,18 @@ def faults(
                 reached |= visits[player, first + rank] > 0
             if not reached:
                 continue
-            played = _mixes(graph, strategies[player], row, mixes)
+            played, stride = _mixes(graph, strategies[player], row, mixes)
             for edge in graph.edges[graph.first_edge[row] : graph.first_edge[row + 1]]:
                 if edge.target != END and bits.has(played, edge.action):
                     onward = visits[player if edge.keeps else 1 - player]
                     for rank in range(count):
-                        flow = visits[player, first + rank] * mixes[rank, edge.action] * edge.ways / edge.places
+                        chance = mixes[rank * stride, edge.action] * edge.ways / edge.places
+                        flow = visits[player, first + rank] * chance
                         onward[edge.target + _next_rank(graph, claimed, edge, rank)] += flow
             if player == 0:
-                played &= _weigh(graph, row, played, values, values, by_margin, q[0])
+                played = _weigh(graph, row, played, values, values, by_margin, q[0])
                 for rank in range(count):
-                    costs[first + rank] = values[first + rank] - _expect(played, mixes[rank], q[0, :, rank])
+                    costs[first + rank] = values[first + rank] - _expect(played, mixes[rank * stride], q[0, :, rank])
 
 
 @kernel
