@@ -155,7 +155,7 @@ def main() -> None:
     pin = getattr(os, "sched_setaffinity", lambda *_: print("This system cannot pin a process to a core."))
     print(f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
-        threaded(repeats, 4096 if args.quick else 65_536)
+        threaded(repeats, 4096 if args.quick else 262_144)
     pin(0, {min(os.sched_getaffinity(0))} if hasattr(os, "sched_getaffinity") else set())
     if "commands" in chosen:
         commands(min(repeats, 3))

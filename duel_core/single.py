@@ -46,8 +46,8 @@ class SingleEnv(gymnasium.Env[np.ndarray, Any]):
         out = self._out
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": out.masks.flatten(), "illegal": out.illegal.item(), "seat": out.seats.item()}
-        return out.observations.flatten(), info
+        info = {"action_mask": out.masks[0].copy(), "illegal": out.illegal.item(), "seat": out.seats.item()}
+        return out.observations[0].copy(), info
 
     def action_masks(self) -> np.ndarray:
         check_reset(self._core.ready)

@@ -47,9 +47,9 @@ class ZooEnv:
         return self.action_spaces[AGENTS[seat_of(agent)]]
 
     def _observe(self, seat: int) -> Any:
-        observation = self._out.observations[seat].flatten()
+        observation = self._out.observations[seat][0].copy()
         if self.game.masked:
-            return {"observation": observation, "action_mask": self._out.masks[seat].flatten()}
+            return {"observation": observation, "action_mask": self._out.masks[seat][0].copy()}
         return observation
 
     def view(self, agent: str | int | None = None) -> View:
