@@ -14,6 +14,7 @@ from duel_core.jit import Record
 from sorts_env.rules import NONE, STATE
 
 DARK, GONE = "?", "."
+_FACES = GONE + ascii_lowercase  # a sort that is not dark, and has no face, is claimed
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,8 @@ class SortsView(View):
 
 def from_board(board: Record, pairs: int) -> SortsView:
     dark, turned, winner = int(board["dark"]), int(board["turned"]), int(board["winner"])
-    case = [DARK if dark >> place & 1 else GONE for place in range(2 * pairs)]
-    for letter, marks in zip(ascii_lowercase, board["marks"].tolist(), strict=False):
-        if marks:
-            case[marks.bit_length() - 1] = case[(marks & -marks).bit_length() - 1] = letter
-    if turned != NONE:
-        case[turned] = ascii_lowercase[board["letter"]]
+    faces = board["faces"][: 2 * pairs].tolist()
+    case = [DARK if dark >> place & 1 else _FACES[face] for place, face in enumerate(faces)]
     claimed = int(board["claimed"])
     return SortsView(
         case="".join(case),
