@@ -49,9 +49,10 @@ def pages(replay: Replay, *, costs: bool = True) -> list[str]:
     if replay.forfeit is not None:
         written.append([*forfeit(replay), "", guide.board(views[-1], called)])
     if costs and turns:
-        reason = game.why_unsolvable()
-        summary = [f"The moves have no costs: {reason}."] if reason else [_total(turns, s, called[s]) for s in range(2)]
-        written[-1] += ["", *summary, *[_SCALE] * (reason is None)]
+        if reason := game.why_unsolvable():
+            written[-1] += ["", f"The moves have no costs: {reason}."]
+        else:
+            written[-1] += ["", *(_total(turns, seat, called[seat]) for seat in range(2)), _SCALE]
     return ["\n".join(lines) for lines in written]
 
 
