@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from json_values import JSON, edited
 from safetensors import safe_open
 from safetensors.numpy import save_file
+from stored_replays import FORMATS
 
 import agents
 from agents.sources import exported
 from sorts_env import sorts_v0
 
-FORMATS = Path(__file__).parent / "data" / "formats"
 POLICY = """
 def policy(observations, masks):
     return masks.argmax(axis=1)
