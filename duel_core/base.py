@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
+from duel_core.copies import OwnsArrays
 from duel_core.game import Encoding, Game, View
 from duel_core.inputs import one_of, shown, whole_number
 from duel_core.jit import pinned
@@ -45,7 +46,7 @@ def check_reset(done: bool) -> None:
         raise ResetNeeded("call reset() first")
 
 
-class Core(ABC):
+class Core(OwnsArrays, ABC):
     """A table of games under the options that every adapter takes. Any other keyword is a rule option."""
 
     def __init__(
@@ -108,5 +109,5 @@ class Core(ABC):
         return {**self.__dict__, "_window": None, "_kernel": None, "_fixed": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        super().__setstate__(state)
         self._bind()

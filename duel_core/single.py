@@ -7,12 +7,13 @@ import numpy as np
 
 from duel_core import inputs
 from duel_core.base import RENDER_FPS, RENDER_MODES, check_reset, observation_space, seat_of
+from duel_core.copies import OwnsArrays
 from duel_core.game import Game, View
 from duel_core.one_seat import OneSeat
 from duel_core.replay import Replay
 
 
-class SingleEnv(gymnasium.Env[np.ndarray, Any]):
+class SingleEnv(OwnsArrays, gymnasium.Env[np.ndarray, Any]):
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 

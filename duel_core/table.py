@@ -8,6 +8,7 @@ import numpy as np
 
 from duel_core import inputs, kernels, rng
 from duel_core.agent import Agent
+from duel_core.copies import OwnsArrays
 from duel_core.game import VIEW_ENCODING, Encoding, Game, View
 from duel_core.replay import Replay
 from duel_core.slots import DICE, NOTHING, SEAT_SHIFT, SLOT, sample
@@ -36,7 +37,7 @@ def view_of(game: Game, states: np.ndarray, index: int, seat: int | None) -> Vie
     return game.view(states[index]["board"], seat, secret)
 
 
-class Table:
+class Table(OwnsArrays):
     def __init__(self, game: Game, size: int, *, record: bool = False, starts: Positions | None = None) -> None:
         """`record` keeps each game's moves. Each game begins in one of `starts`, where None is the opening."""
         self.game = game

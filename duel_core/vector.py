@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from duel_core import inputs, rng
 from duel_core.base import RENDER_FPS, RENDER_MODES, check_reset, observation_space
+from duel_core.copies import OwnsArrays
 from duel_core.game import Game, View
 from duel_core.one_seat import OneSeat, Outputs
 from duel_core.slots import NEVER, NEXT_STEP, SAME_STEP
@@ -30,7 +31,7 @@ def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
     return names[inputs.one_of(aliases.get(str(mode), str(mode).replace("-", "_")), names, "autoreset_mode")]
 
 
-class CompiledVectorEnv(VectorEnv):
+class CompiledVectorEnv(OwnsArrays, VectorEnv):
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from duel_core.base import AGENTS, RENDER_FPS, RENDER_MODES, check_reset, observation_space, seat_of, stamped
+from duel_core.copies import OwnsArrays
 from duel_core.game import Encoding, Game, View
 from duel_core.replay import Replay
 from duel_core.table import observe
@@ -20,7 +21,7 @@ def _zoo_space(game: Game, encoding: Encoding) -> spaces.Space:
     return stamped(spaces.Dict({"observation": flat, "action_mask": mask}), game, encoding)
 
 
-class ZooEnv:
+class ZooEnv(OwnsArrays):
     def __init__(self, kind: type[Game], **options: Any) -> None:
         self._core = core = TwoSeats(kind, 1, options=options, record=True)
         self._out = core.outputs()

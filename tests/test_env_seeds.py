@@ -193,11 +193,24 @@ def test_supersuit_clones_get_deals_of_their_own(game):
     assert len({secrets(each.par_env)[0] for each in envs.vec_envs}) == 8
 
 
+def by_pickle(thing):
+    return pickle.loads(pickle.dumps(thing))
+
+
+def by_shared_buffers(thing, read_only=False):
+    """Pickle's protocol 5 passes the arrays' memory by reference. An object store makes it read-only."""
+    buffers = []
+    data = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+    return pickle.loads(data, buffers=[bytes(buffer.raw()) for buffer in buffers] if read_only else buffers)
+
+
+def by_read_only_buffers(thing):
+    return by_shared_buffers(thing, read_only=True)
+
+
 @each_adapter
 @each_game
-@pytest.mark.parametrize(
-    "duplicate", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))], ids=["copy", "pickle"]
-)
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, by_pickle, by_shared_buffers, by_read_only_buffers])
 def test_a_copy_has_the_same_future_independently(adapter, game, duplicate):
     for driver in seatings(adapter, game, opponent={"perfect": 1, "random": 1, first_legal: 1}, **RULES[game]):
         driver.reset(3)
@@ -209,3 +222,13 @@ def test_a_copy_has_the_same_future_independently(adapter, game, duplicate):
             for each in (driver, twin)
         ]
         assert futures[0] == futures[1]
+
+
+@each_game
+@pytest.mark.parametrize("duplicate", [by_shared_buffers, by_read_only_buffers])
+def test_a_copy_does_not_write_over_the_original_s_reused_arrays(game, duplicate):
+    envs = gymnasium.make_vec(GAMES[game].env_id, 8, copy=False)
+    observations = envs.reset(seed=0)[0]
+    before = observations.copy()
+    assert (duplicate(envs).step(np.zeros(8, np.int64))[0] != before).any()
+    assert (observations == before).all()

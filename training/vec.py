@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 from agents.games import lookup
 from duel_core import Game, View, inputs, rng
 from duel_core.base import RENDER_FPS, RENDER_MODES, observation_space
+from duel_core.copies import OwnsArrays
 from duel_core.one_seat import OneSeat, Outputs
 from duel_core.slots import SAME_STEP
 from duel_core.table import Positions
@@ -22,7 +23,7 @@ def kind_and_options(game: str | Game, options: dict[str, Any]) -> tuple[type[Ga
     return (type(game), {**game.options, **options}) if isinstance(game, Game) else lookup(game, options)
 
 
-class DuelVecEnv(VecEnv):
+class DuelVecEnv(OwnsArrays, VecEnv):
     def __init__(
         self,
         game: str | Game,
