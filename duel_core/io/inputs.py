@@ -30,9 +30,20 @@ def shown(value: Any) -> str:
         return "a huge number"
 
 
+def matching(value: Any, choices: Collection[str]) -> str | None:
+    """The choice that is spelt as `value` is, or else the only one that differs from it in case alone."""
+    if not isinstance(value, str):
+        return None
+    if (name := value.strip()) in choices:
+        return name
+    alike = [choice for choice in choices if choice.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else None
+
+
 def one_of(value: Any, choices: Collection[str], what: str, advice: str = "") -> str:
-    if isinstance(value, str) and (clean := value.strip().lower()) in choices:
-        return clean
+    """The choice that `value` names, as the choice is spelt."""
+    if (choice := matching(value, choices)) is not None:
+        return choice
     raise InputError(f"unknown {what} {shown(value)}; choose from: {', '.join(choices)}{advice}")
 
 
