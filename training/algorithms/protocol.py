@@ -13,6 +13,7 @@ class Algorithm(ABC):
 
     Settings: ClassVar[Any] = Recipe  # extend it, as a frozen dataclass, with settings of your own
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # settings that differ from those, by the game's name
+    revision: ClassVar[int] = 1  # of a built-in one. It rises whenever its learning changes, so that its runs go stale
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         """Draw on `seed` for all chance. It follows from `settings.seed`, and is new when a run is resumed."""
