@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from agents.grading.evaluation import playable_rungs
 from agents.loading import any_agent
 from duel_core import Agent, Game, InputError, View
 from duel_core.compiled import rng
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
 from duel_core.engine.replay import Replay
-from duel_core.game import PERFECT
 from duel_core.io import inputs
 
 YOU, HUMAN = "You", "human"
@@ -22,16 +22,12 @@ ONLY = np.array([0])  # the batch's one game
 Players = tuple[Agent | None, Agent | None]  # None for a person
 
 
-def playable_rungs(game: Game) -> list[str]:
-    return [rung for rung in game.rungs if rung != PERFECT or game.why_unsolvable() is None]
-
-
 def default_rival(game: Game, **how: Any) -> Agent:
     """The champion if it fits the rules, and otherwise the strongest rung that can play under them."""
     try:
         return any_agent.load(game, any_agent.CHAMPION, **how)
     except ValueError:
-        return Agent(playable_rungs(game)[-1])
+        return playable_rungs(game)[-1]
 
 
 def seat_of(game: Game, typed: int | str, seed: int | None) -> int:

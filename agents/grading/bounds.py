@@ -1,5 +1,6 @@
 """Bounds on any agent's exploitability: exact where that can be, and otherwise what a real exploiter earns."""
 
+from dataclasses import replace
 from typing import Any
 
 from agents.grading import exact, match
@@ -22,6 +23,7 @@ MAX_EFFORT = 10_000  # more `games` add none
 # Games for each of `games`: to fit, to train and to measure. Slow agents read views, or play one game at a time.
 EFFORT, SLOW_EFFORT = (10, 100, 10), (1, 10, 1)
 CONFIDENCE = 0.95  # a `low` is the higher of two, which err in about 2.5% and 0.5% of cases at most
+NO_MEMORY = "this exploiter has no memory, and one that adapts within a game may earn far more"
 
 
 def check_exploiter(exploiter: str, agent: Agent) -> str:
@@ -65,11 +67,12 @@ def _exploit(game: Game, agent: Agent, games: int, seed: int, exploiter: str, pr
 
 def sampled(
     game: Game, agent: Agent, duel: match.Match | None, games: int, seed: int, exploiter: str, *, graded: bool = True,
-    progress: bool = False,
+    doubted: bool = False, progress: bool = False,
 ) -> tuple[Bounds | None, Trial | None]:  # fmt: skip
     """The bounds of an agent that is not graded exactly, and the games of its exploiter if it met one.
 
     `duel` is its match against `perfect`, if it played one. Unless it is `graded`, only a trained exploiter is tried.
+    If it is `doubted`, its games contradicted its answers, so those bound nothing.
     """
     if agent.policy is None and agent.name == PERFECT:
         return Bounds(0.0, 0.0, 1.0, "it plays the solution"), None
@@ -81,7 +84,9 @@ def sampled(
         if trial.low >= found.low:
             method = f"what {trial.exploiter.name} earned in {trial.games:,} fresh games"
             found = Bounds(trial.low, 1.0, CONFIDENCE, method)
-    if graded and (high := _ceiling(game, agent)) < 1:
+    if found.confidence < 1:
+        found = replace(found, method=f"{found.method} ({NO_MEMORY})")
+    if graded and not doubted and (high := _ceiling(game, agent)) < 1:
         method = f"below, {found.method}; above, a responder that is told the member"
         found = Bounds(min(found.low, high), high, found.confidence, method)
     return found, trial

@@ -1,8 +1,8 @@
 """One agent against the rungs, and everyone against everyone."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -15,13 +15,13 @@ from agents.grading.exploiters.trial import Diary, Trial
 from agents.grading.progress import tracked
 from agents.loading.any_agent import load
 from agents.reports.intervals import mean_interval
-from agents.reports.results import TURNED_OFF, Bounds, Estimate, Ladder, Manner, Mistake, Report, Result, Standing
+from agents.reports.results import TURNED_OFF, Bounds, Estimate, Ladder, LadderRow, Manner, Mistake, Report, Result
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
 from duel_core.io import inputs
 from duel_core.registry import make_game, name_of
-from duel_core.solution import Solution, tidy
+from duel_core.solution import Solution
 
 GAMES = bounds.GAMES
 MISTAKES = 3
@@ -110,7 +110,17 @@ def evaluate(
             worst = Trial(game, grade.response, player, MIXTURE_GAMES, seed, "mistakes").mistakes(mistakes)
     else:
         obstacle = obstacle or grading.why_not_searched(game.solve(), player)
-        found, trial = bounds.sampled(game, player, duel, games, seed, exploiter, graded=exact, progress=progress)
+        found, trial = bounds.sampled(
+            game,
+            player,
+            duel,
+            games,
+            seed,
+            exploiter,
+            graded=exact,
+            doubted=obstacle == CONTRADICTED,
+            progress=progress,
+        )
         worst = trial.mistakes(mistakes) if trial else worst
 
     return Report(
@@ -168,15 +178,18 @@ def ladder(
     doubted = _doubted(results, len(scripted))
     results = {pair: replace(result, exact=None) if doubted & set(pair) else result for pair, result in results.items()}
     rows = [tuple(results.get((own, rival)) for rival in range(len(players))) for own in range(len(players))]
-    weights = nash.weights(np.array([[result.best if result else 0.5 for result in row] for row in rows]))
+    weights = nash.weights(np.array([[2 * result.best - 1 if result else 0 for result in row] for row in rows]))
+    sampled = partial(
+        bounds.sampled, game, games=games, seed=seed, exploiter=exploiter, graded=exact, progress=progress
+    )
     standings = []
     for own, (player, row, weight) in enumerate(zip(players, rows, weights, strict=True)):
         found = None if own in doubted else known.get(own)
         gap, duel = found.exact if found else None, duels.get(own)
-        found = found or bounds.sampled(game, player, duel, games, seed, exploiter, graded=exact, progress=progress)[0]
+        found = found or sampled(player, duel, doubted=own in doubted)[0]
         mean = fmean(result.best for result in row if result)
         standings.append(
-            Standing(player.name, _manner(player), player.verified, mean, gap, _estimate(duel), row, found, weight)
+            LadderRow(player.name, _manner(player), player.verified, mean, gap, _estimate(duel), row, found, weight)
         )
     return Ladder(name_of(game), game.version, game.options, seed, games, tuple(standings))
 
@@ -184,19 +197,22 @@ def ladder(
 def _exact_table(
     solution: Solution, players: Mapping[int, Agent], progress: bool
 ) -> tuple[dict[tuple[int, int], float], dict[int, Bounds]]:
-    """Scores and bounds, by the players' keys. A mixture's scores are the weighted means of its members'."""
-    parts = [(own, member, weight) for own, player in players.items() for member, weight in grading.members_of(player)]
-    between, gaps = grading.round_robin(solution, dict(enumerate(member for _, member, _ in parts)), progress)
-    scores: dict[tuple[int, int], float] = defaultdict(float)
-    for (first, second), score in between.items():
-        scores[parts[first][0], parts[second][0]] += parts[first][2] * parts[second][2] * score
-    known = {own: Bounds.exactly(gaps[part]) for part, (own, _, _) in enumerate(parts) if not players[own].members}
-    for own, player in players.items():
-        if player.members and not grading.why_not_searched(solution, player):
-            known[own] = grading.bounds(solution, player)
-    return {pair: tidy(2 * score - 1) / 2 + 0.5 for pair, score in scores.items()}, known
+    """Scores and bounds, by the players' keys."""
+    scores = {}
+    with grading.room(solution, list(players.values())), grading.Referee(solution) as referee:
+        known = {
+            own: grading.bounds(solution, player, ask=referee.strategy)
+            for own, player in tracked(players.items(), "Grading each agent exactly", progress)
+            if not grading.why_not_searched(solution, player)
+        }
+        for rival, own in tracked(list(combinations(players, 2)), "Scoring every pair exactly", progress):
+            scores[own, rival] = referee.score(players[own], players[rival])
+            scores[rival, own] = 1 - scores[own, rival]
+    return scores, known
 
 
 def _doubted(results: Mapping[tuple[int, int], Result], rungs: int) -> set[int]:
-    """The guests whose games against a rung contradict their exact scores."""
-    return {own for (own, rival), result in results.items() if rival < rungs <= own and result.contradicts_exact}
+    """The guests whose games contradict their exact scores: against a rung, or a guest that no rung has found out."""
+    pairs = [(own, rival) for (own, rival), result in results.items() if own >= rungs and result.contradicts_exact]
+    found_out = {own for own, rival in pairs if rival < rungs}
+    return found_out | {own for own, rival in pairs if rival not in found_out}

@@ -1,16 +1,19 @@
 """Exact grading: asking an agent about every decision that it could face, and what follows from its answers."""
 
+import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from agents.grading import beliefs, cores
+from agents.grading import beliefs
 from agents.grading.progress import tracked
 from agents.grading.watching import watcher
 from agents.loading.any_agent import load
@@ -19,12 +22,14 @@ from agents.reports.results import Bounds, Mistake
 from agents.responses import Response
 from duel_core import Agent, Game, InputError
 from duel_core.compiled.jit import kernel
+from duel_core.engine import threads
 from duel_core.game import PERFECT
 from duel_core.io import memory
 from duel_core.registry import make_game
 from duel_core.solution import Solution, Strategy, tidy
 from duel_core.view import VIEW_ENCODING
 
+THREADS = 2  # each one more holds a pass's memory too
 CHUNK = 4096  # decisions in a call to a policy
 PROBES = 512  # decisions that a policy is asked about twice, to see that it answers alike
 WORK = 100_000  # steps in a search over beliefs
@@ -65,12 +70,13 @@ def why_not_exact(solution: Solution, agent: Agent) -> str | None:
     if agent.members:
         reasons = ((member.name, why_not_exact(solution, member)) for member, _ in members_of(agent))
         return next((f"of its member {name}, {reason}" for name, reason in reasons if reason), None)
-    if agent.memory:
+    if agent.stateful:
         return "it has memory"
     if agent.encoding == VIEW_ENCODING:
         return "it reads views, which are too many to enumerate"
     if (encoding := solution.game.encoding(agent.encoding).name) != solution.encoding.name:
-        return f"the {encoding} encoding has too many observations to enumerate"
+        cure = f"for an exact grade, train with the encoding {solution.encoding.name}"
+        return f"the {encoding} encoding has too many observations to enumerate ({cure})"
     probes = np.linspace(0, solution.decisions - 1, PROBES).astype(np.int64)
     sampled = replace(agent, greedy=False)
     first = sampled.answer(*solution.observe(probes)).copy()
@@ -104,6 +110,20 @@ def _replace_illegal(chosen: np.ndarray, masks: np.ndarray, played: np.ndarray) 
             played[row, action] = (chosen[row, action] + lost / legal) * masks[row, action]
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _each(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """`map`, on two threads unless the caller has asked for one with `OMP_NUM_THREADS`."""
+    if os.environ.get("OMP_NUM_THREADS", "").strip() == "1" or len(items) < 2:
+        yield from map(work, items)
+        return
+    with _blas().limit(limits=1):  # threads that each call a threaded BLAS would wait on one another
+        yield from threads.each(work, items, THREADS)
+
+
 def room(solution: Solution, agents: Sequence[Agent]) -> AbstractContextManager[None]:
     """The memory to grade these agents, of whom no more than two are held at once."""
     largest = sorted(_bytes_of(solution, member) for agent in agents for member, _ in members_of(agent))[-2:]
@@ -130,35 +150,74 @@ def strategy_of(solution: Solution, agent: Agent, progress: bool = False) -> Str
             _replace_illegal(agent(observations, masks), masks, played)
             strategy[decisions] = played
 
-    each = cores.each if type(agent.policy) is Network else map  # a user's code stays in the caller's thread
+    each = _each if type(agent.policy) is Network else map  # a user's code stays in the caller's thread
     for decisions in solution.questions(strategy):
         chunks = [decisions[first : first + CHUNK] for first in range(0, len(decisions), CHUNK)]
         list(tracked(each(ask, chunks), f"Asking {agent.name} about its decisions", progress, len(chunks)))
     return strategy
 
 
-def strategies_of(solution: Solution, agent: Agent, progress: bool = False) -> list[Strategy]:
-    """Those of a mixture's members, all at once, for a search."""
-    members = members_of(agent)
+class Referee:
+    """Exact scores between agents that `why_not_exact` has passed, for the length of a `with` block.
+
+    Each policy is asked once. Its strategy then waits on disk, so memory does not grow with the number of agents.
+    """
+
+    def __init__(self, solution: Solution, progress: bool = False) -> None:
+        self.solution, self.progress = solution, progress
+        self._files: dict[Agent, Path] = {}
+
+    def __enter__(self) -> Self:
+        self._folder = TemporaryDirectory(prefix="duel-strategies-")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def strategy(self, agent: Agent) -> Strategy:
+        """That of an agent that is no mixture."""
+        if agent.policy is None:
+            return self.solution.rung(agent.name)
+        if agent in self._files:
+            return np.load(self._files[agent])
+        if (size := _bytes_of(self.solution, agent)) > shutil.disk_usage(self._folder.name).free:
+            shortage = f"another {size / 1e6:,.0f} MB of room in {gettempdir()}"
+            raise InputError(f"exact grading needs {shortage}: set TMPDIR, or {SMALLER}")
+        strategy = strategy_of(self.solution, agent, self.progress)
+        np.save(file := Path(self._folder.name, f"{len(self._files)}.npy"), strategy)
+        self._files[agent] = file
+        return strategy
+
+    def score(self, agent: Agent, rival: Agent) -> float:
+        """The first agent's. A mixture's is the weighted mean of its members'."""
+        with room(self.solution, [agent, rival]):
+            earned = sum(
+                weight * share * self.solution.duel(self.strategy(own), self.strategy(other))
+                for own, weight in members_of(agent)
+                for other, share in members_of(rival)
+            )
+        return (1 + tidy(earned)) / 2
+
+
+Ask = Callable[[Agent], Strategy]
+
+
+def _search(solution: Solution, mixture: Agent, work: int, ask: Ask) -> tuple[beliefs.Search, Bounds]:
+    members, weights = zip(*members_of(mixture), strict=True)
     with memory.needed(beliefs.size(solution, len(members)), "responding to this mixture", SMALLER):
-        return [strategy_of(solution, member, progress) for member, _ in members]
-
-
-def _search(
-    solution: Solution, agent: Agent, strategies: Sequence[Strategy], work: int
-) -> tuple[beliefs.Search, Bounds]:
-    search = beliefs.Search(solution, strategies, [weight for _, weight in members_of(agent)])
+        search = beliefs.Search(solution, [ask(member) for member in members], weights)
     low, high = search.run(work)
     method = "a search over beliefs: below, its best responder so far; above, one that is then told the member"
     return search, Bounds.exactly(low) if low == high else Bounds(low, high, 1.0, method)
 
 
-def bounds(solution: Solution, agent: Agent, work: int = WORK) -> Bounds:
-    """Those of an agent that `why_not_exact` and `why_not_searched` have passed."""
+def bounds(solution: Solution, agent: Agent, work: int = WORK, ask: Ask | None = None) -> Bounds:
+    """Those of an agent that `why_not_exact` and `why_not_searched` have passed. `ask` may be a referee's."""
+    ask = ask or partial(strategy_of, solution)
     with room(solution, [agent]):
         if agent.members:
-            return _search(solution, agent, strategies_of(solution, agent), work)[1]
-        return Bounds.exactly(solution.respond(strategy_of(solution, agent))[0])
+            return _search(solution, agent, work, ask)[1]
+        return Bounds.exactly(solution.respond(ask(agent))[0])
 
 
 def exploitability(game: str | Game, agent: Any, **options: Any) -> float | None:
@@ -171,17 +230,13 @@ def exploitability(game: str | Game, agent: Any, **options: Any) -> float | None
 
 
 def _grade_mixture(solution: Solution, agent: Agent, rungs: Sequence[str], respond: bool, progress: bool) -> Grade:
-    members, searched = members_of(agent), not why_not_searched(solution, agent)
-    with room(solution, [agent]):
-        held = strategies_of(solution, agent, progress) if searched else []
-        strategies = held or (strategy_of(solution, member, progress) for member, _ in members)
-        returns = [[solution.duel(strategy, solution.rung(rung)) for rung in rungs] for strategy in strategies]
-        means = np.array([weight for _, weight in members]) @ returns
-        scores = {rung: (1 + tidy(mean)) / 2 for rung, mean in zip(rungs, means, strict=True)}
-        if not searched:
-            return Grade(None, scores, ())
-        search, found = _search(solution, agent, held, WORK)
-        return Grade(found.exact, scores, (), found, watcher(search).agent("its best response") if respond else None)
+    with room(solution, [agent]), Referee(solution, progress) as referee:
+        search, found = None, None
+        if not why_not_searched(solution, agent):
+            search, found = _search(solution, agent, WORK, referee.strategy)
+        scores = {rung: referee.score(agent, Agent(rung)) for rung in rungs}
+        response = watcher(search).agent("its best response") if search and respond else None
+    return Grade(found.exact if found else None, scores, (), found, response)
 
 
 def grade(
@@ -201,36 +256,8 @@ def grade(
 
     with room(solution, [agent]):
         strategy, rivals = strategy_of(solution, agent, progress), (None, *rungs)
-        (earned, worst), *scores = tracked(cores.each(against, rivals), "Grading exactly", progress, len(rivals))
+        (earned, worst), *scores = tracked(_each(against, rivals), "Grading exactly", progress, len(rivals))
     return Grade(earned, dict(zip(rungs, scores, strict=True)), worst, Bounds.exactly(earned))
-
-
-def round_robin(
-    solution: Solution, agents: Mapping[int, Agent], progress: bool = False
-) -> tuple[dict[tuple[int, int], float], dict[int, float]]:
-    """Each agent's score against each other one, and its exploitability, by their keys.
-
-    Strategies wait on disk, so memory does not grow with the number of agents.
-    """
-    size, shelf = sum(_bytes_of(solution, agent) for agent in agents.values()), gettempdir()
-    if size > shutil.disk_usage(shelf).free:
-        raise InputError(f"exact grading needs {size / 1e6:,.0f} MB of room in {shelf}: set TMPDIR, or {SMALLER}")
-    scores, gaps = {}, dict[int, float]()
-
-    def recall(key: int) -> Strategy:
-        return solution.rung(agents[key].name) if agents[key].policy is None else np.load(Path(folder, f"{key}.npy"))
-
-    with room(solution, list(agents.values())), TemporaryDirectory(prefix="duel-ladder-") as folder:
-        for own, agent in agents.items():
-            strategy = strategy_of(solution, agent, progress)
-            for rival in tracked(list(gaps), f"Grading {agent.name}", progress):
-                earned = solution.duel(strategy, recall(rival))
-                scores[own, rival], scores[rival, own] = (1 + earned) / 2, (1 - earned) / 2
-            gaps[own] = solution.respond(strategy)[0]
-            if agent.policy is not None:
-                np.save(Path(folder, f"{own}.npy"), strategy)
-            del strategy
-    return scores, gaps
 
 
 def costliest_mistakes(solution: Solution, strategy: Strategy, response: np.ndarray, count: int) -> list[Mistake]:
@@ -265,8 +292,8 @@ def best_response(game: str | Game, agent: Any, /, *, progress: bool = True, **o
     solution, target = game.solve(), load(game, agent)
     if reason := why_not_exact(solution, target) or why_not_searched(solution, target):
         raise InputError(f"{target.name} has no exact best response, as {reason}")
-    name = f"best response to {target.name}"
+    name, ask = f"best response to {target.name}", partial(strategy_of, solution, progress=progress)
     with room(solution, [target]):
         if not target.members:
-            return Response(game, solution.respond(strategy_of(solution, target, progress))[1]).agent(name)
-        return watcher(_search(solution, target, strategies_of(solution, target, progress), WORK)[0]).agent(name)
+            return Response(game, solution.respond(ask(target))[1]).agent(name)
+        return watcher(_search(solution, target, WORK, ask)[0]).agent(name)

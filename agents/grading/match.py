@@ -29,6 +29,7 @@ class Match:
 
     results: np.ndarray  # +1, -1 or 0 for each game
     regrets: np.ndarray | None = None  # the sum over each game's moves, if a solution was given
+    moves: int = 0  # of both sides, in all games
     points: np.ndarray | None = None  # both sides' totals, in a game that has points
     illegal: list[int] = field(default_factory=lambda: [0, 0])  # both sides' counts
     unreadable: list[int] = field(default_factory=lambda: [0, 0])  # likewise, of replies that gave no move
@@ -81,6 +82,7 @@ def _play_out(
             before = batch.states[due] if watch or (solution and side == 0) else None
             unreadable = _unreadable(player.agent)
             match.illegal[side] += int(player.play(due, seats[due] ^ side).sum())
+            match.moves += len(due)
             match.unreadable[side] += _unreadable(player.agent) - unreadable
             if before is None:
                 continue

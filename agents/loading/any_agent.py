@@ -1,8 +1,10 @@
 """Turning anything that can play into an `Agent`, and an agent into a file."""
 
+import math
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -95,7 +97,7 @@ def _held(game: Game, source: Any, force: bool, normaliser: Any = None) -> Agent
 
 def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool, normaliser: Any = None) -> Agent:
     name = os.fspath(source)
-    word = name.strip().lower() if isinstance(source, str) else None
+    word = inputs.matching(source, (*game.rungs, *CHAMPION_FILES))
     if word in game.rungs:
         return as_agent(game, word)
     if word in CHAMPION_FILES:
@@ -118,9 +120,21 @@ def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool,
     )
 
 
-def is_stored(name: str) -> bool:
-    """Whether a file or a run goes by this name."""
-    return _file_at(Path(os.path.expanduser(name))) is not None  # noqa: PTH111 - as in `_find_file`
+def read_weights(typed: Iterable[str]) -> dict[str, float]:
+    """Agents' weights, from words such as `reader` and `runs/first=3`. The weights of one name add up."""
+    weights: dict[str, float] = {}
+    for word in map(str.strip, typed):
+        found = re.fullmatch(r"(.*\S)\s*=\s*([-+]?(?:[0-9.,][-+0-9.,_e]*|inf|nan))", word, re.DOTALL | re.IGNORECASE)
+        # A stored agent may be named as in runs/rate=0.1.
+        name, number = found.groups() if found and not _file_at(Path(os.path.expanduser(word))) else (word, "1")  # noqa: PTH111
+        try:
+            weight = float(number)
+        except ValueError:
+            weight = math.nan
+        if not 0 <= weight <= 1e300:
+            raise InputError(f"the weight of {name} must be a finite number of at least 0, such as 0.5, not {number!r}")
+        weights[name] = weights.get(name, 0) + weight
+    return weights
 
 
 def _file_at(path: Path) -> Path | None:

@@ -17,7 +17,7 @@ _Seat = Annotated[int, Meta(ge=0, le=1)]
 
 def load_replay(path: str | Path) -> Replay:
     """The replay in a file that `Replay.save` wrote. Raises `InputError`, naming any move at fault."""
-    data = inputs.parse_json(inputs.read_text(path), str(path))
+    data = inputs.read_json(path)
     try:
         return from_dict(data)
     except ValueError as error:  # a game of the user's may raise a plain one

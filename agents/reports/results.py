@@ -156,7 +156,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Standing:
+class LadderRow:
     name: str
     play: Manner
     verified: bool
@@ -180,7 +180,7 @@ class Ladder:
     options: dict[str, Any]
     seed: int
     games: int  # for each pair
-    agents: tuple[Standing, ...]
+    agents: tuple[LadderRow, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(self)

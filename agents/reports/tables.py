@@ -23,7 +23,7 @@ from duel_core.registry import GAMES, make_game
 from duel_core.solution import PositionValue
 
 if TYPE_CHECKING:
-    from agents.reports.results import Bounds, Estimate, Ladder, Mistake, Report, Result, Standing
+    from agents.reports.results import Bounds, Estimate, Ladder, LadderRow, Mistake, Report, Result
 
 UNVERIFIED = "unverified: nothing shows that it was trained under these rules"
 MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
@@ -154,18 +154,18 @@ def _cell(result: Result | None) -> str:
     return "-" if result is None else f"~{result.score:.3f}" if result.exact is None else f"{result.exact:.3f}"
 
 
-def gap_text(agent: Standing) -> str:
+def gap_text(agent: LadderRow) -> str:
     """An exact exploitability as one figure, and bounds as two."""
     if agent.exploitability is not None:
         return f"{agent.exploitability:.4f}"
     return bounds_text(agent.bounds) if agent.bounds else ""
 
 
-def is_bounded(agent: Standing) -> bool:
+def is_bounded(agent: LadderRow) -> bool:
     return agent.exploitability is None and agent.bounds is not None
 
 
-def nash_text(agent: Standing, agents: Sequence[Standing]) -> str:
+def nash_text(agent: LadderRow, agents: Sequence[LadderRow]) -> str:
     return f"{'~' * any(each.sampled for each in agents)}{agent.nash:.2f}" if agent.nash else ""
 
 
@@ -193,7 +193,7 @@ def _grid(first: str, labels: Sequence[str], columns: Mapping[str, Sequence[str]
     return table
 
 
-def _ladder_tables(agents: Sequence[Standing], names: Sequence[str]) -> list[Table]:
+def _ladder_tables(agents: Sequence[LadderRow], names: Sequence[str]) -> list[Table]:
     """One table if it fits, or else the standings and then the scores, a block of columns at a time."""
     numbers = [str(number + 1) for number in range(len(agents))]
     labels = [f"{number:>{len(numbers[-1])}} {name}" for number, name in zip(numbers, names, strict=True)]
@@ -223,13 +223,14 @@ def _sampling_note(ladder: Ladder) -> str:
     return f"~ sampled from {ladder.games:,} games a pair, each within {reach:.3f} at 95%{rest}"
 
 
-def _guest_note(agent: Standing) -> str:
+def _guest_note(agent: LadderRow) -> str:
     illegal = sum(result.illegal_moves for result in agent.results if result)
     facts = [f"{agent.play} play", f"{illegal:,} illegal moves", *[UNVERIFIED] * (not agent.verified)]
     if unreadable := sum(result.unreadable_moves for result in agent.results if result):
         facts.insert(2, f"{unreadable:,} unreadable moves")
     if agent.bounds and is_bounded(agent):
         facts.append(f"exploitability {bounds_text(agent.bounds)} {certainty_text(agent.bounds)}")
+        facts.append(f"method: {agent.bounds.method}")
     if loss := agent.loss_to_perfect:
         facts.append(f"loses {estimate_text(loss)} to perfect, a lower bound on exploitability")
     return f"{agent.name}: {'; '.join(facts)}"

@@ -72,28 +72,11 @@ def make_game(name: str, typed: list[str] | None) -> "Game":
 
 
 def weighted(typed: list[str]) -> Any:
-    """One agent's name, or a dict of several with their weights. In `NAME=WEIGHT`, the weight follows the last `=`."""
-    found: dict[str, float] = {}
-    for word in typed:
-        name, weight = _weighed(word)
-        found[name] = found.get(name, 0) + weight
+    """One agent's name, or a dict of several with their weights."""
+    from agents.loading.any_agent import read_weights
+
+    found = read_weights(typed)
     return next(iter(found)) if len(found) == 1 and any(found.values()) else found
-
-
-def _weighed(word: str) -> tuple[str, float]:
-    from agents.loading.any_agent import is_stored
-    from duel_core import InputError
-
-    name, _, tail = word.rpartition("=")
-    try:
-        weight = float(tail)
-    except ValueError:
-        return word, 1.0
-    if not name or is_stored(word):  # such as runs/rate=0.1
-        return word, 1.0
-    if not 0 <= weight < float("inf"):
-        raise InputError(f"the weight in {word!r} must be a finite number, not negative")
-    return name.strip(), weight
 
 
 def check_normaliser(normaliser: Path | None, agents: int) -> None:

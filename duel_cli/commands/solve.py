@@ -24,11 +24,11 @@ def solve(
     from duel_core.view import view_of
 
     game = common.make_game(game_name, option)
-    posed: Any = None if view is None else inputs.parse_json(inputs.read_text(view), str(view))
+    posed: Any = None if view is None else inputs.read_json(view)
     state = None if view is None else game.state_of(posed)  # a bad view is refused before the solve
     solution = game.solve(reward)
     position = None if view is None else solution.position(posed)
-    value, reward = (position or solution).value, reward.strip().lower()
+    value, reward = (position or solution).value, inputs.one_of(reward, game.rewards, "reward")
     name = name_of(game)
     if json:
         data: dict[str, Any] = {"format": results.FORMAT, "game": name, "version": game.version}

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from agents.grading.evaluation import playable_rungs
 from agents.loading import any_agent
 from agents.reports.tables import game_title
-from duel_cli.live_game import LiveGame, default_rival, playable_rungs
+from duel_cli.live_game import LiveGame, default_rival
 from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError
 from duel_core.io import inputs
@@ -22,7 +23,7 @@ class Menu:
         games = games or [make_game(name) for name in sorted(GAMES, key=lambda name: not name.startswith("sorts"))]
         self.games = {name_of(game): game for game in games}
         built_in = {any_agent.CHAMPION, *(rung for game in games for rung in game.rungs)}
-        tidied = (word if (word := name.strip().lower()) in built_in else name for name in guests)
+        tidied = (inputs.matching(name, built_in) or name for name in guests)
         self.guests, self.how = list(dict.fromkeys(tidied)), how
         self._misfits: dict[str, dict[str, str]] = {name: {} for name in self.guests}  # for each, the games by reason
         self.agents = lru_cache(maxsize=len(games) + 4)(self._agents)  # a replay may bring rules of its own
@@ -46,7 +47,7 @@ class Menu:
 
     def _agents(self, game: Game) -> dict[str, Agent]:
         """Weakest first, and then the guests."""
-        found = {agent.name: agent for agent in (*map(Agent, playable_rungs(game)), default_rival(game))}
+        found = {agent.name: agent for agent in (*playable_rungs(game), default_rival(game))}
         for name in self.guests:
             try:
                 agent = any_agent.load(game, name, **self.how)

@@ -128,17 +128,27 @@ def actions(values: Any, games: int, limit: int) -> np.ndarray:
     return array
 
 
-def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """A small text file, whatever its byte-order mark and line ends."""
+def _read_bytes(path: str | Path, limit: int) -> bytes:
     with Path(path).expanduser().open("rb") as file:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+    return data
+
+
+def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """A small text file, whatever its byte-order mark and line ends."""
+    data = _read_bytes(path, limit)
     try:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in UTF-8 or UTF-16") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: str | Path) -> Any:
+    """A small JSON file, in any of JSON's encodings."""
+    return parse_json(_read_bytes(path, MAX_TEXT_BYTES), str(path))
 
 
 def parse_json(text: str | bytes, what: str) -> Any:

@@ -157,7 +157,7 @@ def test_a_report_of_the_first_release_gets_its_bounds():
 
 def test_nash_weights_solve_a_cycle_keep_both_of_two_equals_and_leave_out_the_beaten():
     returns = np.array([[0, -1, 2, 2, 1], [1, 0, -1, -1, 1], [-2, 1, 0, 0, 1], [-2, 1, 0, 0, 1], [-1, -1, -1, -1, 0]])
-    weights = nash.weights(0.5 + returns / 4)
+    weights = nash.weights(returns)
     assert [*weights[:2], weights[2] + weights[3], weights[4]] == pytest.approx([0.25, 0.5, 0.25, 0])
     assert min(weights[2:4]) > 0
     assert [row["nash"] for row in agents.ladder(SORTS, games=2).to_dict()["agents"]] == [0, 0, 0, 0, 1]
