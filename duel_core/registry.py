@@ -61,7 +61,7 @@ def _register_envs(kind: type[Game], module: str) -> None:
 
 
 def _preset(name: Any, version: int | None = None, advice: str = "") -> Preset:
-    if found := isinstance(name, str) and re.fullmatch(r"(.+)[-_]v([0-9]{1,4})", name.strip().lower()):
+    if found := isinstance(name, str) and re.fullmatch(r"(.+)[-_]v([0-9]{1,4})", name.strip(), re.IGNORECASE):
         name, version = found[1], int(found[2]) if version is None else version
     versions = GAMES[name := inputs.one_of(name, sorted(GAMES), "game", advice)]
     if version is not None and version not in versions:
@@ -118,8 +118,9 @@ def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
 
 def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Path = "") -> dict[str, Any]:
     """Rule options as a user gave them, with the text of any file that they name, from `folder`, in its place."""
-    options = dict(options)
-    for key, words in lookup(game, {})[0].file_options.items():
+    kind = lookup(game, {})[0]
+    options = {inputs.matching(key, kind.option_names()) or key: value for key, value in options.items()}
+    for key, words in kind.file_options.items():
         if isinstance(value := options.get(key), str) and value.strip().lower() not in words:
             path = os.path.join(folder, os.path.expanduser(value.strip()))  # noqa: PTH111, PTH118 - these never raise
             if os.path.isfile(path):  # noqa: PTH113

@@ -61,7 +61,9 @@ def train(
     if config is not None:
         settings = read_file(config)
         options = typed_options(game_name, settings.pop("options"), config.expanduser().parent) | options
-    settings |= common.pairs(setting, "--set") | {key: value for key, value in flags.items() if value is not None}
+    for layer in (common.pairs(setting, "--set"), {key: value for key, value in flags.items() if value is not None}):
+        replaced = {key.lower() for key in layer}
+        settings = {key: value for key, value in settings.items() if key.lower() not in replaced} | layer
     for key in settings.keys() & ARGUMENTS:
         raise InputError(f"unknown setting {key!r}; duel train --help lists the flags")
     if algorithm is not None:

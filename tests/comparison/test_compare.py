@@ -166,7 +166,7 @@ def test_a_mixture_duels_exactly_and_an_agent_with_memory_is_sampled():
     mixture, duel = agents.load(game, {weak: 1, strong: 3}), Referee(game, 0).duel
     exact = duel(mixture, weak)
     assert exact.games is None and exact.score == pytest.approx(0.5 / 4 + duel(strong, weak).score * 3 / 4)
-    sampled = duel(agents.Agent("unknown", mixture.policy, mixture.encoding, memory=True), weak)
+    sampled = duel(agents.Agent("unknown", mixture.policy, mixture.encoding), weak)
     assert sampled.games == GAMES and sampled.score == pytest.approx(exact.score, abs=0.03)
 
 

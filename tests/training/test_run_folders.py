@@ -77,7 +77,7 @@ def test_a_refusal_leaves_a_users_folder_as_it_was(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "said"),
-    [({"version": "new"}, "version: expected int"), ({"format": 3}, "upgrade"), ({"settings": {"envs": 0}}, "envs")],
+    [({"version": "new"}, "version: expected int"), ({"format": 99}, "upgrade"), ({"settings": {"envs": 0}}, "envs")],
 )
 def test_damaged_settings_are_refused_by_name(tmp_path, change, said):
     about = json.loads((Path(__file__).parents[1] / "data/formats/run-1/run.json").read_text())

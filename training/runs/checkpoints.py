@@ -16,8 +16,9 @@ from duel_core import InputError
 from duel_core.io import inputs, stored
 from duel_core.io.files import atomic
 from training.algorithms.protocol import Algorithm
+from training.runs.sb3_file import sb3_file
 
-FORMAT = 2
+FORMAT = 3
 _ARRAY = "numpy.ndarray"  # the one key of a dict that stands for an array
 
 
@@ -34,7 +35,7 @@ class History:
 
 def write(path: Path, history: History, algorithm: Algorithm) -> None:
     """Where the algorithm has an SB3 file, the checkpoint is one too."""
-    saved, file = io.BytesIO(), io.BytesIO(algorithm.sb3_file() or b"")
+    saved, file = io.BytesIO(), io.BytesIO(sb3_file(algorithm) or b"")
     torch.save({"format": FORMAT, "history": asdict(history), "state": _packed(algorithm.state())}, saved)
     if (size := saved.tell() + len(file.getvalue())) > MAX_FILE_BYTES:
         raise InputError(f"the algorithm's state takes {size:,} bytes, and a run can hold {MAX_FILE_BYTES:,}")
@@ -44,17 +45,17 @@ def write(path: Path, history: History, algorithm: Algorithm) -> None:
         out.write(file.getvalue())
 
 
-def read(path: Path) -> tuple[History, Any]:
-    """With no such file, those of a run that has not begun."""
+def read(path: Path) -> tuple[History, Any, int]:
+    """Its history, state and format. With no such file, those of a run that has not begun."""
     if not path.exists():
-        return History(), None
+        return History(), None, FORMAT
     saved = checkpoint.load_tensors(checkpoint.members(path, (checkpoint.RUN_STATE,), str(path))[0], str(path))
     version = stored.format_version(inputs.fields(saved, str(path), ("format", "history")), str(path), FORMAT)
     history = stored.convert(saved["history"], History, f"the history in {path}")
     if version == 1:  # it counted the learner's moves alone
         history.moves = history.steps
-        return history, saved
-    return history, _unpacked(inputs.fields(saved, str(path), ("state",))["state"])
+        return history, saved, version
+    return history, _unpacked(inputs.fields(saved, str(path), ("state",))["state"]), version
 
 
 def _packed(value: Any) -> Any:

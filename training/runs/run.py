@@ -24,6 +24,8 @@ from training.recipe import Recipe, amend
 from training.runs import checkpoints
 from training.runs.checkpoints import FORMAT, History
 from training.runs.folder import BOARD, CSV, KEPT, LATEST, OPPONENTS, PAGE, REPORT, SETTINGS
+from training.runs.migrations import migrated
+from training.runs.sb3_file import sb3_file
 
 
 @dataclass
@@ -41,7 +43,7 @@ class About:
 
 def read_about(folder: Path) -> About:
     path = folder / SETTINGS
-    return stored.read(inputs.parse_json(inputs.read_text(path), str(path)), About, str(path), FORMAT)
+    return stored.read(inputs.read_json(path), About, str(path), FORMAT)
 
 
 class Run:
@@ -62,8 +64,12 @@ class Run:
             run = cls(folder, game, kind, amend(kind.Settings(), about.settings))
         except InputError as error:
             raise InputError(f"{folder / SETTINGS}: {error}") from None
-        run.history, run.state = checkpoints.read(folder / LATEST)
+        run.recall(folder / LATEST)
         return run
+
+    def recall(self, checkpoint: Path) -> None:
+        self.history, state, version = checkpoints.read(checkpoint)
+        self.state = None if state is None else migrated(state, version, self.kind, self.recipe)
 
     def make_algorithm(self, seed: int, **changes: Any) -> Algorithm:
         """In the recalled state, and with the run's own copy in place of each opponent that has one."""
@@ -108,7 +114,7 @@ class Run:
         checkpoints.write(self.folder / LATEST, self.history, algorithm)
 
     def save_best(self, algorithm: Algorithm, command: str) -> None:
-        if (model := algorithm.sb3_file()) is not None:
+        if (model := sb3_file(algorithm)) is not None:
             with atomic(self.folder / RUN_MODEL) as out:
                 out.write(model)
         self._export(algorithm, self.folder / RUN_AGENT, command)
@@ -165,7 +171,7 @@ class StoredRun:
 
     def _agent_in(self, checkpoint: Path) -> Agent:
         run = Run.stored(self.folder)
-        run.state = checkpoints.read(checkpoint)[1]
+        run.recall(checkpoint)
         if run.state is None:
             raise InputError(f"the run in {self.folder} has saved no agent yet")
         no_starts = {"varied_starts": 0.0} if hasattr(run.recipe, "varied_starts") else {}  # they take a second to draw
