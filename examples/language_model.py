@@ -9,12 +9,13 @@ import agents
 
 
 def chat(name, tokens, temperature):
-    """A function from a list of prompts to the model's replies."""
+    """A function from a list of prompts to the model's replies, with None for one that ran out of tokens."""
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     model = AutoModelForCausalLM.from_pretrained(name)
     model = model.cuda() if torch.cuda.is_available() else model.float()  # few CPUs are quick at 16 bits
     sampling = {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
+    stops = torch.tensor(model.generation_config.eos_token_id, device=model.device)
 
     def ask(prompts):
         chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
@@ -22,7 +23,10 @@ def chat(name, tokens, temperature):
             chats, add_generation_prompt=True, padding=True, return_dict=True, return_tensors="pt"
         ).to(model.device)
         output = model.generate(**batch, max_new_tokens=tokens, pad_token_id=tokenizer.pad_token_id, **sampling)
-        return tokenizer.batch_decode(output[:, batch["input_ids"].shape[1] :], skip_special_tokens=True)
+        return [
+            tokenizer.decode(reply, skip_special_tokens=True) if torch.isin(reply, stops).any() else None
+            for reply in output[:, batch["input_ids"].shape[1] :]
+        ]
 
     return ask
 
