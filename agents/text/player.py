@@ -18,6 +18,7 @@ from duel_core.translation import recall
 from duel_core.view import VIEW_ENCODING
 
 FIRST_WAIT, LONGEST_WAIT = 1, 60  # seconds before a failed call is tried again
+UNNAMED = "text player"
 
 
 class Exchange(NamedTuple):
@@ -30,18 +31,19 @@ class Exchange(NamedTuple):
 class TextPlayer:
     """A language model as an agent, for any game. `ask` takes a list of prompts, and returns a reply to each.
 
-    It gets at most `batch_size` at once, and is called again up to `retries` times if it raises. Each exchange is
-    added to the file `log`; with `resume`, the replies already there are used before any is asked for. A model that is
-    `deterministic` is asked each prompt only once.
+    It returns None for a reply that was cut short, gets at most `batch_size` prompts at once, and is called again up
+    to `retries` times if it raises. Each exchange is added to the file `log`; with `resume`, the replies that are there
+    under this `name` are used before any is asked for. A model that is `deterministic` is asked each prompt only once.
     """
 
     def __init__(
-        self, ask: Callable[[list[str]], Sequence[str]], *, name: str = "text player", log: str | Path | None = None,
-        resume: bool = False, deterministic: bool = False, batch_size: int = 256, retries: int = 2,
+        self, ask: Callable[[list[str]], Sequence[str | None]], *, name: str | None = None,
+        log: str | Path | None = None, resume: bool = False, deterministic: bool = False, batch_size: int = 256,
+        retries: int = 2,
     ) -> None:  # fmt: skip
         if not callable(ask):
             raise InputError(f"ask must be a function from a list of prompts to their replies, not {inputs.shown(ask)}")
-        self.ask, self.name = ask, str(name)
+        self.ask, self.name = ask, UNNAMED if name is None else str(name)
         self.deterministic = inputs.flag(deterministic, "deterministic")
         self.batch_size = inputs.whole_number(batch_size, "batch_size", 1)
         self.retries = inputs.whole_number(retries, "retries", 0)
@@ -54,6 +56,11 @@ class TextPlayer:
             for line in logs.read(self.log) if self.log.exists() else ():
                 if line.player == self.name:
                     self.spare[line.prompt].append(line.reply)
+            if name is None and self.spare:
+                raise InputError(
+                    f"{log} holds the replies of a model that had no name, so resume needs a `name`: "
+                    f"name={UNNAMED!r} if this is that model, and any other if it is not"
+                )
 
     def for_game(self, game: Game) -> "TextPolicy":
         return TextPolicy(self, game)
@@ -74,7 +81,7 @@ class TextPlayer:
                 f"ask must return a list with a string for each of its {len(prompts)} prompts, "
                 f"not {inputs.shown(replies)}"
             )
-        return [text or "" for text in texts]  # some services give None for a refusal
+        return [text or "" for text in texts]
 
 
 class TextPolicy:
@@ -144,5 +151,5 @@ class TextPolicy:
             self._write(path := Path(tempfile.mkdtemp(prefix="duel-")) / "replies.jsonl", paid)
         logging.getLogger(__name__).warning(
             f"{self.name} was broken off, but no reply is lost. To go on, repeat the call with this player, "
-            f"or with a new one that has log={str(path)!r}, resume=True."
+            f"or with a new one that has name={self.name!r}, log={str(path)!r}, resume=True."
         )

@@ -25,6 +25,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 Kind = textarena.ObservationType
+REFUSED_COST = 3.0  # of an unreadable or illegal reply. Values run from -1 to 1, so a legal move costs at most 2
 
 
 class TextEnv(OwnsArrays, textarena.Env):
@@ -59,29 +60,24 @@ class TextEnv(OwnsArrays, textarena.Env):
         check_reset(self._engine.ready)
         return super().get_observation()
 
-    def step(self, action: str) -> tuple[bool, dict[str, Any]]:
-        """Play the move in a reply. The info is about that move, and is not for the rival's eyes."""
+    def step(self, action: str | None) -> tuple[bool, dict[str, Any]]:
+        """Play the move in a reply; None is one that was cut short. The info is not for the rival's eyes."""
         engine = self._engine
         check_reset(engine.ready and not self.state.done)
-        if not isinstance(action, str):
+        if not isinstance(action, str | None):
             raise InputError(f"an action must be a reply as text, not {inputs.shown(action)}")
-        seat, move, before = self.state.current_player_id, read_move(self.game, action), self.view()
+        seat, move, before = self.state.current_player_id, read_move(self.game, action or ""), self.view()
         legal = move is not None and bool(self._out.masks[seat][0, move])
         info: dict[str, Any] = {"player_id": seat, "unreadable": move is None, "illegal": not (legal or move is None)}
-        start = engine.batch.states.copy()
+        if self._graded and legal:
+            info["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
+        else:
+            info["cost"] = REFUSED_COST if self._graded else None
         played = move if legal and move is not None else self._refuse(seat, move)
         engine.actions[0] = NOTHING
         engine.actions[0, seat] = played
         movers = engine.step(self._out)
         self._returns += self._out.rewards[0]
-
-        if not self._graded:
-            info["cost"] = None
-        elif played == NOTHING:
-            values = self.game.solve(self._reward).move_values(start, np.array([seat]))[0]
-            info["cost"] = float(np.nanmax(values) - self._out.rewards[0, seat])
-        else:
-            info["cost"] = self.game.solve(self._reward).cost(start, seat, move if legal else None)
 
         for reader in range(2):
             if lines := self._narrate(before, seat, played, as_seen_by(reader)):
@@ -96,7 +92,7 @@ class TextEnv(OwnsArrays, textarena.Env):
     def _refuse(self, seat: int, move: int | None) -> int:
         """Do as `illegal` says. Returns the move to play instead, or `NOTHING` after a forfeit."""
         engine, batch, record = self._engine, self._engine.batch, self.state.game_info[seat]
-        unclear = "Your reply did not give exactly one move."
+        unclear = "Your reply did not end with exactly one move."
         why = unclear if move is None else self.game.guide().why_illegal(self.view(seat), move)
         if engine.raises:
             raise InputError(why)

@@ -72,7 +72,28 @@ def test_it_plays_the_games_of_the_other_envs_and_prices_each_move(module, rules
         rewards, records = env.close()
         assert twin.view().winner is not None and [rewards[0], rewards[1]] == pytest.approx(returns)
         assert [records[seat]["turn_count"] for seat in range(2)] == turns and records[0]["reason"]
-    assert max(costs) > 0
+    assert 0 < max(costs) <= 2
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "reusable"),
+    [("GameBoard", True), ("LLM", False), ("GameMessages", False), ("GameMessagesAndCurrentBoard", False)],
+)
+def test_an_observation_wrapper_shows_the_rules_and_the_position(wrapper, reusable, textarena):
+    bare = sorts_v0.text_env(worths="1,2,3", costs=False)
+    wrap, games = getattr(textarena.wrappers, f"{wrapper}ObservationWrapper"), []
+    for _ in range(2):
+        if not (games and reusable):
+            env = wrap(bare)
+        env.reset(num_players=2, seed=0)
+        games.append([])
+        for place in range(3):
+            seat, observation = env.get_observation()
+            guide = bare.game.guide()
+            assert guide.briefing(seat) in observation and observation.endswith(guide.question(bare.view(seat), seat))
+            games[-1].append(observation)
+            env.step(f"[{place}]")
+    assert games[0] == games[1]
 
 
 @each_game
@@ -131,25 +152,24 @@ def test_a_seed_repeats_its_games_and_leaves_the_global_generator_alone(module, 
 
 
 @needs_textarena
-@pytest.mark.parametrize(("reply", "fault"), [("[0]", "illegal"), ("[1] or [2]", "unreadable")])
+@pytest.mark.parametrize(("reply", "fault"), [("[0]", "illegal"), ("[1] or [2]", "unreadable"), (None, "unreadable")])
 def test_a_bad_reply_is_handled_as_illegal_says(reply, fault):
     envs = {mode: sorts_v0.text_env(worths="1,2,3", illegal=mode) for mode in ("replace", "forfeit", "raise")}
     for env in envs.values():
         env.reset(options={"deal": "abcabc"})
         env.step("[0]")
     before, view = told(env), env.view()
-    values = [move.value for move in env.game.solve().position(view).moves[0]]
-    info = {"player_id": 0, "illegal": False, "unreadable": False, fault: True}
+    info = {"player_id": 0, "illegal": False, "unreadable": False, fault: True, "cost": 3}  # a legal one: at most 2
 
     with pytest.raises(InputError, match=r"just turned|exactly one move"):
         envs["raise"].step(reply)
     assert told(envs["raise"]) == before and envs["raise"].view() == view
 
-    assert envs["replace"].step(reply) == (False, info | {"cost": pytest.approx(max(values) - np.mean(values))})
+    assert envs["replace"].step(reply) == (False, info)
     assert envs["replace"].view().turned is None and envs["replace"].state.game_info[0][f"{fault}_moves"] == 1
     assert ["random legal move" in str(told(envs["replace"])[0][seat]) for seat in range(2)] == [True, False]
 
-    assert envs["forfeit"].step(reply) == (True, info | {"cost": pytest.approx(max(values) + 1)})
+    assert envs["forfeit"].step(reply) == (True, info)
     rewards, records = envs["forfeit"].close()
     assert rewards == {0: -1, 1: 1} and [records[seat]["invalid_move"] for seat in range(2)] == [True, False]
 

@@ -163,11 +163,12 @@ def test_a_service_that_stays_down_loses_nothing(game, way, tmp_path, caplog):
     player = TextPlayer(failing, batch_size=4, log=tmp_path / "log" if way == "its log" else None)
     with pytest.raises(ConnectionError):
         graded(game, player)
-    path = Path(re.search(r"log='(.*)', resume=True", caplog.text)[1])
+    advice = re.search(r"name='(.*)', log='(.*)', resume=True", caplog.text)
+    name, path = advice[1], Path(advice[2])
     assert sorted(line["prompt"] for line in lines(path)) == sorted(failing.prompts)
     if way != "the same player":
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n") + b'{"format": 1, "pla')
-        player = TextPlayer(failing, batch_size=4, log=path, resume=True)
+        player = TextPlayer(failing, batch_size=4, name=name, log=path, resume=True)
     assert graded(game, player) == whole and failing.prompts == steady.prompts
     if way != "the same player":
         assert sorted(line.prompt for line in logs.read(path)) == sorted(steady.prompts)
@@ -175,10 +176,12 @@ def test_a_service_that_stays_down_loses_nothing(game, way, tmp_path, caplog):
 
 def test_a_log_is_added_to_and_used_again_only_when_asked(tmp_path):
     path, counts = tmp_path / "log", []
-    for options in ({}, {}, {"resume": True}, {"resume": True, "name": "another"}):
+    for options in ({"resume": True}, {}, {"resume": True, "name": "text player"}, {"resume": True, "name": "other"}):
         graded(MAINSPRING, TextPlayer(model := Model(), log=path, **options), games=2)
         counts.append(len(model.prompts))
     assert counts == [8, 8, 0, 8] and len(lines(path)) == 24
+    with pytest.raises(InputError, match="resume needs a `name`"):  # nothing says that this is the same model
+        TextPlayer(Model(), log=path, resume=True)
 
 
 @pytest.mark.parametrize("returned", ["[1]", ["[1]"], [1, 2], None])
@@ -213,6 +216,6 @@ def test_the_example_grades_a_real_model(monkeypatch, tmp_path, capsys):
     flags = "--game mainspring --option winds=1 --games 2 --tokens 4 --log"
     monkeypatch.setattr(sys, "argv", ["", *flags.split(), str(tmp_path / "log")])
     report = runpy.run_path(str(ROOT / "examples" / "language_model.py"), run_name="__main__")["report"]
-    verdicts = [line["verdict"] for line in lines(tmp_path / "log") if line["reply"]]
-    assert len(verdicts) == 2 and verdicts.count("unreadable") == report.unreadable_moves
+    assert [line["reply"] for line in lines(tmp_path / "log")] == ["", ""]  # both run out of tokens
+    assert report.unreadable_moves == 2
     assert str(report) in capsys.readouterr().out
