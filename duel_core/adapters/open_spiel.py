@@ -75,11 +75,14 @@ class SpielGame(pyspiel.Game):
     def new_initial_state(self) -> "SpielState":
         return SpielState(self, self._root)
 
-    def make_py_observer(self, kind: Any = None, params: Any = None) -> "Observer":
+    def make_py_observer(self, kind: Any = None, params: Any = None) -> "Observer | None":
+        """An observer of all that one seat knows, with or without recall. OpenSpiel expects None for any other kind."""
         if not isinstance(kind, pyspiel.IIGObservationType):  # with no type to give, C++ passes `params` first
             kind, params = pyspiel.IIGObservationType(perfect_recall=False), params or kind
-        if params or not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
-            raise InputError("an observer shows all that one seat knows, with or without recall, and has no parameters")
+        if params:
+            raise InputError(f"an observer has no parameters, but got {params}")
+        if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            return None
         return Observer(self, kind.perfect_recall)
 
     def resample(self, state: Any, player: int, sampler: Callable[[], float] | None = None) -> Any:

@@ -32,7 +32,7 @@ class PettingZooEnv(OwnsArrays):
             "name": f"{game.name}_v{game.version}",
             "render_modes": list(RENDER_MODES),
             "render_fps": RENDER_FPS,
-            "is_parallelizable": False,  # `aec_to_parallel` is never needed: both forms are native
+            "is_parallelizable": bool(game.opening()[0]["board"]["movers"] == 0b11),  # both seats move at once
         }
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []

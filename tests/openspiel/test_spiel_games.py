@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+import unittest
 from collections import Counter
 
 import numpy as np
@@ -16,7 +17,7 @@ from sorts_env import sorts_v0
 
 pyspiel = pytest.importorskip("pyspiel")
 
-from open_spiel.python.algorithms import get_all_states  # noqa: E402
+from open_spiel.python.algorithms import generate_playthrough, get_all_states  # noqa: E402
 from open_spiel.python.observation import make_observation  # noqa: E402
 from spiel_games import at_random, secrets_of, side_by_side, trees  # noqa: E402
 
@@ -40,6 +41,34 @@ LEFT, RIGHT = 0b101010, 0b111111
 def test_random_sim_test(name, options):
     for tree in trees(name, **options):
         pyspiel.random_sim_test(tree, num_sims=3, serialize=True, verbose=False)
+
+
+@pytest.mark.parametrize(("name", "options"), [("sorts", {"worths": [1, 2]}), ("mainspring", {"winds": 2})])
+def test_generate_playthrough(name, options):
+    for tree in trees(name, **options):
+        lines = generate_playthrough.playthrough_lines(str(tree), seed=0, alsologtostdout=False)
+        assert "IsTerminal() = True" in lines and any(line.startswith("InformationStateString(1)") for line in lines)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "options", "suite"),
+    [
+        ("sorts", {}, "Partial"),
+        ("mainspring", {"winds": 3}, "Partial"),
+        ("sorts", {"worths": [1, 2], "encoding": "letters"}, "Full"),
+        ("mainspring", {"floor": FLOOR, "winds": 1, "lead": "alternating"}, "Full"),
+    ],
+)
+def test_api_test(name, options, suite):
+    from open_spiel.integration_tests import api_test
+
+    tree = trees(name, **options)[-1 if suite == "Full" else 0]  # a full walk needs turns
+    checks = type("Checks", (getattr(api_test, f"EnforceAPIOn{suite}TreeBase"),), {"game": tree, "game_name": name})
+    checks.test_number_of_nodes = None  # it compares with the counts recorded for OpenSpiel's own games
+    checks.test_game_is_perfect_recall = lambda _: suite == "Full" and api_test._assert_is_perfect_recall(tree)
+    result = unittest.defaultTestLoader.loadTestsFromTestCase(checks).run(unittest.TestResult())
+    assert result.testsRun >= 5 and not result.errors + result.failures
 
 
 @each_rules
@@ -121,8 +150,9 @@ def test_bad_input_is_named_and_changes_nothing():
         with pytest.raises(InputError, match=message):
             state.apply_actions(action) if isinstance(action, list) else state.apply_action(action)
         assert (exposed(state, 0), state.history()) == (before, history)
-    with pytest.raises(InputError, match="one seat knows"):
-        make_observation(sorts, pyspiel.IIGObservationType(perfect_recall=False, public_info=False))
+    with pytest.raises(InputError, match="no parameters"):
+        make_observation(sorts, params={"size": 1})
+    assert make_observation(sorts, pyspiel.IIGObservationType(perfect_recall=False, public_info=False)) is None
 
 
 def exposed(state, seat):
