@@ -117,4 +117,4 @@ def read(game: Game, policy: Any) -> Agent:
     if not isinstance(tree, SpielGame) or tree.game != game:
         raise InputError(f"the OpenSpiel policy {name} plays {played}, not {game}")
     seated = SpielPolicy(tree, policy, bool(getattr(policy, "costly", False)))
-    return Agent(name, seated, tree.recalled.name, memory=True)  # type: ignore[arg-type]
+    return Agent(name, seated, tree.recalled.name)  # type: ignore[arg-type]
