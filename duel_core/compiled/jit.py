@@ -47,7 +47,12 @@ def compiled_pass(function: F) -> F:
 
 def compiled_as(twin: Any) -> Callable[[F], F]:
     """Mark a plain function that compiled code replaces with a faster twin."""
-    return lambda function: function if PLAIN else twin
+
+    def mark(function: F) -> F:
+        twin.py_func = function  # as on Numba's own compiled functions
+        return function if PLAIN else cast(F, twin)
+
+    return mark
 
 
 class _DiskCache(FunctionCache):
