@@ -54,10 +54,10 @@ def vector(name: str, games: int = GAMES, rounds: int = 100, **options: Any) -> 
 class AgainstChampion:
     """With same-step resets. An env remembers a network's answers, so no game is replayed: each turn plays on."""
 
-    def __init__(self, game: str, champion: str, name: str, rounds: int = 50, **options: Any) -> None:
+    def __init__(self, game: str, name: str, rounds: int = 50, **options: Any) -> None:
         import agents
 
-        rival = agents.load(game, champion)
+        rival = agents.load(game, "champion")
         self.env = gymnasium.make_vec(name, GAMES, opponent=rival, copy=False, autoreset_mode="SameStep", **options)
         observations, self.info = self.env.reset(seed=0)
         self.rounds, self.rng, self.observation_bytes = rounds, np.random.default_rng(0), observations[0].nbytes

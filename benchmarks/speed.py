@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 from benchmarks import loops
 from benchmarks.loops import Loop
 from benchmarks.output import bar_chart, table
-from benchmarks.release import RELEASE, Elsewhere, unpacked
 from benchmarks.waits import waits
 
 SORTS, MAINSPRING = "sorts_env:Sorts-v0", "mainspring_env:Mainspring-v0"
@@ -48,25 +47,22 @@ def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int) -
     return found
 
 
-def batched(repeats: int, chart: Path, release: Path) -> None:
+def batched(repeats: int, chart: Path) -> None:
     contestants = {PGX: loops.pgx_game("tic_tac_toe"), "Pgx connect four": loops.pgx_game("connect_four")}
     for name, (env, options) in OURS.items():
         for label, mode in (("", "SameStep"), (", next-step resets", "NextStep")):
-            arguments = {"copy": False, "autoreset_mode": mode, **options}
-            contestants[name + label] = loops.vector(env, **arguments)
-            contestants[f"{name}{label}, in the release"] = Elsewhere(release, f"vector({env!r}, **{arguments})")
+            contestants[name + label] = loops.vector(env, copy=False, autoreset_mode=mode, **options)
         contestants[f"{name}, with copies"] = loops.vector(env, autoreset_mode="SameStep", **options)
         contestants[f"{name}: only writing its observations"] = loops.writing(contestants[name].observation_bytes // 4)
     found = compare(f"Vector envs, {loops.GAMES:,} games, same-step resets", contestants, PGX, repeats)
     bar_chart({name: found[name] for name in (*OURS, PGX, "Pgx connect four")}, set(OURS), chart)
 
 
-def networks(repeats: int, release: Path) -> None:
-    """Both versions face the same 2×128 network: the champion of 0.1.0."""
-    for game, (env, options) in (("mainspring", OURS["Mainspring"]), ("sorts", OURS["Sorts letters"])):
-        earlier = Elsewhere(release, f"AgainstChampion({game!r}, 'champion', {env!r}, **{options})")
-        contestants = {"the release": earlier, "now": loops.AgainstChampion(game, "champion-1", env, **options)}
-        compare(f"A vector env against a network, {game}", contestants, "the release", repeats)
+def networks(repeats: int) -> None:
+    contestants = {PGX: loops.pgx_game("tic_tac_toe")}
+    for game, name in (("mainspring", "Mainspring"), ("sorts", "Sorts letters")):
+        contestants[f"{name}, against its champion"] = loops.AgainstChampion(game, OURS[name][0], **OURS[name][1])
+    compare("Vector envs against a network", contestants, PGX, repeats)
 
 
 def rungs(repeats: int) -> None:
@@ -138,31 +134,28 @@ def main() -> None:
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--quick", action="store_true", help="one repeat and small sizes, to see that it runs")
     parser.add_argument("--chart", type=Path, default=CHART)
-    parser.add_argument("--release", default=RELEASE, help="the commit to compare with (default: %(default)s)")
     args = parser.parse_args()
     chosen, repeats = args.only or parts, 1 if args.quick else 15
     warnings.filterwarnings("ignore", category=DeprecationWarning)
 
     pin = getattr(os, "sched_setaffinity", lambda *_: print("This system cannot pin a process to a core."))
     print(f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    with unpacked(args.release) as release:
-        if "commands" in chosen:  # first, since Linux counts this process's peak memory as each child's too
-            waits(release, min(repeats, 3))
-        if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
-            threaded(min(repeats, 7), 4096 if args.quick else 262_144)
-        pin(0, {min(os.sched_getaffinity(0))} if hasattr(os, "sched_getaffinity") else set())
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the release's processes
-        threadpool_limits(1)
-        if "networks" in chosen:
-            networks(repeats, release)
-        if "rungs" in chosen:
-            rungs(repeats)
-        if "unbatched" in chosen:
-            unbatched(repeats)
-        if "scaling" in chosen:
-            scaling(repeats, 256 if args.quick else 1_000_000)
-        if "batched" in chosen:
-            batched(repeats, args.chart, release)
+    if "commands" in chosen:  # first, since Linux counts this process's peak memory as each child's too
+        waits(min(repeats, 3))
+    if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
+        threaded(min(repeats, 7), 4096 if args.quick else 262_144)
+    pin(0, {min(os.sched_getaffinity(0))} if hasattr(os, "sched_getaffinity") else set())
+    threadpool_limits(1)
+    if "networks" in chosen:
+        networks(repeats)
+    if "rungs" in chosen:
+        rungs(repeats)
+    if "unbatched" in chosen:
+        unbatched(repeats)
+    if "scaling" in chosen:
+        scaling(repeats, 256 if args.quick else 1_000_000)
+    if "batched" in chosen:
+        batched(repeats, args.chart)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,7 @@ import subprocess
 import sys
 
 import pytest
-
-from benchmarks.release import RELEASE, ROOT
+from source_copy import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.torch]
 
@@ -18,14 +17,12 @@ def table_rows(module, *flags):
     return [line.split("|")[1].strip() for line in done.stdout.splitlines() if line.startswith("|")]
 
 
-def test_the_speed_benchmark_measures_us_the_release_and_the_peers(tmp_path):
+def test_the_speed_benchmark_measures_us_and_the_peers(tmp_path):
     """All but the whole commands, which take minutes however few the repeats."""
-    if subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=ROOT).returncode:
-        pytest.skip("this copy's history lacks the release")
     parts = [f"--only={part}" for part in ("batched", "networks", "rungs", "unbatched", "scaling", "threads")]
     rows = table_rows("speed", "--quick", "--chart", tmp_path / "speed.png", *parts)
     assert {"Pgx tic-tac-toe", "PettingZoo tic-tac-toe", "CartPole", "Sorts case", "Mainspring AEC", "256"} <= set(rows)
-    assert {"Mainspring, in the release", "the release", "now"} <= set(rows)
+    assert "Mainspring, against its champion" in rows
     assert (tmp_path / "speed.png").stat().st_size > 10_000
 
 
