@@ -47,10 +47,10 @@ class CustomPolicyError(InputError):
 
 
 def members(source: Path | io.BytesIO, names: tuple[str, ...], what: str) -> list[bytes]:
-    """These files of a zip, unless it would unpack to more than the limit."""
+    """These files of a zip, unless they would unpack to more than the limit. With no names, all its files count."""
     try:
         with zipfile.ZipFile(source) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
+            size = sum(entry.file_size for entry in archive.infolist() if entry.filename in names or not names)
             other = None if set(names) <= set(archive.namelist()) else _other_kind(archive)
             if size <= MAX_FILE_BYTES and not other:
                 return [tensors.unpack(archive, name) for name in names]
@@ -173,8 +173,9 @@ def _evidence(data: Mapping[str, Any], name: str) -> observed.Evidence:
             raise InputError(f"{key} in {name} is damaged, so an observation normaliser cannot be ruled out") from None
 
     space = _section(data, "observation_space")
-    trained, off_policy = bool(data.get("num_timesteps")), "learning_starts" in data
-    return observed.Evidence(stored("_last_obs"), stored("_last_original_obs"), space, trained, off_policy)
+    ours = GREEDY in data and "_last_obs" not in data  # the model of a run of format 1, which had no wrapper
+    trained = bool(data.get("num_timesteps")) and not ours
+    return observed.Evidence(stored("_last_obs"), stored("_last_original_obs"), space, trained)
 
 
 def _trusted(what: object) -> ModuleType:
@@ -211,5 +212,4 @@ def read(game: Game, path: Path, name: str, force: bool, trust: bool, normaliser
     stamp = _section(data, "observation_space").get(STAMP)
     encoding, verified = stamps.match(game, stamp, policy.size, policy.actions, name, force)
     verified &= observed.check(evidence, game, encoding, name, force)
-    memory = isinstance(policy, Recurrent)
-    return Agent(name, policy, encoding.name, greedy=greedy or family.greedy, memory=memory, verified=verified)  # type: ignore[arg-type]
+    return Agent(name, policy, encoding.name, greedy=greedy or family.greedy, verified=verified)  # type: ignore[arg-type]

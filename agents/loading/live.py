@@ -186,8 +186,7 @@ def read(game: Game, model: Any, name: str, force: bool, normaliser: Any = None)
         return None if seen is None else inputs.as_array(seen)
 
     last, original = flat(model._last_obs), flat(model._last_original_obs)
-    trained, off_policy = model.num_timesteps > 0, hasattr(model, "learning_starts")
-    evidence = observed.Evidence(last, original, vars(model.observation_space), trained, off_policy)
+    evidence = observed.Evidence(last, original, vars(model.observation_space), model.num_timesteps > 0)
     stamped = (model if model.env is None else model.env).observation_space  # a model keeps its first env's space
     own = model.get_vec_normalize_env()
     own = own if getattr(own, "norm_obs", False) else None
@@ -214,7 +213,7 @@ def agent_of(game: Game, model: Model, name: str, force: bool, normaliser: Any) 
     verified &= observed.check(model.evidence, game, encoding, name, force, normalised=policy.normaliser is not None)
     _compare_with_predict(policy, model, *observed.probe_positions(game, encoding), name)
     greedy = model.greedy or policy.family.greedy
-    return Agent(name, policy, encoding.name, greedy=greedy, memory=memory, verified=verified)
+    return Agent(name, policy, encoding.name, greedy=greedy, verified=verified)
 
 
 def _compare_with_predict(policy: Any, model: Model, observations: np.ndarray, masks: np.ndarray, name: str) -> None:

@@ -22,8 +22,7 @@ class Evidence(NamedTuple):
     last: np.ndarray | None  # the observations that it was given last
     original: np.ndarray | None  # some from beneath a VecNormalize, even one of rewards alone, or off-policy
     space: Mapping[str, Any]  # the attributes of its observation space, which a zip holds as text
-    trained: bool
-    off_policy: bool
+    trained: bool  # by stable-baselines3
 
 
 def probe_positions(game: Game, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +58,7 @@ def _bounds(space: Mapping[str, Any]) -> list[set[float]]:
 def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: bool, normalised: bool = False) -> bool:
     """Raise if the model saw other observations than the game's, beneath a VecNormalize if it is played `normalised`.
 
-    Return False if it was trained behind a VecNormalize that has left no sign of what it normalised.
+    Return whether it shows that it did not. Without `last`, a trained model could have been behind any wrapper.
     """
     last, original = evidence.last, evidence.original
     seen = original if normalised or last is None else last
@@ -79,7 +78,7 @@ def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: 
             f"{name} was trained on observations with other bounds than the game's, as behind a wrapper such as "
             f"NormalizeObservation; {_WRAP}; or, if nothing changed them, pass --force, or force=True to agents.load"
         )
-    return normalised or last is not None or original is None or evidence.off_policy
+    return last is not None or not evidence.trained
 
 
 def check_normaliser_is_wanted(evidence: Evidence, game: Game, encoding: Encoding, name: str) -> None:

@@ -35,7 +35,7 @@ def match(
     if differences and not (force and fits):
         advice = "; give it its own game and rules (--option KEY=VALUE, or keywords in Python)"
         advice += "; or --force, or force=True in agents.load, plays it anyway" if fits else ""
-        raise InputError(f"{name} was trained on {', and on '.join(differences)}{advice}")
+        raise InputError(f"{name} was made for {', and for '.join(differences)}{advice}")
     if not fits:
         wanted = " or ".join(f"{each.size} and {each.actions} ({each.name})" for each in game.encodings.values())
         raise InputError(f"{name} has {size} inputs and {actions} actions, but {game!r} needs {wanted}")
@@ -55,11 +55,11 @@ def _differences(game: Game, made: Stamp) -> list[str]:
         return [f"version {inputs.shown(made.version)} of {game.name}, not version {game.version}"]
     # An option that a later release added is absent from an older stamp, and had its default value.
     try:
-        rules = type(game).create(made.rules).options
+        options = type(game).create(made.rules).options
     except ValueError as error:
         return [f"rules that this release does not have ({error})"]
     return [
-        f"{key}={json.dumps(rules[key])}, not {key}={json.dumps(value)}"
+        f"{key}={json.dumps(options[key])}, not {key}={json.dumps(value)}"
         for key, value in game.options.items()
-        if rules[key] != value
+        if options[key] != value
     ]

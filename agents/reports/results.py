@@ -111,7 +111,7 @@ class Report:
     options: dict[str, Any]
     agent: str
     play: Manner
-    verified: bool  # False for a checkpoint with no stamp, or one played under other rules
+    verified: bool  # as `Agent.verified`
     seed: int
     games: int  # against each rung
     rungs: Annotated[tuple[Result, ...], Meta(min_length=1)]

@@ -25,7 +25,7 @@ from duel_core.solution import PositionValue
 if TYPE_CHECKING:
     from agents.reports.results import Bounds, Estimate, Ladder, LadderRow, Mistake, Report, Result
 
-UNVERIFIED = "unverified: nothing shows that it was trained under these rules"
+UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"
 MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
 WIDTH = 80  # of a ladder, wherever it is printed
 LONGEST_NAME, COLUMNS_A_BLOCK = 42, 9  # which fill that width

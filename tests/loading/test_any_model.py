@@ -79,11 +79,10 @@ def test_a_model_plays_as_predict_does_or_is_refused_with_the_true_cause(kind, s
 
     def plays(source, **how):
         agent = agents.load(SORTS, source, **how)
-        assert (agent.greedy, agent.memory) == (kind in GREEDY, kind == "RecurrentPPO")
-        assert agent.verified == (wrapper != "float64" and not (erased and wrapper == "rewards"))
+        assert (agent.greedy, agent.stateful) == (kind in GREEDY, kind == "RecurrentPPO")
+        assert agent.verified == (wrapper != "float64" and afterwards == "nothing")
         assert_plays_like(agent, model)
 
-    erased = afterwards != "nothing" and "DQN" not in kind  # a VecNormalize then shows, but not what it did
     custom = options.get("activation_fn") is nn.Hardtanh
     with torch.compiler.set_stance("force_eager"):  # tracing takes seconds, and changes no answer
         if wrapper == "NormalizeObservation":
@@ -96,7 +95,7 @@ def test_a_model_plays_as_predict_does_or_is_refused_with_the_true_cause(kind, s
             plays(path, normaliser=tmp_path / "statistics.pkl", trust=True)
             if afterwards == "nothing":
                 refused("--normaliser FILE", path, trust=custom)
-            elif erased:
+            else:
                 assert not agents.load(SORTS, path, trust=custom).verified
         else:
             if custom:

@@ -153,9 +153,9 @@ def test_a_live_models_env_decides_its_rules_and_a_zip_keeps_its_first(tmp_path)
     other = agents.make_game(SORTS, worths=[1, 1, 1, 9])
     model = sb3.PPO.load(saved(make_model(), tmp_path), env=make_env(other)).learn(8)
     assert agents.load(other, model).verified
-    with pytest.raises(ValueError, match=r"trained on worths=\[1, 1, 1, 9\]"):
+    with pytest.raises(ValueError, match=r"made for worths=\[1, 1, 1, 9\]"):
         agents.load(SORTS, model)
-    with pytest.raises(ValueError, match=r"trained on worths=\[1, 2, 3, 4\]"):
+    with pytest.raises(ValueError, match=r"made for worths=\[1, 2, 3, 4\]"):
         agents.load(other, saved(model, tmp_path))
     agents.export(other, model, tmp_path / "a.safetensors")
     assert agents.load(other, tmp_path / "a").verified
@@ -188,9 +188,20 @@ def test_a_model_that_was_given_another_env_plays(kind, tmp_path):
     env = make_env() if kind == "DQN" else VecNormalize(DummyVecEnv([make_env]), norm_obs=False)
     model = KINDS[kind].load(saved(make_model(kind, env, steps=16), tmp_path), env=make_env())
     assert_plays_like(agent := agents.load(SORTS, model), model)
-    assert agent.verified == (kind == "DQN")
+    assert not agent.verified
     model.set_env(make_env())
     assert_plays_like(agents.load(SORTS, saved(model, tmp_path)), model)
+
+
+@pytest.mark.parametrize(
+    ("kind", "wrapped"), [("DQN", lambda: VecNormalize(DummyVecEnv([make_env]))), ("PPO", halved)], ids=["dqn", "ppo"]
+)
+def test_a_model_that_has_lost_the_signs_of_its_wrapper_is_not_verified(kind, wrapped, tmp_path):
+    model = KINDS[kind].load(saved(make_model(kind, wrapped(), steps=16), tmp_path), env=wrapped())
+    assert not agents.load(SORTS, model).verified
+    assert not agents.load(SORTS, saved(model, tmp_path)).verified
+    model.set_env(make_env())
+    assert agents.load(SORTS, saved(model.learn(16), tmp_path)).verified
 
 
 @pytest.mark.parametrize("kind", ["QRDQN", "RecurrentPPO"])

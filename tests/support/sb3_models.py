@@ -78,7 +78,7 @@ def assert_plays_like(agent, model, game=SORTS, games=32):
     )
     (observations, info), rng = env.reset(seed=0), np.random.default_rng(0)
     policy, space, normaliser = model.policy, model.observation_space, model.get_vec_normalize_env()
-    ours = agent.policy.initial_state(games) if agent.memory else None
+    ours = agent.policy.initial_state(games) if agent.stateful else None
     theirs, began, finished = None, np.ones(games, bool), np.zeros(games, bool)
     while not finished.all():
         masks, seen = info["action_mask"].astype(bool), observations
@@ -86,7 +86,7 @@ def assert_plays_like(agent, model, game=SORTS, games=32):
             seen = {key: {"observation": observations, "action_mask": info["action_mask"]}[key] for key in space}
         seen = seen if normaliser is None else normaliser.normalize_obs(seen)
         extra = {"action_masks": masks} if isinstance(model, contrib.MaskablePPO) else {}
-        if agent.memory:
+        if agent.stateful:
             before = [torch.tensor(part * ~began[:, None, None]) for part in ours]
             answer, ours = agent.policy(observations, masks, tuple(part.numpy() for part in before))
             extra = {"lstm_states": [part.swapaxes(0, 1) for part in before], "episode_starts": torch.zeros(games)}
@@ -98,7 +98,7 @@ def assert_plays_like(agent, model, game=SORTS, games=32):
         if hasattr(policy, "get_distribution"):
             with torch.no_grad():
                 choice = policy.get_distribution(policy.obs_to_tensor(seen)[0], **extra)
-            np.testing.assert_allclose(answer, (choice[0] if agent.memory else choice).distribution.probs, atol=2e-5)
+            np.testing.assert_allclose(answer, (choice[0] if agent.stateful else choice).distribution.probs, atol=2e-5)
         else:
             assert set(answer.flat) == {0, 1}
         observations, _, began, _, info = env.step((rng.random(masks.shape) * masks).argmax(axis=1))
