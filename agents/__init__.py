@@ -13,7 +13,7 @@ from agents.network import Network
 from agents.reports.results import Ladder, Report
 from agents.reports.review import review
 from agents.text.player import TextPlayer
-from duel_core import Agent, moved
+from duel_core import Agent
 from duel_core.registry import make_game
 
 if TYPE_CHECKING:
@@ -51,5 +51,5 @@ _LAZY = {
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        return moved.attribute(__name__, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name]), name)

@@ -19,10 +19,10 @@ class Mixture:
         self.members = [speaking(game, member, encoding) for member, _ in members]
         self.weights = [weight for _, weight in members]
 
-    def initial_state(self, games: int, rng: Any = None) -> tuple[Any, ...]:
+    def initial_state(self, games: int, rng: np.random.Generator) -> tuple[Any, ...]:
         """Each game's member, and then each member's own state."""
-        drawn = np.random.default_rng(rng).choice(len(self.members), games, p=self.weights)
-        return drawn, *(member.initial_state(games) if member.stateful else () for member in self.members)
+        drawn = rng.choice(len(self.members), games, p=self.weights)
+        return drawn, *(member.initial_state(games, rng) if member.stateful else () for member in self.members)
 
     def __call__(self, observations: Any, masks: np.ndarray, state: tuple[Any, ...]) -> tuple[np.ndarray, Any]:
         state = policy_state.owned(tuple(state), len(masks), "mixture")
@@ -58,7 +58,6 @@ def mix(game: Game, agents: Sequence[Agent], weights: Sequence[Any], name: str |
         name or " + ".join(f"{weight:.0%} {member.name}" for member, weight in members),
         policy,
         encoding,
-        memory=True,
         game=game,
         verified=all(member.verified for member, _ in members),
         members=tuple(members),

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import erf, expit
 
 from duel_core import InputError
+from duel_core.agent import Weighted
 from duel_core.io.inputs import one_of
 
 MAX_FILE_BYTES = 256 << 20  # of a checkpoint when unpacked, or of an exported agent
@@ -48,7 +49,7 @@ def inputs_of(observations: np.ndarray, masks: np.ndarray, size: int, reads_mask
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Weighted):
     """A policy that returns the softmax of its last layer. Weights have the shape (outputs, inputs), as in PyTorch."""
 
     layers: tuple[tuple[np.ndarray, np.ndarray], ...] = field(repr=False)  # (weight, bias)
@@ -96,7 +97,7 @@ class Network:
 
     @property
     def pure(self) -> bool:
-        """Whether an env may remember its answers. A subclass may answer in other ways."""
+        """A subclass may answer in other ways."""
         return type(self) is Network
 
     @property

@@ -66,7 +66,7 @@ class Watcher:
 
     def agent(self, name: str) -> Agent:
         solution, policy = self.game.solve(), cast(Policy, self)
-        return Agent(name, policy, solution.watching or solution.encoding.name, memory=True, game=self.game)
+        return Agent(name, policy, solution.watching or solution.encoding.name, game=self.game)
 
 
 def key(notes: np.ndarray, decisions: np.ndarray, signals: np.ndarray, all_decisions: int) -> np.ndarray:

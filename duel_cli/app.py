@@ -1,5 +1,6 @@
 """The list of subcommands, and how errors reach the user."""
 
+import io
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +12,6 @@ from typing import Annotated, Any
 import typer
 
 from duel_cli.commands import compare, evaluate, learn, play, replay, rllib, solve, train, web
-from duel_cli.terminal import streams
 
 PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "duel_core")
 
@@ -59,14 +59,14 @@ def main() -> None:
 
 def rllib_main(arguments: Sequence[str] | None = None) -> int:
     program = _typer()
-    settings = {"help_option_names": ["-h", "--help"], "token_normalize_func": rllib.in_full}
-    program.command(context_settings=settings)(rllib.rllib)
+    program.command(context_settings={"help_option_names": ["-h", "--help"]})(rllib.rllib)
     return _run(program, "python -m training.rllib", arguments)
 
 
 def _run(program: typer.Typer, name: str, arguments: Sequence[str] | None = None) -> Any:
     """The exit status. Bad input gets one line, and a bug its traceback."""
-    streams.spell_out_signs()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # results are not lost to a name that the locale cannot write
     try:
         return program(args=arguments, prog_name=name)
     except SystemExit as stop:

@@ -1,14 +1,8 @@
 """What a game must offer, and every environment adapter, written once. This package knows no game."""
 
-from functools import partial
-
-from duel_core import moved
 from duel_core.agent import Agent, Policy
 from duel_core.game import Game
 from duel_core.io.inputs import InputError
 from duel_core.view import View
-
-moved.install()
-__getattr__ = partial(moved.attribute, __name__)
 
 __all__ = ["Agent", "Game", "InputError", "Policy", "View"]

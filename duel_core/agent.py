@@ -1,8 +1,9 @@
 """The agent protocol, which is the same for opponents and for evaluation."""
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -24,9 +25,9 @@ class Policy(Protocol):
     - `encoding`: the encoding in which it observes and acts, or `"view"` to be handed a list of views.
     - `deterministic = True`: the same observation always gets the same action, so it can be graded exactly.
     - `initial_state(games)`: it has memory, as an array or a tuple of arrays with a row for each game. It is then
-      called as `policy(observations, masks, state)`, and returns its answer and the new state.
-    - `memory = True`: it keeps its memory to itself, so it can play only one game at a time. Its `reset()`, if it has
-      one, is called before each.
+      called as `policy(observations, masks, state)`, and returns its answer and the new state. With a parameter
+      `rng` too, it gets a NumPy `Generator` that follows from the game's seed.
+    - `costly = True`: each call costs money or much time, so grading makes none beyond the games asked for.
     - `name`: its name in reports.
     - `unreadable_moves`: a running count of the answers in which it found no move, and played at random instead.
 
@@ -34,6 +35,19 @@ class Policy(Protocol):
     """
 
     def __call__(self, observations: Any, masks: np.ndarray, /) -> Any: ...
+
+
+class Weighted(ABC):
+    """A policy whose answers an env may remember, for as long as its `weights` stay as they are."""
+
+    @property
+    @abstractmethod
+    def weights(self) -> tuple[np.ndarray, ...]: ...
+
+    @property
+    @abstractmethod
+    def pure(self) -> bool:
+        """Whether its probabilities depend on its observation and its weights alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +59,14 @@ class Agent:
     encoding: str | None = None
     greedy: bool = False  # plays its likeliest action, not a sample
     deterministic: bool = False
-    memory: bool = False
     game: Game | None = None  # that it was loaded for
-    verified: bool = True  # False for a checkpoint whose training rules are unknown or were overridden
+    verified: bool = True  # False unless a checkpoint shows that it was made for these rules and their observations
     members: tuple[tuple["Agent", float], ...] = ()  # of a mixture, with weights that add up to 1
     original: "Agent | None" = None  # if this is another agent, translated into `encoding`
 
     @cached_property
     def stateful(self) -> bool:
-        """Whether its memory is a state that the caller holds."""
+        """Whether it has memory, which is a state that the caller holds."""
         if isinstance(self.policy, Agent):
             return self.policy.stateful
         try:
@@ -61,16 +74,19 @@ class Agent:
         except TypeError:  # its `initial_state` means something else
             return False
 
-    @property
-    def one_game_at_a_time(self) -> bool:
-        """Whether it, or a member, keeps its memory to itself."""
-        return (self.memory and not self.stateful) or any(member.one_game_at_a_time for member, _ in self.members)
+    @cached_property
+    def draws(self) -> bool:
+        """Whether its `initial_state` takes `rng`, from which it makes random choices of its own."""
+        policy: Any = self.original or self.policy
+        if isinstance(policy, Agent):
+            return policy.draws
+        return self.stateful and "rng" in inspect.signature(policy.initial_state).parameters
 
     def initial_state(self, games: int, rng: Any = None) -> Any:
-        """Its memory at the start of so many games, or None. With `rng`, a mixture draws its members repeatably."""
+        """Its memory at the start of so many games, or None. With `rng`, whatever it draws is repeatable."""
         policy: Any = self.policy
-        if self.members:
-            return policy.initial_state(games, rng)
+        if self.draws:
+            return policy.initial_state(games, rng=np.random.default_rng(rng))
         return policy.initial_state(games) if self.stateful else None
 
     def answer(self, observations: Any, masks: np.ndarray) -> np.ndarray:
@@ -154,22 +170,12 @@ class Agent:
         state, before = self._acting.get(seat, (None, np.inf))
         if elapsed < before:
             state = self.initial_state(1, rng)
-            self.forget()
         answer, state = self.step(observations, masks, state)
         self._acting[seat] = state, elapsed
         if answer.ndim == 1:
             return int(answer[0])
         cumulative = answer[0].cumsum(dtype=np.float64)
         return int(np.searchsorted(cumulative, rng.random() * cumulative[-1], "right"))
-
-    def forget(self) -> None:
-        """Tell each policy that keeps its memory to itself that a new game begins."""
-        if self.original is not None:
-            self.original.forget()
-        elif self.memory and not self.stateful and (reset := getattr(self.policy, "reset", None)):
-            reset()
-        for member, _ in self.members:
-            member.forget()
 
 
 def one_hot(actions: np.ndarray, size: int) -> np.ndarray:
@@ -222,7 +228,6 @@ def as_agent(game: Game, source: Any) -> Agent:
             policy=source,
             encoding=getattr(source, "encoding", None),
             deterministic=bool(getattr(source, "deterministic", False)),
-            memory=bool(getattr(source, "memory", False)),
         )
     else:
         raise InputError(
@@ -234,7 +239,12 @@ def as_agent(game: Game, source: Any) -> Agent:
     if agent.game is not None and str(agent.game) != str(game):
         raise InputError(f"agent {agent.name} was loaded for {agent.game}, not for {game}")
     game.encoding(agent.encoding)
-    return replace(agent, memory=True) if agent.stateful and not agent.memory else agent
+    if getattr(agent.policy, "memory", False) is True and not agent.stateful:
+        raise InputError(
+            f"agent {agent.name} has `memory = True`, but games are played in batches, which it could not tell apart: "
+            "give it `initial_state(games)`, and a call (observations, masks, state) that returns the new state too"
+        )
+    return agent
 
 
 def shares(weights: Iterable[Any]) -> list[float]:

@@ -20,7 +20,7 @@ QUICK_WORK = 30_000  # steps in the search against a mixture, for figures that a
 FITTED, TRAINED = EXPLOITERS = ("fitted", "trained")
 FEWEST_FITTED = 100  # with fewer `games`, nothing is fitted
 MAX_EFFORT = 10_000  # more `games` add none
-# Games for each of `games`: to fit, to train and to measure. Slow agents read views, or play one game at a time.
+# Games for each of `games`: to fit, to train and to measure. Slow agents read views.
 EFFORT, SLOW_EFFORT = (10, 100, 10), (1, 10, 1)
 CONFIDENCE = 0.95  # a `low` is the higher of two, which err in about 2.5% and 0.5% of cases at most
 NO_MEMORY = "this exploiter has no memory, and one that adapts within a game may earn far more"
@@ -53,7 +53,7 @@ def _from_perfect(duel: match.Match | None) -> Bounds:
 
 def _exploit(game: Game, agent: Agent, games: int, seed: int, exploiter: str, progress: bool) -> Trial:
     """The fresh games of the best exploiter that is found."""
-    slow = agent.one_game_at_a_time or agent.encoding == VIEW_ENCODING
+    slow = agent.encoding == VIEW_ENCODING
     fitting, training, measuring = (min(games, MAX_EFFORT) * each for each in (SLOW_EFFORT if slow else EFFORT))
     trials = []
     if games >= FEWEST_FITTED and not game.why_unsolvable():

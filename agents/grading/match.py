@@ -46,11 +46,8 @@ def play(
     game: Game, sides: tuple[Agent, Agent], games: int, seed: int, purpose: str, *, batch_size: int = BATCH,
     solution: Solution | None = None, watch: Watch | None = None,
 ) -> Match:  # fmt: skip
-    """Play a match. Matches with the same seed and different purposes share no deals.
-
-    An agent that keeps its memory to itself could not tell the rows of a batch apart, so it plays one game at a time.
-    """
-    batch_size = 1 if any(agent.one_game_at_a_time for agent in sides) else min(batch_size, MAX_BATCH)
+    """Play a match. Matches with the same seed and different purposes share no deals."""
+    batch_size = min(batch_size, MAX_BATCH)
     match = Match(np.zeros(games, np.int8), None if solution is None else np.zeros(games))
     for first in range(0, games, batch_size):
         batch = GameBatch(game, min(batch_size, games - first), record=True)

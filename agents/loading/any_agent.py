@@ -18,7 +18,6 @@ from duel_core.io import inputs, user_code
 from duel_core.registry import make_game, name_of
 
 CHAMPION = "champion"
-CHAMPION_FILES = {CHAMPION: "{}", "champion-1": "{}-1"}  # one that is replaced stays, so that results repeat
 CHAMPIONS = Path(__file__).parents[1] / "champions"
 RUN_AGENT, RUN_MODEL = "agent.safetensors", "model.zip"  # a run's best agent, in both forms
 
@@ -88,7 +87,8 @@ def _held(game: Game, source: Any, force: bool, normaliser: Any = None) -> Agent
     owner = getattr(owner, "_orig_mod", owner)  # of a compiled module
     if algorithms and parts and isinstance(owner, algorithms.BaseAlgorithm | parts.BasePolicy):
         raise InputError("pass the stable-baselines3 model itself, not its `policy` or its `predict`")
-    if (spiel := sys.modules.get("open_spiel.python.policy")) and isinstance(source, spiel.Policy):
+    spiels = filter(None, map(sys.modules.get, ("pyspiel", "open_spiel.python.policy")))
+    if any(isinstance(source, spiel.Policy) for spiel in spiels):
         from agents.loading import open_spiel
 
         return open_spiel.read(game, source)
@@ -97,14 +97,14 @@ def _held(game: Game, source: Any, force: bool, normaliser: Any = None) -> Agent
 
 def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool, normaliser: Any = None) -> Agent:
     name = os.fspath(source)
-    word = inputs.matching(source, (*game.rungs, *CHAMPION_FILES))
+    word = inputs.matching(source, (*game.rungs, CHAMPION))
     if word in game.rungs:
         return as_agent(game, word)
-    if word in CHAMPION_FILES:
-        path = CHAMPIONS / (CHAMPION_FILES[word].format(name_of(game)) + exported.SUFFIX)
+    if word == CHAMPION:
+        path = CHAMPIONS / (name_of(game) + exported.SUFFIX)
         if not path.is_file():
-            raise InputError(f"{name_of(game)} has no {word}")
-        return exported.read(game, path, word, force)
+            raise InputError(f"{name_of(game)} has no {CHAMPION}")
+        return exported.read(game, path, CHAMPION, force)
     if file := _find_file(name):
         with file.open("rb") as opened:
             is_zip = opened.read(4) == b"PK\x03\x04" or file.suffix.lower() == ".zip"
@@ -126,7 +126,7 @@ def read_weights(typed: Iterable[str]) -> dict[str, float]:
     for word in map(str.strip, typed):
         found = re.fullmatch(r"(.*\S)\s*=\s*([-+]?(?:[0-9.,][-+0-9.,_e]*|inf|nan))", word, re.DOTALL | re.IGNORECASE)
         # A stored agent may be named as in runs/rate=0.1.
-        name, number = found.groups() if found and not _file_at(Path(os.path.expanduser(word))) else (word, "1")  # noqa: PTH111
+        name, number = found.groups() if found and not file_at(Path(os.path.expanduser(word))) else (word, "1")  # noqa: PTH111
         try:
             weight = float(number)
         except ValueError:
@@ -137,7 +137,7 @@ def read_weights(typed: Iterable[str]) -> dict[str, float]:
     return weights
 
 
-def _file_at(path: Path) -> Path | None:
+def file_at(path: Path) -> Path | None:
     options = (path, Path(f"{path}.zip"), Path(f"{path}{exported.SUFFIX}"), path / RUN_AGENT, path / RUN_MODEL)
     return next((option for option in options if os.path.isfile(option)), None)  # noqa: PTH113 - it never raises
 
@@ -146,7 +146,7 @@ def _find_file(name: str) -> Path | None:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if path.suffix == ".py" and path.is_file():
         raise InputError(f"name the policy inside the file too, as in {name}:policy")
-    found = _file_at(path) if name.strip() else None
+    found = file_at(path) if name.strip() else None
     if found is None and name.strip() and os.path.isdir(path):  # noqa: PTH112 - it never raises
         if (path / "latest.zip").is_file():
             raise InputError(f"the run in {name} has no exported agent. {checkpoint.OWN_KIND}")

@@ -4,6 +4,7 @@ Format 1 holds one network. Format 2 holds a list of members, each a network, a 
 """
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
@@ -61,7 +62,9 @@ class _Members:
 
 def _parts(game: Game, agent: Agent) -> tuple[str, dict[str, Any], Tensors]:
     """A member's kind, metadata and tensors."""
-    policy = freeze() if (freeze := getattr(agent.policy, "freeze", None)) else agent.policy
+    policy: Any = agent.policy
+    if (live := sys.modules.get("agents.loading.live")) and isinstance(policy, live.LivePolicy):
+        policy = policy.freeze()
     if policy is None:
         return "rung", {"stamp": game.stamp()}, {}
     for kind, response in _RESPONSES.items():

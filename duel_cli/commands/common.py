@@ -53,7 +53,7 @@ def pairs(typed: list[str] | None, flag: str) -> dict[str, str]:
             from duel_core import InputError
 
             raise InputError(f"{flag} takes KEY=VALUE, not {pair!r}")
-        found[key.strip().lower().replace("-", "_")] = value.strip()
+        found[key.strip().replace("-", "_")] = value.strip()
     return found
 
 

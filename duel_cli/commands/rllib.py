@@ -1,7 +1,6 @@
 """`python -m training.rllib`. It is no subcommand of `duel`, as RLlib needs an environment of its own."""
 
 import importlib.util
-import inspect
 import os
 import sys
 from collections.abc import Iterator
@@ -56,13 +55,6 @@ def rllib(
             raise typer.Exit(130) from None
     if games:
         print(agents.evaluate(game, out, games, seed, exact=False))
-
-
-def in_full(typed: str) -> str:
-    """A flag's name, from any beginning that no other flag shares."""
-    flags = [name.replace("_", "-") for name in inspect.signature(rllib).parameters if name != "game_name"]
-    fits = [flag for flag in flags if flag.startswith(typed)]
-    return fits[0] if len(fits) == 1 else typed
 
 
 @contextmanager

@@ -56,8 +56,7 @@ def _odds(game: Game, agent: Agent, views: list[View], masks: np.ndarray, played
     if agent.members:
         return _mixed_odds(game, agent, views, masks, played)
     agent = any_agent.load(game, agent, encoding=VIEW_ENCODING)
-    agent.forget()
-    state, odds = agent.initial_state(1), np.zeros(masks.shape)
+    state, odds = agent.initial_state(1, 0), np.zeros(masks.shape)
     for row, view in enumerate(views):
         answer = agent([view], masks[row : row + 1], state)
         found, state = (answer, None) if state is None else answer

@@ -1,8 +1,6 @@
 """The games and agents on offer. A request can only pick from these: no word of it is ever loaded."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -39,11 +37,10 @@ class Menu:
         return self.games[inputs.one_of(name, self.games, "game")]
 
     def agent(self, game: Game, name: str) -> Agent:
-        """An agent for one seat of one game."""
         offered = self.agents(game)
         if name not in offered:
             raise InputError(f"{inputs.shown(name)} is not on offer for this game; choose from: {', '.join(offered)}")
-        return _unshared(offered[name])
+        return offered[name]
 
     def _agents(self, game: Game) -> dict[str, Agent]:
         """Weakest first, and then the guests."""
@@ -77,16 +74,9 @@ class Menu:
         }
 
 
-def _unshared(agent: Agent) -> Agent:
-    """A policy that keeps its memory to itself is copied, so that games in several tabs do not share it."""
-    with suppress(TypeError):  # it cannot be copied, and `Player` refuses to mix up its games
-        return deepcopy(agent) if agent.one_game_at_a_time else agent
-    return agent
-
-
 def _try_out(game: Game, agent: Agent) -> None:
     """A bare policy does not say which game it is for, so it is asked for one move."""
-    live = LiveGame(game, (_unshared(agent), Agent(game.rungs[0])), seed=0)
+    live = LiveGame(game, (agent, Agent(game.rungs[0])), seed=0)
     while (seat := live.mover) is not None:
         live.let_move(seat)
         if seat == 0:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from duel_core.agent import Agent, as_agent, shares
+from duel_core.agent import Agent, Weighted, as_agent, shares
 from duel_core.compiled import memo
 from duel_core.compiled.kernels import bound
 from duel_core.compiled.one_seat import OPPONENT, POLICY
@@ -33,7 +33,7 @@ def drawn_from(game: Game, opponent: Any) -> list[tuple[Agent, float]]:
 
 
 class Opponents:
-    """A `pure` policy, whose probabilities depend on its observation and its `weights` alone, is asked only once."""
+    """A `Weighted` policy is asked about each observation only once."""
 
     def __init__(self, batch: GameBatch, mix: list[tuple[Agent, float]]) -> None:
         game = batch.game
@@ -53,7 +53,7 @@ class Opponents:
 
     def _can_remember(self, agent: Agent) -> bool:
         keyed = agent.encoding != VIEW_ENCODING and self.batch.game.encoding(agent.encoding).keyed
-        return keyed and self.batch.size >= MEMO_GAMES and getattr(agent.policy, "pure", False) is True
+        return keyed and self.batch.size >= MEMO_GAMES and isinstance(agent.policy, Weighted) and agent.policy.pure
 
     def _new_memos(self) -> None:
         widths = [self.batch.game.encoding(self.agents[index].encoding).actions for index in self.remembered]

@@ -11,23 +11,16 @@ from duel_core.compiled.kernels import bound
 from duel_core.engine import policy_state
 from duel_core.engine.copies import OwnsArrays
 from duel_core.engine.game_batch import GameBatch
-from duel_core.io.inputs import InputError
 from duel_core.view import VIEW_ENCODING
-
-# For each policy that keeps its memory to itself, by its `id`: the `id` of the player that it last played for.
-_LAST_PLAYER: dict[int, int] = {}
-_CURE = "give it `initial_state(games)`, so that the package can hold a state for each game"
 
 
 class Player(OwnsArrays):
     """It holds one seat of any game in the batch. A new game in a row starts its memory of that row afresh."""
 
     def __init__(self, agent: Agent, batch: GameBatch) -> None:
-        if agent.one_game_at_a_time and batch.size > 1:
-            raise InputError(f"agent {agent.name} keeps its own memory, so it cannot play {batch.size} games; {_CURE}")
         self.agent, self.batch = agent, batch
         self.members = [Player(member, batch) for member, _ in agent.members]
-        self.numbers = np.zeros(batch.size if agent.memory or agent.stateful else 0, np.uint32)  # as in the episodes
+        self.numbers = np.zeros(batch.size if agent.stateful else 0, np.uint32)  # as in the episodes
         self.state: Any = None
         if self.members:
             self.state = np.zeros(batch.size, np.int64)  # the member that each game drew
@@ -75,25 +68,15 @@ class Player(OwnsArrays):
         agent, numbers = self.agent, self.batch.episodes["number"][rows]
         new = numbers != self.numbers[rows]
         self.numbers[rows] = numbers
-        if not agent.stateful:
-            self._claim_own_memory(bool(new[0]))
-        elif new.any() and self.members:
+        rows, seats = rows[new], seats[new]
+        if not len(rows):
+            return
+        if self.members:
             weights = np.array([weight for _, weight in agent.members], np.float32)
-            self.state[rows[new]] = self._draw(rows[new], seats[new], np.tile(weights, (new.sum(), 1)))
-        elif new.any():
-            policy_state.put(self.state, rows[new], agent.initial_state(int(new.sum())), agent.name)
-
-    def _claim_own_memory(self, new_game: bool) -> None:
-        if new_game:
-            self.agent.forget()
-            _LAST_PLAYER[id(self.agent.policy)] = id(self)
-        elif _LAST_PLAYER.setdefault(id(self.agent.policy), id(self)) != id(self):
-            raise InputError(
-                f"agent {self.agent.name} keeps its own memory, and has begun another game in the middle of this one; "
-                f"make an instance of it for each env and each seat, or {_CURE}"
-            )
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.agent.one_game_at_a_time and not hasattr(self.agent.policy, "__qualname__"):  # it was copied too
-            _LAST_PLAYER[id(self.agent.policy)] = id(self)
+            self.state[rows] = self._draw(rows, seats, np.tile(weights, (len(rows), 1)))
+        elif agent.draws:  # each game has a seed of four bytes from its seat's stream, so the batch changes nothing
+            seeds = self._draw(rows.repeat(4), seats.repeat(4), np.ones((4 * len(rows), 256), np.float32))
+            for row, seed in zip(rows[:, None], seeds.reshape(-1, 4), strict=True):
+                policy_state.put(self.state, row, agent.initial_state(1, seed), agent.name)
+        else:
+            policy_state.put(self.state, rows, agent.initial_state(len(rows)), agent.name)

@@ -1,6 +1,5 @@
 """Reading what users type or pass, leniently, with errors that name the cause and the valid choices."""
 
-import codecs
 import json
 import operator
 import re
@@ -137,12 +136,11 @@ def _read_bytes(path: str | Path, limit: int) -> bytes:
 
 
 def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """A small text file, whatever its byte-order mark and line ends."""
-    data = _read_bytes(path, limit)
+    """A small file in UTF-8, with any line ends."""
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = _read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not text in UTF-8 or UTF-16") from None
+        raise InputError(f"{path} is not text in UTF-8; if it is UTF-16 or the like, save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -154,5 +152,7 @@ def read_json(path: str | Path) -> Any:
 def parse_json(text: str | bytes, what: str) -> Any:
     try:
         return json.loads(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{what} is not text, so it is not JSON") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{what} is not valid JSON: {error}") from None

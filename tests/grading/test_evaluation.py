@@ -104,15 +104,17 @@ def test_no_deal_is_used_twice_nor_shared_with_training(deals):
 class Hoarder:
     """Plays as `grabber`, but trusts any earlier game whose letters agree with what it has seen in this one."""
 
-    encoding, memory = "view", True
+    encoding = "view"
 
     def __init__(self):
         self.past, self.now, self.rng = np.zeros((0, 12), "U1"), np.full(12, "?"), np.random.default_rng(0)
 
-    def reset(self):
-        self.past, self.now = np.vstack([self.now, self.past]), np.full(12, "?")
+    def initial_state(self, games):
+        return np.ones(games, bool)
 
-    def __call__(self, views, masks):
+    def __call__(self, views, masks, new):
+        if new[0]:
+            self.past, self.now = np.vstack([self.now, self.past]), np.full(12, "?")
         (view,), (mask,) = views, masks
         faces = np.array(list(view.case))
         self.now = np.where(np.char.isalpha(faces), faces, self.now)
@@ -126,14 +128,17 @@ class Hoarder:
             )
         else:
             good = known & (guess == faces[view.turned])
-        return [self.rng.choice(np.flatnonzero(next(c for c in (good, mask & (faces == "?"), mask) if c.any())))]
+        choices = next(each for each in (good, mask & (faces == "?"), mask) if each.any())
+        return [self.rng.choice(np.flatnonzero(choices))], [False]
 
 
 def test_remembering_earlier_games_gains_nothing(monkeypatch):
     game, games = agents.make_game("sorts", worths=range(1, 7)), 150
 
     def score():
-        played = match.play(game, (agents.load(game, Hoarder()), agents.load(game, "grabber")), games, 0, "")
+        played = match.play(
+            game, (agents.load(game, Hoarder()), agents.load(game, "grabber")), games, 0, "", batch_size=1
+        )
         return (1 + played.results.mean()) / 2
 
     assert score() < 0.6
@@ -144,20 +149,50 @@ def test_remembering_earlier_games_gains_nothing(monkeypatch):
     assert score() > 0.7  # the planted leak: each deal is used ten times
 
 
-def test_a_policy_with_memory_is_shown_one_game_at_a_time():
-    class Diary:
-        encoding, memory, games = "view", True, []
+@pytest.mark.parametrize("wrap", [lambda it: it, lambda it: agents.Agent("it", it), lambda it: {it: 1, "reader": 1}])
+def test_a_policy_that_keeps_its_memory_to_itself_is_refused(wrap):
+    policy = type("Private", (), {"memory": True, "__call__": lambda self, *given: uniform(*given)})()
+    with pytest.raises(ValueError, match="give it `initial_state"):
+        agents.evaluate(MAINSPRING, wrap(policy), games=4)
+    with pytest.raises(ValueError, match="give it `initial_state"):
+        gymnasium.make("mainspring_env:Mainspring-v0", opponent=wrap(policy))
 
-        def reset(self):
-            self.games.append([])
 
-        def __call__(self, views, masks):
-            self.games[-1] += [view.wind for view in views]
-            return np.zeros(len(views), int)
+class Stubborn:
+    """It rolls a die for its first winding, and repeats that all game."""
 
-    agents.evaluate(MAINSPRING, Diary(), games=4)
-    assert len(Diary.games) == 4 * len(MAINSPRING.rungs)
-    assert all(winds == list(range(1, len(winds) + 1)) for winds in Diary.games)
+    def initial_state(self, games, rng):
+        return rng.integers(64, size=games)
+
+    def __call__(self, observations, masks, state):
+        return state, state
+
+
+def test_a_policys_own_draws_follow_the_seed_whatever_the_batch():
+    first, again, other = (
+        agents.evaluate(MAINSPRING, Stubborn(), 60, seed, exact=False, batch_size=size).replays["lost"].moves
+        for seed, size in [(0, 7), (0, 64), (1, 64)]
+    )
+    assert first == again != other
+
+
+def test_bounds_say_that_their_exploiter_has_no_memory(tmp_path):
+    report = agents.evaluate(MAINSPRING, Stubborn(), 100, rungs="perfect")
+    ladder = agents.ladder(MAINSPRING, Stubborn(), games=20, rungs="perfect")
+    agents.write_page(report, tmp_path / "page.html")
+    for text in (report.to_dict()["bounds"]["method"], report, ladder, (tmp_path / "page.html").read_text()):
+        assert "exploiter has no memory" in " ".join(str(text).split())
+
+
+def test_a_policys_other_attributes_are_left_alone(tmp_path):
+    def policy(observations, masks):
+        return uniform(observations, masks)
+
+    vars(policy).update(encoding="letters", memory=[1], pure=True, freeze=pytest.fail, reset=pytest.fail)
+    assert agents.evaluate(SORTS, policy, 2).exploitability > 0
+    gymnasium.make_vec("sorts_env:Sorts-v0", 64, opponent=policy, **SORTS.options).reset(seed=0)
+    with pytest.raises(ValueError, match="only a plain multilayer perceptron"):
+        agents.export(SORTS, policy, tmp_path / "a.safetensors")
 
 
 def test_a_policy_that_scribbles_on_its_arguments_harms_nothing():

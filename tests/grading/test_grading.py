@@ -1,13 +1,12 @@
 """Exact grading against sampled play, and what is said of agents that cannot be graded exactly."""
 
-import dataclasses
 import itertools
 import pickle
 
 import gymnasium
 import numpy as np
 import pytest
-from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, assert_near, exact_ladder, gradable, network, uniform
+from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, Remembering, assert_near, exact_ladder, gradable, network, uniform
 
 import agents
 from agents.grading import exact
@@ -109,7 +108,7 @@ def test_the_regret_estimate_agrees_with_the_exact_loss_to_perfect(game):
     policy = tabulated(game, "racer") if game is MAINSPRING else gradable(game, masked=False).policy
     agent = agents.Agent("twin", policy, game.solve().encoding.name)
     graded = agents.evaluate(game, agent, games=2)
-    report = agents.evaluate(game, dataclasses.replace(agent, memory=True), games=300)
+    report = agents.evaluate(game, Remembering(policy, agent.encoding), games=300)
     (low, high), loss = report.loss_to_perfect.interval, 1 - 2 * graded.rungs[-1].exact
     assert 0 < low <= loss <= high < low + 0.25
     assert loss <= graded.exploitability
@@ -150,11 +149,11 @@ class Fickle:
 @pytest.mark.parametrize(
     ("agent", "reason"),
     [
-        (network(SORTS, "case"), "the case encoding"),
+        (network(SORTS, "case"), "train with the encoding letters"),
         (agents.Agent("a", uniform, "view"), "reads views"),
-        (agents.Agent("a", uniform, "letters", memory=True), "has memory"),
+        (Remembering(uniform, "letters"), "has memory"),
         (agents.Agent("a", first_legal, "letters"), "does not declare"),
-        (agents.Agent("a", first_legal, "letters", deterministic=True, memory=True), "has memory"),
+        (Remembering(first_legal, "letters", deterministic=True), "has memory"),
         (Fickle(), "differently when asked again"),
     ],
 )
@@ -208,6 +207,21 @@ def test_exact_figures_are_withdrawn_if_the_games_contradict_them():
     *rungs, guest = agents.ladder(SORTS, two_faced(), games=400).agents
     assert (guest.exploitability, guest.results[0].exact, rungs[0].results[-1].exact) == (None, None, None)
     assert rungs[0].results[1].exact is not None
+
+
+class Strong:
+    """It answers grading as a response to `reader` does, and plays the matches of 400 games at random."""
+
+    encoding, good = "letters", None
+
+    def __call__(self, observations, masks):
+        self.good = self.good or agents.best_response(SORTS, "reader")
+        return (self.good if len(masks) > 400 else uniform)(observations, masks)
+
+
+def test_answers_that_the_games_contradict_bound_nothing():
+    report = agents.evaluate(SORTS, {Strong(): 9, "perfect": 1}, games=400, rungs="reader")
+    assert ("contradict" in report.not_exact, report.bounds.high) == (True, 1)
 
 
 def test_exact_grading_can_be_turned_off():

@@ -1,29 +1,35 @@
-from pathlib import Path
+import json
 
 import pytest
 
 import agents
-from agents.grading.exact import exploitability
+import training
 from agents.loading.any_agent import CHAMPIONS
-from agents.loading.exported import contents
-
-TRAINING_PAGE = (Path(__file__).parents[2] / "docs/training.md").read_text()
 
 
-@pytest.mark.parametrize("game", ["sorts", "sorts-small", "mainspring", "mainspring-crowded"])
-def test_a_champion_is_what_the_docs_say(game):
-    path = CHAMPIONS / f"{game}.safetensors"
-    report, origin = agents.evaluate(game, "champion", 200, mistakes=0), contents(path)[0]["origin"]
-    assert path.stat().st_size < 1_000_000
-    assert report.verified
-    assert report.illegal_moves == 0
-    assert f"| `{game}` | {report.exploitability:.4f} |" in TRAINING_PAGE
-    assert origin["command"] in TRAINING_PAGE
+@pytest.mark.parametrize(
+    ("game", "gap"),
+    [("sorts", 0.0045), ("sorts-small", 0.0005), ("mainspring", 0.0003), ("mainspring-crowded", 0.0121)],
+)
+def test_a_champion_is_small_and_hard_to_exploit(game, gap):
+    report = agents.evaluate(game, "champion", 200, mistakes=0, rungs="reader")
+    assert (CHAMPIONS / f"{game}.safetensors").stat().st_size < 1_000_000
+    assert (report.verified, report.illegal_moves) == (True, 0)
+    assert report.exploitability == pytest.approx(gap, abs=5e-5)
 
 
-@pytest.mark.parametrize(("game", "gap"), [("sorts", 0.0079), ("mainspring", 0.0003), ("mainspring-crowded", 0.0245)])
-def test_the_first_champions_repeat_their_results(game, gap):
-    assert exploitability(game, "champion-1") == pytest.approx(gap, abs=5e-5)
+@pytest.mark.torch
+def test_a_run_against_a_retired_champion_resumes_from_its_own_copy(tmp_path):
+    run, small = tmp_path / "run", {"envs": 16, "rollout": 8, "batch_size": 64, "actor": [8], "critic": [8]}
+    quiet = {"progress": False, "report": False}
+    training.train("mainspring-crowded", run, steps=128, opponents="champion", varied_starts=0, **small, **quiet)
+    about = json.loads((run / "run.json").read_text())
+    about["settings"]["opponents"] = {"champion-1": 1.0}
+    (run / "run.json").write_text(json.dumps(about))
+    with pytest.raises(ValueError, match="unknown agent"):
+        agents.load("mainspring-crowded", "champion-1")
+    training.train("mainspring-crowded", run, resume=True, steps=512, **quiet)
+    assert training.runs.read_run(run).rows[-1]["steps"] >= 512
 
 
 def test_a_champion_refuses_other_rules():

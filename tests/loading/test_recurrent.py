@@ -11,17 +11,16 @@ pytestmark = pytest.mark.torch
 
 
 class Predicting:
-    memory = True
-
     def __init__(self, model, forgets=False):
         self.model, self.forgets, self.state = model, forgets, None
 
-    def reset(self):
-        self.state = None
+    def initial_state(self, games):
+        return np.ones(games, bool)
 
-    def __call__(self, observations, masks):
-        actions, self.state = self.model.predict(observations, None if self.forgets else self.state, deterministic=True)
-        return np.eye(masks.shape[1])[actions]  # like probabilities, these use up a draw
+    def __call__(self, observations, masks, new):
+        before = None if self.forgets or new[0] else self.state
+        actions, self.state = self.model.predict(observations, before, deterministic=True)
+        return np.eye(masks.shape[1])[actions], [False]  # like probabilities, these use up a draw
 
 
 @pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=str)
@@ -32,7 +31,7 @@ def test_a_recurrent_model_is_graded_as_predict_plays(game, tmp_path):
         weights.data *= 3  # so that memory matters
 
     def results(source):
-        report = agents.evaluate(game, agents.load(game, source, greedy=True), games=20, exact=False)
+        report = agents.evaluate(game, agents.load(game, source, greedy=True), games=20, exact=False, batch_size=1)
         return report.rungs, report.illegal_moves
 
     expected = results(Predicting(model))

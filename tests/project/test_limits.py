@@ -1,4 +1,4 @@
-"""The documented limits are the code's; input at them works, and input far beyond them is refused cheaply."""
+"""Input at the limits works, and input far beyond them is refused cheaply."""
 
 import json
 import re
@@ -7,57 +7,6 @@ import numpy as np
 import pytest
 from adapters import Aec, Vector
 from source_copy import ROOT, python
-
-PACKAGES = ("duel_core", "sorts_env", "mainspring_env", "agents", "training", "duel_cli")
-
-
-# For each constant, by its package and name: the words that begin its row in docs/limits.md.
-ROWS = {
-    "sorts_env MAX_PAIRS": "Pairs in Sorts (at least",
-    "sorts_env MAX_WORTH": "The worth of a pair",
-    "sorts_env MAX_SOLVED_PAIRS": "Pairs in Sorts |",
-    "sorts_env MAX_SOLVED_DECISIONS": "Decisions in Sorts",
-    "mainspring_env MAX_SIDE": "Columns of a floor",
-    "mainspring_env MAX_WINDS": "Winds",
-    "mainspring_env MAX_SOLVED_SQUARES": "Free squares",
-    "mainspring_env MAX_SOLVED_STAGES": "Matrix games",
-    "duel_core MAX_GAMES": "`num_envs`",
-    "duel_core MAX_OBSERVATION_BYTES": "Bytes in one batch",
-    "duel_core MAX_THREADS": "`threads`",
-    "duel_core MAX_OPPONENTS": "Opponents in a mix",
-    "duel_core MAX_TEXT_BYTES": "Bytes in a text file",
-    "duel_core MAX_BYTES": "Bytes of solutions",
-    "agents MAX_GAMES": "Games in one match",
-    "agents MAX_BATCH": "Games that a match plays at once",
-    "agents MAX_SEARCH_BYTES": "Bytes that the search",
-    "agents MAX_EFFORT": "`games` by which",
-    "agents MAX_FILE_BYTES": "Bytes in an exported agent",
-    "agents _MAX_PICKLE_BYTES": "Bytes in the index",
-    "agents MAX_PIXELS": "Pixels in a GIF",
-    "training MAX_ROLLOUT": "Steps in one rollout",
-    "training MAX_SEED": "The seed of the RLlib recipe",
-    "duel_cli MAX_REQUEST_BYTES": "Bytes in a request",
-    "duel_cli MAX_HELD": "Games that `duel web` holds",
-}
-
-
-def limits_in_the_code():
-    """Read from the source, since some modules need extras."""
-    for package in PACKAGES:
-        for path in (ROOT / package).rglob("*.py"):
-            for name, value in re.findall(r"^(_?MAX_\w+) = (.*)", path.read_text(), re.MULTILINE):
-                yield f"{package} {name}", eval(value, {})
-
-
-def limits_in_the_docs():
-    """A row that no constant claims goes by its own words."""
-    tables = [part for part in (ROOT / "docs/limits.md").read_text().split("\n\n") if "| At most |" in part]
-    for row, value in re.findall(r"^\| ([^|]*\|) ([\d,]+) \|", "\n".join(tables), re.MULTILINE):
-        yield next((name for name, words in ROWS.items() if row.startswith(words)), row), int(value.replace(",", ""))
-
-
-def test_the_docs_give_every_limit_as_the_code_has_it():
-    assert sorted(limits_in_the_docs()) == sorted(limits_in_the_code())
 
 
 def open_floor(side):

@@ -1,19 +1,16 @@
 """Reports and ladders as data and as text."""
 
 import copy
-import io
 import json
 import re
-import sys
 
 import pytest
-from graded import SORTS, gradable, network
+from graded import SORTS, duel, gradable, network
 from rich.console import Console
 
 import agents
 from agents.reports import tables
 from duel_cli.commands import common
-from duel_cli.terminal import streams
 from duel_core import InputError
 from duel_core.io import cache
 
@@ -128,10 +125,8 @@ def test_tables_are_ascii(report, crowd):
     assert all(str(each).isascii() for each in (report, estimated, crowd))
 
 
-def test_signs_are_spelt_out_on_an_ascii_stream(monkeypatch):
-    for name in ("stdout", "stderr"):
-        monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
-    streams.spell_out_signs()
-    for stream in (sys.stdout, sys.stderr):
-        stream.write("26×26, ±1, é")
-        assert stream.buffer.getvalue() == b"26x26, +/-1, ?"
+def test_a_report_is_printed_in_a_locale_that_lacks_its_agents_name(tmp_path, monkeypatch):
+    agents.export(SORTS, gradable(SORTS), tmp_path / "é.safetensors")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = duel("eval", "sorts", "é", "--option", "worths=1,2,3,4", "--games", 2, "--no-exact", cwd=tmp_path)
+    assert done.stdout.startswith("? on sorts"), done.stderr

@@ -39,6 +39,19 @@ def uniform(observations, masks):
     return masks / masks.sum(axis=1, keepdims=True)
 
 
+class Remembering:
+    """Plays as a policy does, with a memory that it never uses."""
+
+    def __init__(self, policy, encoding, **attributes):
+        vars(self).update(attributes, policy=policy, encoding=encoding)
+
+    def initial_state(self, games):
+        return np.zeros(games)
+
+    def __call__(self, observations, masks, state):
+        return self.policy(observations, masks), state
+
+
 def assert_near(sampled, exact, games):
     """Within 4.5 standard errors, and two games."""
     assert abs(sampled - exact) <= 4.5 * math.sqrt(exact * (1 - exact) / games) + 2 / games, (sampled, exact)

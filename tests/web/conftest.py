@@ -13,15 +13,14 @@ def lowest(observations, masks):
 lowest.deterministic = True
 
 class Counter:
-    "Winds its nth winding at its nth move, by a count that it keeps to itself."
-    memory, encoding = True, "view"
+    "Winds its nth winding at its nth move."
+    encoding = "view"
 
-    def reset(self):
-        self.count = -1
+    def initial_state(self, games):
+        return np.zeros(games, int)
 
-    def __call__(self, views, masks):
-        self.count += 1
-        return [self.count + 0 * views[0].wind]
+    def __call__(self, views, masks, count):
+        return count + 0 * views[0].wind, count + 1
 
 counter = Counter()
 """
