@@ -9,8 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from duel_core.compiled.functions import BOARD_FIELDS, NOBODY, SHARED, Functions, Sight
+from duel_core.compiled import loops
+from duel_core.compiled.functions import BOARD_FIELDS, NOBODY, SHARED, Functions, Sight, by_winner
 from duel_core.compiled.jit import Record
+from duel_core.compiled.kernels import bound
 from duel_core.display.guide import Guide
 from duel_core.io.inputs import InputError, one_of, shown
 from duel_core.shortcuts import Shortcuts
@@ -36,10 +38,11 @@ class Game(Shortcuts, ABC):
     file_options: ClassVar[Mapping[str, Collection[str]]] = {}  # may be typed as a file, unless as one of these words
 
     # The constructor sets these, and `options`.
-    rules: np.ndarray  # the options as one record, for compiled code
+    rules: Any  # the options, for compiled code: an array of one record, or a tuple of one named tuple
     encodings: dict[str, Encoding]  # the first is the default, and its actions are the game's moves
     longest: int  # no game has more moves than this
     rung_tables: tuple[np.ndarray, ...] = ()  # whatever the rungs look up
+    largest_payoff: float = 1.0  # the most that a seat can win or lose, which is also what a forfeit costs
 
     @abstractmethod
     def opening(self) -> np.ndarray:
@@ -93,6 +96,17 @@ class Game(Shortcuts, ABC):
     @options.setter
     def options(self, options: dict[str, Any]) -> None:
         self._options = copy.deepcopy(options)
+
+    @property
+    def has_stakes(self) -> bool:
+        """Whether it has a `payoff` of its own. Its scores are then mean payoffs, and not shares of games won."""
+        return self.functions.payoff is not by_winner
+
+    def payoffs(self, states: np.ndarray) -> np.ndarray:
+        """Player_0's payoff in each of these states: 0 where the game is not over."""
+        payoffs = np.empty(len(states))
+        bound(loops.payoffs, self.functions)(self.rules, np.ascontiguousarray(states), payoffs)
+        return payoffs
 
     def encoding(self, name: str | None = None) -> Encoding:
         """An encoding by name. An agent that reads views acts in the default one."""

@@ -4,14 +4,16 @@ The package calls these, not the guide's, so a small game may simply override `t
 """
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
 from duel_core.io.inputs import InputError, one_of, whole_number
+from duel_core.view import View, as_view
 
 if TYPE_CHECKING:
     from duel_core.display.guide import Guide, Lesson
+    from duel_core.game import Game
     from duel_core.solution import Solution, Solver
 
 
@@ -24,8 +26,12 @@ class Shortcuts:
         def guide(self) -> Guide: ...
         def solver(self) -> Solver: ...
 
+    def as_view(self, view: Any) -> View:
+        """A view, from a view or its dict."""
+        return as_view(cast("Game", self), view)
+
     def text(self, view: Any) -> str:
-        return self.guide().text(view)
+        return self.guide().text(self.as_view(view))
 
     def prompt(self, view: Any, seat: int | str) -> str:
         """For a language model in this seat: the rules in force, the position, the legal moves, and how to answer."""
@@ -34,10 +40,10 @@ class Shortcuts:
         return f"{guide.briefing(seat)}\n\n{guide.question(view, seat)}"
 
     def picture(self, view: Any) -> np.ndarray:
-        return self.guide().picture(view)
+        return self.guide().picture(self.as_view(view))
 
     def frames(self, view: Any, before: Any = None, move: int | None = None) -> list[np.ndarray]:
-        return self.guide().frames(view, before, move)
+        return self.guide().frames(self.as_view(view), None if before is None else self.as_view(before), move)
 
     def action_name(self, action: int, encoding: str | None = None) -> str:
         return self.guide().action_name(action, encoding)

@@ -17,6 +17,12 @@ from duel_core.view import VIEW_ENCODING, Encoding, View
 if TYPE_CHECKING:
     from duel_core.game import Game
 
+# Rolls that stand for all of a rung's dice. They lie evenly over the int64s, and so do their remainders by any divisor
+# of their number, so `rng.below`, `rng.fraction`, `%` and the low bits all come out in their true proportions.
+ROLLS = 2**6 * 3**2 * 5 * 7
+_GAP = (2**64 // ROLLS**2 - 1) * ROLLS + 1
+_EVEN_DICE = np.array([_GAP // 2 + roll * _GAP - 2**63 for roll in range(ROLLS)])
+
 
 def can_recall(game: "Game") -> bool:
     return game.functions.recall is not no_recall
@@ -44,7 +50,7 @@ def recall(game: "Game", observations: Any, encoding: str | None) -> tuple[np.nd
         )
     states, seats = np.zeros(len(given), game.state_dtype), np.empty(len(given), np.int64)
     given, room = np.require(given, np.float32, ["C", "W"]), np.empty(known.size, np.float32)
-    if (row := bound(loops.recall, game.functions)(game.rules, given, known.index, states, seats, room)) >= 0:
+    if (row := bound(loops.undo_observe, game.functions)(game.rules, given, known.index, states, seats, room)) >= 0:
         raise InputError(f"row {row} is no observation of {game!r} in the encoding {known.name}; was it normalised?")
     return states, seats
 
@@ -79,8 +85,10 @@ def recode_odds(
 def even_odds(
     game: "Game", tables: Any, rung: str, states: np.ndarray, seats: np.ndarray, encoding: str | None = None
 ) -> np.ndarray:
-    """[row, action]: the probabilities of a rung that picks evenly among some moves, perhaps after tossing coins."""
+    """[row, action]: the probabilities of a rung that picks evenly among some moves, perhaps after rolling dice."""
     known, number = game.encoding(encoding), game.rungs.index(rung)
-    odds = np.zeros((len(states), known.actions), np.float32)
-    bound(loops.rung_odds, game.functions)(game.rules, states, seats, tables, number, known.index, odds)
-    return odds
+    coins = getattr(game.functions.rung, "coins", None)
+    dice = _EVEN_DICE if coins is None else np.arange(1 << coins)
+    odds = np.zeros((len(states), known.actions))
+    bound(loops.rung_odds, game.functions)(game.rules, states, seats, tables, number, known.index, dice, odds)
+    return odds.astype(np.float32)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from duel_core.compiled import loops
+from duel_core.compiled.functions import MAX_ACTIONS
 from duel_core.compiled.kernels import bound
+from duel_core.io import inputs, stored
 
 if TYPE_CHECKING:
     from duel_core.game import Game
@@ -35,6 +37,10 @@ class Encoding:
     layout: Mapping[str, slice]
     signed: tuple[str, ...] = ()  # the parts that run from -1 to 1, not from 0
     keyed: bool = False  # whether the game's `key` serves it
+    span: tuple[float, float] = (0.0, 1.0)  # the least and the greatest number in the other parts
+
+    def __post_init__(self) -> None:
+        inputs.whole_number(self.actions, f"the number of actions in the encoding {self.name}", 1, MAX_ACTIONS)
 
     @property
     def size(self) -> int:
@@ -63,3 +69,13 @@ def view_of(game: "Game", states: np.ndarray, index: int, seat: int | None) -> V
     """A seat's view of one of the states, or with no seat a spectator's."""
     secret = 0 if seat is None else bound(loops.secret, game.functions)(states, index, seat)
     return game.view(states[index]["board"], seat, secret)
+
+
+def as_view(game: "Game", view: View | Mapping[str, Any]) -> View:
+    """A view, from a view or its dict."""
+    if isinstance(view, View):
+        return view
+    if isinstance(view, Mapping) and view.get("winner") is not None:  # a finished game cannot be posed
+        return stored.convert(dict(view), type(view_of(game, game.opening(), 0, None)), "the view")
+    state, seat = game.state_of(view), view.get("seat")
+    return view_of(game, state, 0, None if seat is None else inputs.whole_number(seat, "seat", 0, 1))

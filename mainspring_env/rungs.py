@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from duel_core.compiled import bits, rng
-from duel_core.compiled.functions import NOBODY, Sight
+from duel_core.compiled.functions import NOBODY, Sight, tosses
 from duel_core.compiled.jit import Record, compiled, compiled_pass, wide
 from mainspring_env.floor import Floor
 from mainspring_env.rules import DOWN, LEFT, RIGHT, UP, WINDINGS, couriers_at, gear_of, march, position_of
@@ -64,6 +64,7 @@ def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
     return best
 
 
+@tosses(3)
 @compiled
 def choices(rules: Record, tables: Any, sight: Sight, rung: int, dice: int) -> int:
     routes, replies, numbers, mixes = tables

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from duel_core.compiled import bits
-from duel_core.compiled.functions import Sight
+from duel_core.compiled.functions import Sight, tosses
 from duel_core.compiled.jit import Record, compiled, wide
 from sorts_env.board import NONE, marked_partner
 from sorts_env.observation import places_of
@@ -50,6 +50,7 @@ def _perfect(rules: Record, tables: Any, sight: Sight) -> int:
     return places
 
 
+@tosses(COINS)
 @compiled
 def choices(rules: Record, tables: Any, sight: Sight, rung: int, dice: int) -> int:
     board = sight.board

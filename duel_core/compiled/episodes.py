@@ -3,7 +3,7 @@
 A batch has a *row* for each game in play. Beside its state, a row has an *episode*: its random streams and bookkeeping.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -18,7 +18,7 @@ EPISODE = np.dtype(
         ("base", "f8"),  # the margin at the start
         ("paid", "f8"),  # player_0's return so far
         ("number", "u4"),  # how many games this row has begun
-        ("plies", "u2"),
+        ("plies", "u4"),
         ("opponent", "u2"),
         ("seat", "u1"),  # the learner's, in a one-seat env
         ("move", "u1"),  # chosen, and about to be made
@@ -34,12 +34,15 @@ RESET, STEP, RESUME = range(3)  # commands
 NEVER, NEXT_STEP, SAME_STEP = range(3)  # when a finished game is dealt again
 NOTHING = RANDOM_SEAT = -1  # no action; no fixed seat
 SEAT_SHIFT = 6  # a log entry is `seat << SEAT_SHIFT | move`
+POLICY = -1  # in place of a rung's number
+# `upto` is the cumulative probability of being drawn.
+OPPONENT = np.dtype([("upto", "f8"), ("rung", "i8"), ("encoding", "i8"), ("memo", "i8")], align=True)
 
 
 class Rows(NamedTuple):
     """A batch's arrays."""
 
-    rules: ndarray  # one record
+    rules: Any  # `Game.rules`
     states: ndarray
     episodes: ndarray
     logs: ndarray  # each game's moves, if they are recorded
@@ -52,6 +55,7 @@ class Terms(NamedTuple):
     by_margin: bool
     forfeit: bool  # whether an illegal action loses the game
     autoreset: int
+    fine: float  # what a forfeit costs
 
 
 @compiled

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from duel_core.compiled.jit import Record, compiled
+from duel_core.compiled.jit import F, Record, compiled, wide
 
 # Every board has these fields. `movers` has a bit for each seat that may move now, and is 0 once the game is over.
 BOARD_FIELDS = [("movers", "i1"), ("winner", "i1")]
 NOBODY, SHARED = -1, 2  # the values of `winner` that are not a seat
-COINS = 3  # a scripted rung may look at this many of the lowest bits of its `dice`
+MAX_ACTIONS = 64  # a set of them is the bits of an int64
 
 
 class Sight(NamedTuple):
@@ -30,6 +30,12 @@ def no_margin(rules: Record, board: Record) -> float:
 
 
 @compiled
+def by_winner(rules: Record, board: Record) -> float:
+    """`payoff`, in a game that is only won, lost or shared."""
+    return float(wide(board.winner == 0) - wide(board.winner == 1))
+
+
+@compiled
 def no_recall(rules: Record, observation: Any, encoding: int, state: Record) -> int:
     return 0
 
@@ -43,6 +49,16 @@ def same_number(rules: Record, sight: Sight, encoding: int, number: int) -> int:
 @compiled
 def no_key(rules: Record, sight: Sight, encoding: int) -> int:
     return 0
+
+
+def tosses(coins: int) -> Callable[[F], F]:
+    """Mark a `rung` function that reads only so many low bits of its `dice`. Its probabilities are found sooner."""
+
+    def mark(function: F) -> F:
+        vars(function)["coins"] = coins
+        return function
+
+    return mark
 
 
 class Functions(NamedTuple):
@@ -60,3 +76,4 @@ class Functions(NamedTuple):
     recall: Callable[..., int] = no_recall  # (rules, observation, encoding, state): undo `observe`; returns the seat
     encode: Callable[..., int] = same_number  # (rules, sight, encoding, move): the action that stands for a legal move
     key: Callable[..., int] = no_key  # (rules, sight, encoding): from 0, and fixes a mover's `keyed` observation
+    payoff: Callable[..., float] = by_winner  # (rules, board): player_0's reward for a finished game

@@ -12,10 +12,10 @@ from duel_core.compiled.jit import kernel
 def bound(loop: Callable[..., Any], functions: Functions) -> Callable[..., Any]:
     """A kernel that calls `loop(functions, *arguments)`. Numba sees the functions as constants, and inlines them."""
     # Numba can close over each function, but not over a tuple of them.
-    deal, play, allowed, decode, observe, rung, secret, margin, recall, encode, key = functions
+    deal, play, allowed, decode, observe, rung, secret, margin, recall, encode, key, payoff = functions
 
     def entry(*arguments: Any) -> Any:
-        again = Functions(deal, play, allowed, decode, observe, rung, secret, margin, recall, encode, key)
+        again = Functions(deal, play, allowed, decode, observe, rung, secret, margin, recall, encode, key, payoff)
         return loop(again, *arguments)
 
     entry.__name__ = f"{functions.play.__module__}_{loop.__name__}".replace(".", "_")

@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy import ndarray
 
 from duel_core.compiled import bits, moves
 from duel_core.compiled.episodes import NOTHING, RESET, SAME_STEP, STEP, Rows, Terms
-from duel_core.compiled.functions import COINS, Functions, Sight
+from duel_core.compiled.functions import Functions, Sight
 from duel_core.compiled.jit import compiled, compiled_pass, kernel, wide
 
 
@@ -31,6 +30,12 @@ def secret(functions: Functions, states: ndarray, row: int, seat: int) -> int:
 
 
 @compiled
+def payoffs(functions: Functions, rules: ndarray, states: ndarray, out: ndarray) -> None:
+    for row in range(len(states)):
+        out[row] = functions.payoff(rules[0], states[row].board) if states[row].board.movers == 0 else 0.0
+
+
+@compiled
 def observe(
     functions: Functions, rules: ndarray, states: ndarray, rows: ndarray, seats: ndarray, encoding: int,
     observations: ndarray, masks: ndarray,
@@ -40,7 +45,7 @@ def observe(
 
 
 @compiled
-def recall(
+def undo_observe(
     functions: Functions, rules: ndarray, observations: ndarray, encoding: int, states: ndarray, seats: ndarray,
     room: ndarray,
 ) -> int:  # fmt: skip
@@ -90,22 +95,22 @@ def add_up(actions: ndarray, odds: ndarray, totals: ndarray) -> None:
 @compiled
 def rung_odds(
     functions: Functions, rules: ndarray, states: ndarray, seats: ndarray, tables: Any, rung: int, encoding: int,
-    odds: ndarray,
+    dice: ndarray, odds: ndarray,
 ) -> None:  # fmt: skip
     for row, seat in enumerate(seats):
-        sight, tosses = Sight(states[row].board, seat, functions.secret(states[row], seat)), 1
-        chosen = functions.rung(rules[0], tables, sight, rung, wide(0)) if bits.has(sight.board.movers, seat) else 0
+        sight, rolls = Sight(states[row].board, seat, functions.secret(states[row], seat)), 1
+        chosen = functions.rung(rules[0], tables, sight, rung, dice[0]) if bits.has(sight.board.movers, seat) else 0
         if chosen == 0:  # the seat waits, and is allowed action 0
             odds[row, 0] = 1
             continue
-        for dice in range(1, (1 << COINS) + 1):  # tosses that give the same moves are added up together
-            following = functions.rung(rules[0], tables, sight, rung, dice) if dice < 1 << COINS else 0
+        for roll in range(1, len(dice) + 1):  # rolls that give the same moves are added up together
+            following = functions.rung(rules[0], tables, sight, rung, dice[roll]) if roll < len(dice) else 0
             if following != chosen:
-                share = np.float32(tosses / max(bits.count(chosen) << COINS, 1))
+                share = rolls / max(bits.count(chosen) * len(dice), 1)
                 for move in bits.each(chosen):
                     odds[row, functions.encode(rules[0], sight, encoding, move)] += share
-                chosen, tosses = following, 0
-            tosses += 1
+                chosen, rolls = following, 0
+            rolls += 1
 
 
 @compiled
@@ -147,7 +152,7 @@ def two_seats(
             action = actions[row, seat]
             due = command == STEP and bits.has(movers & state.board.movers, seat) == 1 and action != NOTHING
             out.illegal[row, seat] = due and _take(functions, batch, row, seat, encodings[seat], action, terms.forfeit)
-        reward = moves.pay(functions, batch, row, terms.by_margin) if command == STEP else 0.0
+        reward = moves.pay(functions, batch, row, terms) if command == STEP else 0.0
         out.rewards[row, 0], out.rewards[row, 1] = reward, 0.0 - reward
         out.ended[row] = command == STEP and state.board.movers == 0
         if command == RESET or (out.ended[row] and terms.autoreset == SAME_STEP):

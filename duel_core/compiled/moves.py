@@ -5,8 +5,8 @@ from typing import Any
 from numpy import ndarray
 
 from duel_core.compiled import bits, rng
-from duel_core.compiled.episodes import DEALS, SEAT_SHIFT, Rows, draw_lots, pick, roll
-from duel_core.compiled.functions import Functions, Sight
+from duel_core.compiled.episodes import DEALS, SEAT_SHIFT, Rows, Terms, draw_lots, pick, roll
+from duel_core.compiled.functions import Functions, Sight, by_winner
 from duel_core.compiled.jit import Record, compiled, wide
 
 
@@ -54,13 +54,15 @@ def forfeit(batch: Rows, row: int, seat: int) -> None:
 
 
 @compiled
-def pay(functions: Functions, batch: Rows, row: int, by_margin: bool) -> float:
+def pay(functions: Functions, batch: Rows, row: int, terms: Terms) -> float:
     """Player_0's reward since the last payment."""
     board, episode = batch.states[row].board, batch.episodes[row]
-    if by_margin and not episode.forfeited:
+    if episode.forfeited:
+        total = terms.fine * by_winner(batch.rules[0], board)
+    elif terms.by_margin:
         total = functions.margin(batch.rules[0], board) - episode.base
     else:
-        total = wide(board.winner == 0) - wide(board.winner == 1)
+        total = functions.payoff(batch.rules[0], board) if board.movers == 0 else 0.0
     reward = total - episode.paid
     episode.paid = total
     return reward

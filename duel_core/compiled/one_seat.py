@@ -12,15 +12,13 @@ import numpy as np
 from numpy import ndarray
 
 from duel_core.compiled import memo, moves, rng
-from duel_core.compiled.episodes import LOTS, NEVER, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP, Rows, Terms
+from duel_core.compiled.episodes import LOTS, NEVER, POLICY, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP, Rows, Terms
+from duel_core.compiled.episodes import OPPONENT as OPPONENT
 from duel_core.compiled.functions import Functions
 from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
 
 CHUNK = 256
 LISTS = 3  # of rows, which a chunk needs at once
-POLICY = -1  # in place of a rung's number
-# `upto` is the cumulative probability of being drawn.
-OPPONENT = np.dtype([("upto", "f8"), ("rung", "i8"), ("encoding", "i8"), ("memo", "i8")], align=True)
 
 
 class Seating(NamedTuple):
@@ -177,7 +175,7 @@ def _pay(functions: Functions, batch: Rows, rows: ndarray, terms: Terms, out: Ou
         owed = _add(room, owed, row, changed & (not (episode.unseen | episode.awaits_policy)))
     for row in room[:owed]:
         episode, over = batch.episodes[row], batch.states[row].board.movers == 0
-        out.rewards[row] += moves.pay(functions, batch, row, terms.by_margin) * (1 - 2 * wide(episode.seat))
+        out.rewards[row] += moves.pay(functions, batch, row, terms) * (1 - 2 * wide(episode.seat))
         out.ended[row], episode.redeal = over, over & (terms.autoreset != NEVER)
         ended = _add(room, ended, row, over)
     return ended

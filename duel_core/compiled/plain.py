@@ -45,13 +45,22 @@ class _Record:
     def __setattr__(self, field: str, value: Any) -> None:
         self._data[field] = _outside(value, self._data.dtype[field])
 
+    __getitem__, __setitem__ = __getattr__, __setattr__
+
     def __repr__(self) -> str:
         return f"({', '.join(f'{field}={getattr(self, field)}' for field in self._data.dtype.names)})"
 
 
 class _Array:
     def __init__(self, data: np.ndarray) -> None:
-        self._data, self.shape = data, data.shape
+        self._data = data
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._data, name)
+        return (lambda *arguments: _inside(found(*arguments))) if callable(found) else _inside(found)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self._data, dtype)
 
     def __len__(self) -> int:
         return len(self._data)

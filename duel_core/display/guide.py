@@ -108,7 +108,7 @@ class Guide:
     def question(self, view: Any, seat: int) -> str:
         """The position, the legal moves and how to answer. `view` may be a dict."""
         game = self.game
-        if getattr(view, "winner", None) is not None:
+        if getattr(game.as_view(view), "winner", None) is not None:
             return f"{game.text(view)}\n\nThe game is over."
         state = game.state_of(view)
         if not isinstance(view, View) or getattr(view, "seat", None) not in (None, seat):

@@ -47,7 +47,7 @@ class Engine(OwnsArrays, ABC):
         illegal = one_of(illegal, ("replace", "forfeit", "raise"), "value of illegal")
         self.raises = illegal == "raise"
         by_margin = one_of(reward, self.game.rewards, f"{self.game.name} reward") == "margin"
-        self.terms = Terms(by_margin, illegal == "forfeit", autoreset)
+        self.terms = Terms(by_margin, illegal == "forfeit", autoreset, float(self.game.largest_payoff))
         self.batch = GameBatch(self.game, size, record=record, starts=starts)
         self.ready = False  # whether there has been a reset
         self._window: Any = None

@@ -85,7 +85,7 @@ class Replay:
             "version": game.version,
             "rules": game.options,
             "players": list(self.players),
-            "start": None if self.start is None else self.start.to_dict(),
+            "start": None if self.start is None else game.as_view(self.start).to_dict(),
             game.secret_option: json.loads(json.dumps(self.secrets)),
             "winner": self.winner,
             "forfeit": self.forfeit,

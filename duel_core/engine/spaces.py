@@ -28,10 +28,10 @@ def stamped(space: Any, game: Game, encoding: Encoding) -> Any:
 
 
 def observation_space(game: Game, encoding: Encoding) -> spaces.Box:
-    low = np.zeros(encoding.size, np.float32)
+    low, high = (np.full(encoding.size, end, np.float32) for end in encoding.span)
     for name in encoding.signed:
         low[encoding.layout[name]] = -1
-    return stamped(spaces.Box(low, np.ones_like(low), dtype=np.float32), game, encoding)
+    return stamped(spaces.Box(low, high, dtype=np.float32), game, encoding)
 
 
 def env_encoding(game: Game, name: Any) -> Encoding:
