@@ -14,6 +14,7 @@ from duel_core.compiled.functions import BOARD_FIELDS, NOBODY, SHARED, Functions
 from duel_core.compiled.jit import Record
 from duel_core.compiled.kernels import bound
 from duel_core.display.guide import Guide
+from duel_core.io import inputs
 from duel_core.io.inputs import InputError, one_of, shown
 from duel_core.shortcuts import Shortcuts
 from duel_core.solution import Solver
@@ -133,6 +134,7 @@ class Game(Shortcuts, ABC):
     def create(cls, options: Mapping[str, Any], also: tuple[str, ...] = ()) -> Self:
         """The game under these options. An error for an unknown one lists the valid ones, and those in `also`."""
         known = cls.option_names()
+        options = {inputs.matching(key, known) or key: value for key, value in options.items()}
         for key in options:
             if key not in known:
                 choices = ", ".join(known + also)

@@ -14,6 +14,7 @@ from duel_core.view import View, as_view
 if TYPE_CHECKING:
     from duel_core.display.guide import Guide, Lesson
     from duel_core.game import Game
+    from duel_core.grader import Grader
     from duel_core.solution import Solution, Solver
 
 
@@ -60,6 +61,16 @@ class Shortcuts:
     def solve(self, reward: str = "outcome") -> "Solution":
         """The game under perfect play. Raises `InputError`, naming the limit, if it is too large."""
         return _solved(self, one_of(reward, self.rewards, f"{self.name} reward"))
+
+    def why_ungradable(self) -> str | None:
+        """The limit that rules out exact grading, or None. Every game that can be solved can be graded."""
+        return self.why_unsolvable() and self.solver().why_ungradable()
+
+    def grader(self) -> "Grader":
+        """Its solution if it has one, or else whatever grades exactly without."""
+        if reason := self.why_ungradable():
+            raise InputError(f"this game cannot be graded exactly: {reason}")
+        return self.solver().grader() if self.why_unsolvable() else self.solve()
 
 
 @lru_cache(maxsize=4)

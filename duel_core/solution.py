@@ -1,20 +1,17 @@
-"""What a game's solver must offer, so that agents can be graded without knowing the game.
-
-A *decision* is one thing that a memoryless agent can be shown when it has to move. A solution numbers them all. A
-*strategy* gives a mix of legal actions for each: an array of shape (decisions, actions), or whatever `rung`, `pure`
-and `blank` return. Returns are those of the solution's reward, averaged over both seats.
+"""What a game's solver must offer: perfect play, beside all that a `Grader` has. Returns are those of its reward.
 
 A *stage* is a point in a game as a responder to some strategy meets it. The first stages are the responder's decisions,
 and the last three are a lost, a shared and a won game. In a game played in turns, the rival's decisions lie between.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from duel_core.grader import Grader, Strategy
 from duel_core.io.cache import Arrays, cached
 from duel_core.translation import recall, recode, recode_odds
 from duel_core.view import Encoding, View, observe, view_of
@@ -25,8 +22,6 @@ if TYPE_CHECKING:
 TIE = 1e-9  # values this close are equal
 
 ENDS = (-1.0, 0.0, 1.0)  # the responder's returns at the last three stages
-
-Strategy = np.ndarray
 
 
 class Branches(NamedTuple):
@@ -66,13 +61,17 @@ class Solver:
     def solve(self, reward: str) -> "Solution":
         raise NotImplementedError
 
+    def why_ungradable(self) -> str | None:
+        """For a game that cannot be solved: the limit that also rules out `grader`, or None."""
+        return self.why_unsolvable()
 
-class Solution(ABC):
-    game: "Game"
+    def grader(self) -> Grader:
+        raise NotImplementedError
+
+
+class Solution(Grader):
     reward: str = "outcome"
     value: float  # player_0's expected reward
-    encoding: Encoding  # the one whose observations can be enumerated
-    decisions: int
     rung_tables: tuple[np.ndarray, ...]  # the game's, with what the rung `perfect` needs
     picks_evenly = False  # whether `perfect` does so among its best moves, as the scripted rungs do
     in_turns = False  # whether one seat moves at a time, and knows all that the other does
@@ -80,31 +79,8 @@ class Solution(ABC):
     watching: str | None = None  # the encoding that shows `signals`, unless that is the solution's own
 
     @abstractmethod
-    def states(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A state for each decision, and the seat that faces it there."""
-
-    @abstractmethod
     def locate(self, observations: np.ndarray) -> np.ndarray:
         """The decision that each of these movers' observations shows."""
-
-    @abstractmethod
-    def rung(self, name: str) -> Strategy: ...
-
-    @abstractmethod
-    def pure(self, actions: np.ndarray) -> Strategy:
-        """The strategy that plays this action at each decision."""
-
-    @abstractmethod
-    def mix(self, strategy: Strategy, decision: int) -> np.ndarray:
-        """The probability of each action at one decision."""
-
-    @abstractmethod
-    def duel(self, strategy: Strategy, rival: Strategy) -> float:
-        """The strategy's expected return against the rival."""
-
-    @abstractmethod
-    def respond(self, strategy: Strategy) -> tuple[float, np.ndarray]:
-        """A best response's expected return, and its action at each decision."""
 
     @abstractmethod
     def faults(self, strategy: Strategy, rival: Strategy) -> tuple[np.ndarray, np.ndarray]:
@@ -139,32 +115,6 @@ class Solution(ABC):
     def table(self, strategy: Strategy) -> np.ndarray:
         """A strategy as probabilities by [decision, action]."""
         return strategy
-
-    @property
-    def working_bytes(self) -> int:
-        """The most memory that the passes over a strategy take, beside the strategy itself."""
-        return 8 * self.decisions * self.encoding.actions * 8  # eight tables of float64
-
-    def strategy_bytes(self, pure: bool) -> int:
-        """The size of `blank`."""
-        return self.decisions * self.encoding.actions * 4
-
-    def blank(self, pure: bool) -> Strategy:
-        """Room for an agent's answers: rows of probabilities or, if they are `pure`, perhaps one number a decision.
-
-        Such a number comes from `pure`, and that of an illegal action stands for an even pick among the legal ones.
-        """
-        return np.zeros((self.decisions, self.encoding.actions), np.float32)
-
-    def questions(self, strategy: Strategy) -> Iterator[np.ndarray]:
-        """The decisions to ask an agent about, in rounds. Its answers go into `strategy` before the next round.
-
-        Those that it cannot meet, against any rival, may be left out.
-        """
-        yield np.arange(self.decisions)
-
-    def observe(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return observe(self.game, *self.states(decisions), self.encoding)
 
     def view(self, decision: int) -> View:
         states, seats = self.states(np.array([decision]))

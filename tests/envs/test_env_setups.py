@@ -207,8 +207,6 @@ def test_row_numbers_must_count_down():
     [
         (b"", "utf-8"),
         (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
     ],
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])

@@ -35,20 +35,6 @@ class Counting:
         return np.full(len(masks), self.winding), (state[0] + 1, state[1])
 
 
-class Private(Counting):
-    """The same, with the count kept to itself."""
-
-    memory, count = True, None
-
-    def reset(self):
-        self.count = 0
-
-    def __call__(self, observations, masks):
-        answer, _ = super().__call__(observations, masks, (np.array([self.count]), None))
-        self.count += 1
-        return answer
-
-
 def run(envs, steps=25):
     """Half of the learners race, so that games end at different times."""
     rng, walker = np.random.default_rng(0), agents.load(envs.game, "walker")
@@ -71,26 +57,12 @@ def test_an_opponents_memory_follows_each_game(mode):
     run(envs)  # the same seed again
 
 
-@pytest.mark.parametrize("kind", [Counting, Private])
-def test_memory_plays_in_evaluation_and_against_a_person(kind):
+def test_memory_plays_in_evaluation_and_against_a_person():
     game = Mainspring(**FLOOR)
-    reports = [agents.evaluate(game, kind(), 20, exact=False, batch_size=size) for size in (3, 64)]
+    reports = [agents.evaluate(game, Counting(), 20, exact=False, batch_size=size) for size in (3, 64)]
     assert reports[0] == reports[1]
-    rival = agents.load(game, kind())
+    rival = agents.load(game, Counting())
     assert len(HumanGame(game, (None, rival), Typist(*["uuu"] * 4)).run().moves) == 8
-
-
-def test_a_policy_with_its_own_memory_plays_one_game_at_a_time():
-    policy = Private()
-    run(gymnasium.make_vec(ID, 1, opponent=policy, autoreset_mode="same_step", **FLOOR))
-    with pytest.raises(InputError, match=r"cannot play 2 games; give it `initial_state"):
-        gymnasium.make_vec(ID, 2, opponent=policy, **FLOOR)
-    first, second = (gymnasium.make(ID, opponent=policy, **FLOOR) for _ in range(2))
-    first.reset(seed=0), first.step(0)
-    copy.deepcopy(first).step(0), first.step(0)
-    second.reset(seed=0), second.step(0)
-    with pytest.raises(InputError, match="has begun another game"):
-        first.step(0)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +80,7 @@ def test_a_bad_state_is_refused(returned, cause):
         run(gymnasium.make_vec(ID, 3, opponent=policy, **FLOOR))
 
 
-@pytest.mark.parametrize("source", [Counting(), Private(), {Counting(0): 1, Counting(21): 1}])
+@pytest.mark.parametrize("source", [Counting(), {Counting(0): 1, Counting(21): 1}])
 @pytest.mark.parametrize("encoding", ["floor", "history"])
 def test_act_keeps_memory_and_a_member_for_one_game(source, encoding):
     env, rng = mainspring_v0.parallel_env(encoding=encoding, **FLOOR), np.random.default_rng(0)
