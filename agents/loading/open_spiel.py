@@ -4,16 +4,20 @@ The policy wants a state, and an agent is shown only observations at its own mov
 fits them all. That may differ from the real one in the order of the rival's flips, but has the same information state.
 """
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from duel_core import Agent, Game, InputError, translation
-from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, pyspiel
+from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, load, pyspiel
+from duel_core.chance import Chance
 
 TURN_BASED = "turn_based_simultaneous_game"
+SEEDS = 1 << 62
 
+State = tuple[np.ndarray, np.ndarray]
 Route = list[tuple[int, ...]]  # at each step, chance's outcome or the movers' actions
 
 
@@ -25,28 +29,30 @@ class Memory(NamedTuple):
 
 @dataclass(eq=False)
 class SpielPolicy:
-    """Its state is an array of objects: a `Memory` for each game, or None before its first move."""
+    """Its state has for each game a `Memory`, or None before its first move, and the seed of its next draw."""
 
     tree: SpielGame  # first, as unpickling it registers the game that the policy's may wrap
+    played: Any  # the policy's own game: the tree, or its turn-based form
     policy: Any
     costly: bool
     greedy: bool = False
-    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
-    def initial_state(self, games: int) -> np.ndarray:
-        return np.full(games, None)
+    def initial_state(self, games: int, rng: Any = None) -> State:
+        return np.full(games, None), np.random.default_rng(rng).integers(SEEDS, size=games)
 
-    def __call__(self, observations: Any, masks: np.ndarray, memories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tree, memories, odds = self.tree, memories.copy(), np.zeros(masks.shape)
+    def __call__(self, observations: Any, masks: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        tree, memories, seeds, odds = self.tree, state[0].copy(), state[1].copy(), np.zeros(masks.shape)
         boards = translation.recall(tree.game, observations, tree.recalled.name)[0]["board"]
         for row, observation in enumerate(np.asarray(observations)):
             memory = self._catch_up(memories[row], observation, boards[row])
             odds[row] = mix = self._ask(memory, masks[row])
             if not tree.chance.simultaneous:  # no later observation need show which action was drawn, so draw it here
-                action = int(mix.argmax() if self.greedy else self.rng.choice(len(mix), p=mix))
+                rng = np.random.default_rng(seeds[row])
+                action = int(mix.argmax() if self.greedy else rng.choice(len(mix), p=mix))
+                seeds[row] = rng.integers(SEEDS)
                 memory, odds[row] = self._follow(memory, [(action,)]), np.arange(len(mix)) == action
             memories[row] = memory
-        return odds, memories
+        return odds, (memories, seeds)
 
     def _ask(self, memory: Memory, mask: np.ndarray) -> np.ndarray:
         name, seat, state = type(self.policy).__name__, memory.seat, memory.state.clone()
@@ -54,7 +60,10 @@ class SpielPolicy:
             raise InputError(f"{name} is seated as player {seat}, but its player_ids are {self.policy.player_ids}")
         if state.current_player() == 1 - seat:  # in `convert_to_turn_based`, where any move can stand for the rival's
             state.apply_action(0)
-        chosen = self.policy.action_probabilities(state, seat)
+        if isinstance(self.policy, pyspiel.Policy):  # its C++ subclasses hide this form of the method
+            chosen = dict(pyspiel.Policy.get_state_policy(self.policy, state, seat))
+        else:
+            chosen = self.policy.action_probabilities(state, seat)
         odds = np.array([chosen.get(action, 0.0) for action in range(len(mask))], np.float64) * mask
         if not (odds.min() >= 0 and abs(odds.sum() - 1) < 0.01):
             raise InputError(f"{name} must give the legal actions probabilities that sum to 1, not {odds.sum():g}")
@@ -102,12 +111,38 @@ class SpielPolicy:
         )
 
     def _openings(self) -> list[Memory]:
-        node, state = self.tree.new_initial_state().node, self.policy.game.new_initial_state()
+        node, state = self.tree.new_initial_state().node, self.played.new_initial_state()
         return [Memory(seat, node, state) for seat in range(2)]
+
+
+def _forms(game: Game) -> list[Any]:
+    """The OpenSpiel games that stand for this one: a tree for each encoding, and its turn-based form if it has one."""
+    chances = [chance for chance in Chance.__subclasses__() if chance.kind is type(game)]
+    trees = [load(chance, {**game.options, "encoding": name}) for chance in chances for name in game.encodings]
+    return [pyspiel.convert_to_turn_based(tree) for tree in trees if tree.chance.simultaneous] + trees
+
+
+def _game_of(game: Game, policy: Any) -> Any:
+    """A C++ policy does not name its game. It is the one in which the policy's table has an entry for a first move."""
+    for form in _forms(game):
+        if isinstance(policy, pyspiel.UniformPolicy | pyspiel.PreferredActionPolicy):  # these suit any game
+            return form
+        opening = form.new_initial_state()
+        firsts = [opening.child(each) for each in opening.legal_actions()] if opening.is_chance_node() else [opening]
+        for state in firsts:
+            with suppress(pyspiel.SpielError):
+                if pyspiel.Policy.get_state_policy(policy, state.information_state_string(0)):
+                    return form
+    raise InputError(
+        f"this C++ OpenSpiel policy has no entry for the first move of {game}: "
+        "make it on `open_spiel_game`, under the same rule options"
+    )
 
 
 def read(game: Game, policy: Any) -> Agent:
     name, played = str(getattr(policy, "name", type(policy).__name__)), getattr(policy, "game", None)
+    if guessed := played is None and isinstance(policy, pyspiel.Policy):
+        played = _game_of(game, policy)
     if not isinstance(played, pyspiel.Game):
         raise InputError(f"the OpenSpiel policy {name} does not say which game it plays: set its attribute `game`")
     tree = played
@@ -116,5 +151,5 @@ def read(game: Game, policy: Any) -> Agent:
         tree = pyspiel.load_game(parameters.pop("name"), parameters)
     if not isinstance(tree, SpielGame) or tree.game != game:
         raise InputError(f"the OpenSpiel policy {name} plays {played}, not {game}")
-    seated = SpielPolicy(tree, policy, bool(getattr(policy, "costly", False)))
-    return Agent(name, seated, tree.recalled.name)  # type: ignore[arg-type]
+    seated = SpielPolicy(tree, played, policy, bool(getattr(policy, "costly", False)))
+    return Agent(name, seated, tree.recalled.name, verified=not guessed)  # type: ignore[arg-type]

@@ -127,6 +127,46 @@ def test_it_serves_as_an_opponent_and_in_a_mixture_and_repeats():
     assert first.rungs == second.rungs and first.illegal_moves == 0
 
 
+def test_a_policy_draws_from_the_seed():
+    tree = sorts_v0.open_spiel_game(worths=[1, 2, 3])
+    agent = agents.load(tree.game, policy.UniformRandomPolicy(tree))
+    env, traces = sorts_v0.GymEnv(opponent=agent, seat=1, worths=[1, 2, 3]), []
+    for seed in (*range(4), *range(4)):
+        traces.append(env.reset(seed=seed, options={"deal": "abcabc"})[0].tobytes())
+    assert traces[:4] == traces[4:] and len(set(traces)) > 1
+
+    turns, firsts = sorts_v0.env(worths=[1, 2, 3]), []
+    turns.reset(seed=0)
+    for seed in (*range(4), *range(4)):
+        agent.reset()
+        firsts.append(agent.act(turns.observe("player_0"), rng=seed))
+    assert firsts[:4] == firsts[4:] and len(set(firsts)) > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("sorts", {"worths": [1, 2], "idle": "never", "encoding": "letters"}),
+        ("mainspring", {"floor": FLOOR, "winds": 1, "encoding": "history"}),
+    ],
+)
+def test_a_cpp_policy_plays_as_its_python_form_does(name, options):
+    game, tree = (made := trees(name, **options))[0].game, made[-1]
+    solver = pyspiel.OutcomeSamplingMCCFRSolver(tree, seed=0)  # its policy answers any state, if only evenly
+    for _ in range(50):
+        solver.run_iteration()
+    learned, wrapped = solver.average_policy(), Whimsical(tree)
+    wrapped.action_probabilities = lambda state, seat: dict(learned.get_state_policy(state, seat))
+    for cpp, python in [
+        (learned, wrapped),
+        (pyspiel.UniformPolicy(), policy.UniformRandomPolicy(trees(name, **game.options)[-1])),
+    ]:
+        ours, theirs = (agents.evaluate(game, each, games=20, rungs=["random"], exact=False) for each in (cpp, python))
+        assert ours.rungs == theirs.rungs and ours.illegal_moves == 0
+    with pytest.raises(InputError, match="no entry for the first move"):
+        agents.load(game, pyspiel.UniformRandomPolicy(pyspiel.load_game("kuhn_poker")))
+
+
 def test_what_cannot_play_says_why():
     tree = sorts_v0.open_spiel_game(worths=[1, 2, 3])
     with pytest.raises(InputError, match=r"plays python_sorts\(.*worths=1 2 3\), not Sorts"):
