@@ -62,8 +62,8 @@ class SpielGame(pyspiel.Game):
             num_distinct_actions=self.encoding.actions,
             max_chance_outcomes=len(self.chance.names()),
             num_players=2,
-            min_utility=-1.0,
-            max_utility=1.0,
+            min_utility=-game.largest_payoff,
+            max_utility=game.largest_payoff,
             utility_sum=0.0,
             max_game_length=game.longest // 2 if self.chance.simultaneous else game.longest,
         )
@@ -187,8 +187,9 @@ class SpielState(pyspiel.State):
         self.node = self.get_game().after(self.node, actions)
 
     def returns(self) -> list[float]:
-        winner = int(self.get_game().states(self.node.position)[0]["board"]["winner"])
-        return [float((winner == seat) - (winner == 1 - seat)) for seat in range(2)]
+        tree = self.get_game()
+        payoff = tree.game.payoffs(tree.states(self.node.position)).item()
+        return [payoff, 0.0 - payoff]
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "SpielState":
         return self.get_game().resample(self, player, sampler)

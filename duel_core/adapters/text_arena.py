@@ -25,7 +25,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 Kind = textarena.ObservationType
-REFUSED_COST = 3.0  # of an unreadable or illegal reply. Values run from -1 to 1, so a legal move costs at most 2
+REFUSED_COST = 3  # of an unreadable or illegal reply, in largest payoffs. A legal move costs at most 2
 
 
 class TextEnv(OwnsArrays, textarena.Env):
@@ -72,7 +72,7 @@ class TextEnv(OwnsArrays, textarena.Env):
         if self._graded and legal:
             info["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
         else:
-            info["cost"] = REFUSED_COST if self._graded else None
+            info["cost"] = REFUSED_COST * self.game.largest_payoff if self._graded else None
         played = move if legal and move is not None else self._refuse(seat, move)
         engine.actions[0] = NOTHING
         engine.actions[0, seat] = played
