@@ -2,12 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -111,17 +112,18 @@ def _replace_illegal(chosen: np.ndarray, masks: np.ndarray, played: np.ndarray) 
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas(process: int) -> tuple[ThreadpoolController, Lock]:
+    """Its limit is the whole process's, so two gradings at once would each put back what the other had set."""
+    return ThreadpoolController().select(user_api="blas"), Lock()
 
 
-def _each(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-    """`map`, on two threads unless the caller has asked for one with `OMP_NUM_THREADS`."""
-    if os.environ.get("OMP_NUM_THREADS", "").strip() == "1" or len(items) < 2:
-        yield from map(work, items)
-        return
-    with _blas().limit(limits=1):  # threads that each call a threaded BLAS would wait on one another
-        yield from threads.each(work, items, THREADS)
+def _each(work: Callable[[Any], Any], items: Sequence[Any], label: str, progress: bool, threaded: bool) -> list[Any]:
+    """On two threads if it may be `threaded`, unless the caller has asked for one with `OMP_NUM_THREADS`."""
+    if not threaded or len(items) < 2 or os.environ.get("OMP_NUM_THREADS", "").strip() == "1":
+        return list(tracked(map(work, items), label, progress, len(items)))
+    blas, lock = _blas(os.getpid())
+    with lock, blas.limit(limits=1):  # threads that each call a threaded BLAS would wait on one another
+        return list(tracked(threads.each(work, items, THREADS), label, progress, len(items)))
 
 
 def room(solution: Solution, agents: Sequence[Agent]) -> AbstractContextManager[None]:
@@ -150,10 +152,10 @@ def strategy_of(solution: Solution, agent: Agent, progress: bool = False) -> Str
             _replace_illegal(agent(observations, masks), masks, played)
             strategy[decisions] = played
 
-    each = _each if type(agent.policy) is Network else map  # a user's code stays in the caller's thread
+    threaded = type(agent.policy) is Network  # a user's code stays in the caller's thread
     for decisions in solution.questions(strategy):
         chunks = [decisions[first : first + CHUNK] for first in range(0, len(decisions), CHUNK)]
-        list(tracked(each(ask, chunks), f"Asking {agent.name} about its decisions", progress, len(chunks)))
+        _each(ask, chunks, f"Asking {agent.name} about its decisions", progress, threaded)
     return strategy
 
 
@@ -256,7 +258,7 @@ def grade(
 
     with room(solution, [agent]):
         strategy, rivals = strategy_of(solution, agent, progress), (None, *rungs)
-        (earned, worst), *scores = tracked(_each(against, rivals), "Grading exactly", progress, len(rivals))
+        (earned, worst), *scores = _each(against, rivals, "Grading exactly", progress, threaded=True)
     return Grade(earned, dict(zip(rungs, scores, strict=True)), worst, Bounds.exactly(earned))
 
 

@@ -69,7 +69,8 @@ def _parts(game: Game, agent: Agent) -> tuple[str, dict[str, Any], Tensors]:
         return "rung", {"stamp": game.stamp()}, {}
     for kind, response in _RESPONSES.items():
         if isinstance(policy, response):
-            return kind, {"stamp": game.stamp()}, {name: getattr(policy, name) for name in _tables(kind)}
+            stamp = game.stamp() if agent.verified else None
+            return kind, {"stamp": stamp}, {name: getattr(policy, name) for name in _tables(kind)}
     if not isinstance(policy, Network):
         raise _unfit(agent)
     metadata = {

@@ -1,14 +1,17 @@
 """What makes exact grading quick and small changes no figure."""
 
 import dataclasses
+import multiprocessing
 import shutil
 import tempfile
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from graded import MAINSPRING, SORTS, gradable, network, uniform
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import agents
 from agents.grading import exact
@@ -59,6 +62,23 @@ def test_only_a_network_leaves_the_callers_thread_and_only_if_allowed(threads, o
     net = gradable(SORTS)
     agents.evaluate(SORTS, agents.Agent("own", lambda *given: net.policy(*given), "letters") if own else net, games=2)
     assert (seen == {threading.get_ident()}) == alone
+
+
+def graded(seed):
+    return exact.exploitability(SORTS, gradable(SORTS, seed=seed))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threaded_grading_works_in_threads_and_after_a_fork_and_leaves_blas_as_it_was(monkeypatch):
+    monkeypatch.setattr(exact, "CHUNK", 64)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    first = graded(0)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as callers:
+        before = threadpool_info()
+        assert list(callers.map(graded, [0] * 12)) == [first] * 12
+        assert threadpool_info() == before
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply_async(graded, [0]).get(60) == first
 
 
 def test_exploitability_is_none_where_it_cannot_be_exact():

@@ -1,5 +1,6 @@
 """Mixtures: their exploitability, their best responses, and their files."""
 
+import dataclasses
 import json
 from collections import defaultdict
 from functools import cache
@@ -185,3 +186,10 @@ def test_the_command_takes_a_mixture_and_rungs():
     data = json.loads(duel("eval", "mainspring-crowded", *arguments).stdout)
     assert [rung["name"] for rung in data["rungs"]] == ["random", "reader"]
     assert data["exploitability"] == data["bounds"]["low"] == data["bounds"]["high"] == pytest.approx(0.96875)
+
+
+def test_an_unverified_response_is_not_verified_by_exporting_it(tmp_path):
+    agents.export(MAINSPRING, agents.best_response(MAINSPRING, "reader"), tmp_path / "a.safetensors")
+    doubtful = dataclasses.replace(agents.load(MAINSPRING, tmp_path / "a"), verified=False)
+    agents.export(MAINSPRING, doubtful, tmp_path / "b.safetensors")
+    assert [agents.load(MAINSPRING, tmp_path / name).verified for name in "ab"] == [True, False]
