@@ -1,20 +1,32 @@
 """A game as a tree, in which chance decides each secret at the moment when it comes to light.
 
-This is optional, and apart from `Game`. OpenSpiel's adapter needs it.
+This is optional, and apart from `Game`. OpenSpiel's adapter needs it, and it brings a small game exact grading.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from itertools import product
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from duel_core.compiled.jit import Record
-from duel_core.game import Game
+
+if TYPE_CHECKING:
+    from duel_core.game import Game
 
 
 class Chance(ABC):
-    kind: ClassVar[type[Game]]
+    kind: ClassVar["type[Game]"]
     simultaneous: ClassVar[bool] = False  # both seats always move at once, with any action, and then see both moves
     recalled: ClassVar[str | None] = None  # the encoding of what a seat remembers, unless that is the one it observes
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            cls.kind._chance = cls
+
+    @staticmethod
+    def of(game: "Game") -> "type[Chance] | None":
+        """The last that was defined for this game's own class. That of a parent may not fit its rules."""
+        return vars(type(game)).get("_chance")
 
     def __init__(self, game: Any) -> None:
         self.game = game
@@ -34,6 +46,10 @@ class Chance(ABC):
     def settle(self, state: Record, move: int | None, outcome: int) -> None:
         """Write one of those outcomes into the state's secrets."""
 
-    @abstractmethod
     def guesses(self, board: Record, later: Record, encoding: str) -> list[tuple[int, ...]]:
-        """The movers' actions that may lead towards the board that a seat next observed, likeliest first."""
+        """The movers' actions that may lead towards the board that a seat next observed, likeliest first.
+
+        Only an OpenSpiel policy that plays in our envs needs them, to follow the game.
+        """
+        actions = range(self.game.encoding(encoding).actions)
+        return list(product(actions, repeat=1 + self.simultaneous))

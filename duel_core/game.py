@@ -18,6 +18,7 @@ from duel_core.io import inputs
 from duel_core.io.inputs import InputError, one_of, shown
 from duel_core.shortcuts import Shortcuts
 from duel_core.solution import Solver
+from duel_core.tree.from_chance import ChanceSolver
 from duel_core.view import VIEW_ENCODING, Encoding, View, lay_out
 
 __all__ = ["BOARD_FIELDS", "NOBODY", "PERFECT", "SHARED", "Encoding", "Functions", "Game", "Sight", "View", "lay_out"]
@@ -37,6 +38,7 @@ class Game(Shortcuts, ABC):
     masked: ClassVar[bool] = True  # whether an action can be illegal
     secret_option: ClassVar[str]  # the key of `reset`'s options that fixes the secrets
     file_options: ClassVar[Mapping[str, Collection[str]]] = {}  # may be typed as a file, unless as one of these words
+    _chance: ClassVar[type]  # a `Chance` notes itself here
 
     # The constructor sets these, and `options`.
     rules: Any  # the options, for compiled code: an array of one record, or a tuple of one named tuple
@@ -73,7 +75,7 @@ class Game(Shortcuts, ABC):
 
     def solver(self) -> Solver:
         """Its way to perfect play, which brings the rung `perfect` and exact grading."""
-        return Solver(self)
+        return ChanceSolver(self)
 
     def points(self, boards: np.ndarray) -> np.ndarray | None:
         """Both seats' points on each board, in a game that has points."""

@@ -17,6 +17,7 @@ import pettingzoo
 from duel_core.game import Game, UnknownOptionError
 from duel_core.io import cache, files, inputs, user_code
 from duel_core.io.inputs import InputError
+from duel_core.known.game import PREFIX, OpenSpiel
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,10 @@ def register(kind: type[Game], module: str | None = None, presets: Mapping[str, 
     for name, options in {kind.name: {}, **presets}.items():
         GAMES.setdefault(name, {})[kind.version] = Preset(kind, options)
     if module is not None and (known is None or known.kind.__module__ != kind.__module__):
-        _register_envs(kind, module)
+        register_envs(kind, module)
 
 
-def _register_envs(kind: type[Game], module: str) -> None:
+def register_envs(kind: type[Game], module: str) -> None:
     gymnasium.register(
         f"{kind.name.capitalize()}-v{kind.version}",
         entry_point=f"{module}:GymEnv",
@@ -91,6 +92,8 @@ def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], di
     """A game's class, and its options with these laid over them."""
     if isinstance(game, Game):
         return type(game), {**game.options, **options}
+    if isinstance(game, str) and game.strip().lower().startswith(PREFIX):
+        return OpenSpiel, {"game_string": game.strip()[len(PREFIX) :], **options}
     if isinstance(game, str) and user_code.is_reference(game):
         return _imported(game), dict(options)
     preset = _preset(game, advice="; or name your own, as file.py:Class")
@@ -109,6 +112,10 @@ def make_game(game: str | Game, /, **options: Any) -> Game:
 
 def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
     """The game that a file names. A file never says what to import: only a game that the user has named is found."""
+    if isinstance(name, str) and f"{name}:".startswith(PREFIX):
+        if version != OpenSpiel.version:
+            raise InputError(f"{OpenSpiel.name} version {version} is asked for, but this release has version 0")
+        return make_game(name, **options) if ":" in name else OpenSpiel.create(options)
     if isinstance(name, str) and name not in GAMES and re.fullmatch(r"[\w-]{1,100}", name):
         with suppress(OSError, RuntimeError):
             _imported(inputs.read_text(_note_of(name)))
@@ -130,6 +137,8 @@ def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Pa
 
 def name_of(game: Game) -> str:
     """The name whose preset comes nearest to the game's options, with the version unless it is the first."""
+    if isinstance(game, OpenSpiel):
+        return PREFIX + game.options["game_string"]
     fits = {
         name: len(preset.options)
         for name, versions in GAMES.items()

@@ -22,6 +22,7 @@ from duel_core.adapters.batch import BatchEnv
 from duel_core.adapters.parallel import SimultaneousEnv
 from duel_core.adapters.single import SingleEnv
 from duel_core.adapters.vector import CompiledVectorEnv
+from duel_core.chance import Chance
 from duel_core.compiled import bits, rng
 from duel_core.compiled.functions import BOARD_FIELDS, NOBODY, Functions, same_number
 from duel_core.compiled.jit import compiled, wide
@@ -172,7 +173,26 @@ class DiceGuide(Guide):
         )
 
 
-# 6. Optional: the envs, as `gymnasium.make("liars_dice:Dice-v0")` and `liars_dice.env()`.
+# 6. Optional: the rolls as a tree. With them, `duel eval` and `duel train` give exact exploitabilities, with no solver.
+
+
+class DiceChance(Chance):
+    kind = Dice
+
+    def names(self):
+        faces = range(1, self.game.faces + 1)
+        return [f"{first} and {second}" for first in faces for second in faces]
+
+    def odds(self, board, move):
+        """Both dice are rolled before the first bid is chosen, and nothing after."""
+        rolls = self.game.faces**2
+        return [(roll, 1 / rolls) for roll in range(rolls)] if move is None and board["bid"] == 0 else []
+
+    def settle(self, state, move, outcome):
+        state["dice"] = np.add(divmod(outcome, self.game.faces), 1)
+
+
+# 7. Optional: the envs, as `gymnasium.make("liars_dice:Dice-v0")` and `liars_dice.env()`.
 
 env, parallel_env, batch_env = (partial(adapter, Dice) for adapter in (TurnEnv, SimultaneousEnv, BatchEnv))
 

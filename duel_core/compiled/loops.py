@@ -25,6 +25,11 @@ def deal(functions: Functions, batch: Rows, rows: ndarray) -> None:
 
 
 @compiled
+def play(functions: Functions, rules: ndarray, states: ndarray, seat: int, move: int) -> None:
+    functions.play(rules[0], states[0], seat, move)
+
+
+@compiled
 def secret(functions: Functions, states: ndarray, row: int, seat: int) -> int:
     return functions.secret(states[row], seat)
 

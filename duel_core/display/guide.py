@@ -74,9 +74,12 @@ class Guide:
     def board(self, view: Any, names: tuple[str, str]) -> str:
         return self.game.text(view)
 
-    def prompt(self, view: Any) -> str:
+    def move_noun(self, view: Any) -> str:
         """What a mover is asked for, as a noun."""
         return "move"
+
+    def prompt(self, view: Any) -> str:
+        return self.move_noun(view)
 
     def either(self, view: Any, moves: Sequence[int]) -> str:
         """One or more moves in words, as alternatives."""

@@ -82,8 +82,7 @@ class GameBatch(OwnsArrays):
         rows = np.arange(self.size) if rows is None else rows
         self.posed = None
         if start is not None and start != self.game.opening():
-            waiting = {1: 1, 2: 0}.get(int(start[0]["board"]["movers"]))  # only a seat that has moved holds a secret
-            self.posed = view_of(self.game, start, 0, waiting)
+            self.posed = self._view_that_poses(start)
         if secrets is not None and start is not None:
             start = start.copy()
             self.game.fix_secrets(start, secrets)
@@ -91,6 +90,14 @@ class GameBatch(OwnsArrays):
         bound(loops.deal, self.game.functions)(arrays, rows)
         if secrets is not None:
             self.states[rows] = start
+
+    def _view_that_poses(self, start: np.ndarray) -> View:
+        """That of the seat whose secret the state holds."""
+        movers = int(start[0]["board"]["movers"])
+        if movers == 0b11:
+            return view_of(self.game, start, 0, None)
+        mover, waiter = (view_of(self.game, start, 0, seat) for seat in (movers - 1, 2 - movers))
+        return mover if self.game.state_of(mover) == start else waiter
 
     def view(self, row: int, seat: int | None) -> View:
         return view_of(self.game, self.states, row, seat)

@@ -107,7 +107,7 @@ class MainspringGuide(Guide):
             lines.append(f"wind {view.wind} of {self.game.winds}: {text.label(view.lead, names)} leads")
         return "\n".join(lines)
 
-    def prompt(self, view: MainspringView) -> str:
+    def move_noun(self, view: MainspringView) -> str:
         return "gears"
 
     def either(self, view: MainspringView, moves: Sequence[int]) -> str:

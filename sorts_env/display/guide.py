@@ -97,7 +97,7 @@ class SortsGuide(Guide):
     def board(self, view: SortsView, names: tuple[str, str]) -> str:
         return f"{text.draw_case(view, names)}\nkey: {DARK} dark, a marked, [a] turned, {GONE} claimed"
 
-    def prompt(self, view: SortsView) -> str:
+    def move_noun(self, view: SortsView) -> str:
         return "first flip" if view.turned is None else "second flip"
 
     def either(self, view: SortsView, moves: Sequence[int]) -> str:

@@ -58,16 +58,20 @@ def test_it_has_an_opponent_by_default():
     assert liars_dice.GymEnv(seat=1).reset(seed=0)[0][7:].argmax() > 0  # a bid has been made
 
 
-def test_it_is_evaluated_by_sampling():
+class WithoutChance(Dice):
+    pass
+
+
+def test_without_its_chance_it_is_evaluated_by_sampling():
     def always_calls(observations, masks):
         return masks.argmax(axis=1)
 
-    report = agents.evaluate(Dice(), always_calls, games=400, progress=False)
+    report = agents.evaluate(WithoutChance(), always_calls, games=400, progress=False)
     scores = {rung["name"]: rung["score"] for rung in report.to_dict()["rungs"]}
     assert scores["honest"] == 0  # it bids only what is true
     assert scores["random"] == pytest.approx(0.48, abs=0.1)
-    assert (report.game, report.exploitability, report.not_exact) == ("dice", None, "dice has no solver")
-    assert agents.ladder(Dice(), games=200, progress=False).game == "dice"
+    assert (report.game, report.exploitability) == ("dice", None) and "dice has no solver" in report.not_exact
+    assert agents.ladder(WithoutChance(), games=200, progress=False).game == "dice"
 
 
 def test_its_rungs_sit_in_the_pettingzoo_env():

@@ -1,0 +1,1 @@
+"""Any small OpenSpiel game, played and solved from its tree."""

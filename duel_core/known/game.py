@@ -1,0 +1,189 @@
+"""`openspiel:NAME`: an OpenSpiel game under our contract."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from duel_core.compiled.functions import NOBODY, SHARED
+from duel_core.compiled.jit import Record
+from duel_core.display.guide import Guide
+from duel_core.game import Game
+from duel_core.io import inputs
+from duel_core.io.cache import Arrays, cached
+from duel_core.io.inputs import InputError
+from duel_core.known import rules
+from duel_core.known.rules import NO_ROW, STATE, Rules
+from duel_core.known.solution import KnownSolution
+from duel_core.solution import Solver
+from duel_core.tree.grader import TreeGrader
+from duel_core.tree.walk import Tree
+from duel_core.view import Encoding, View, lay_out
+
+PREFIX = "openspiel:"
+ENCODING = "information"
+MAX_SOLVED_DECISIONS = 30_000
+
+
+@dataclass(frozen=True)
+class KnownView(View):
+    mover: int | None
+    winner: int | str | None  # a seat, or "shared"
+    payoff: float | None  # player_0's
+    seat: int | None  # whose view this is; None for a spectator
+    information: str | None  # that seat's information state, in OpenSpiel's words
+
+
+class OpenSpiel(Game):
+    """Any small two-player zero-sum game of OpenSpiel's. `game_string` is what `pyspiel.load_game` takes."""
+
+    name, version, secret_option = "openspiel", 0, "chance"
+    functions, state_dtype, rungs = rules.FUNCTIONS, STATE, rules.RUNGS
+    rung_tables = np.zeros(0, np.int64), np.zeros((0, 0))
+
+    arrays: Arrays
+    tree: Tree
+    tells_apart: bool  # whether a mover's tensor says which decision it faces
+
+    def __init__(self, game_string: str = "kuhn_poker") -> None:
+        from duel_core.known.loading import Loaded  # which needs the extra
+
+        if not isinstance(game_string, str) or not game_string.isascii() or not game_string.isprintable():
+            raise InputError(f"an OpenSpiel game is named by text such as kuhn_poker, not {inputs.shown(game_string)}")
+        try:
+            self._loaded = loaded = Loaded(game_string)
+            self.options = {"game_string": loaded.name}
+            self.encodings = {ENCODING: Encoding(ENCODING, 0, loaded.actions, lay_out(information=loaded.size))}
+            vars(self).update(_tabulated(self))
+        except InputError as error:
+            raise InputError(f"{PREFIX}{game_string[:200]} cannot be played: {error}") from None
+
+    def kept(self, what: str, compute: Callable[[], Arrays]) -> Arrays:
+        """The result of `compute`, which is kept on disk unless the game's code could change unseen."""
+        from duel_core.known.loading import VERSION
+
+        return cached(self, f"{what}, OpenSpiel {VERSION}", compute) if self._loaded.is_fixed else compute()
+
+    def _at(self, nodes: Any, posed: int = NO_ROW) -> np.ndarray:
+        states = np.zeros(len(nodes), STATE)
+        states["posed"] = posed
+        rules.place(self.rules, states, np.array(nodes, np.int64))
+        return states
+
+    def opening(self) -> np.ndarray:
+        return self._at([0])
+
+    def _information(self, row: int) -> str:
+        start, stop = self.arrays["first_letter"][row : row + 2]
+        return self.arrays["text"][start:stop].tobytes().decode()
+
+    def view(self, board: Record, seat: int | None, secret: int) -> KnownView:
+        movers, winner = int(board["movers"]), int(board["winner"])
+        return KnownView(
+            mover=movers - 1 if movers else None,
+            winner=None if winner == NOBODY else "shared" if winner == SHARED else winner,
+            payoff=None if movers else float(board["payoff"]),
+            seat=seat,
+            information=None if seat is None else self._information(secret),
+        )
+
+    @cached_property
+    def _rows(self) -> dict[tuple[int, bool, str], int]:
+        """Those of unfinished games, by the seat, whether it is to move, and what it knows."""
+        table = self.rules[0]
+        rows = np.unique(table.nodes["rows"][table.nodes["mover"] >= 0]).tolist()
+        return {(int(table.seats[row]), bool(table.legal[row]), self._information(row)): row for row in rows}
+
+    def pose(self, view: Mapping[str, Any]) -> np.ndarray:
+        inputs.fields(view, "a view", ("mover", "seat", "information"))
+        if view["mover"] is None:
+            raise InputError("the view shows a finished game, which cannot be played on")
+        if view["seat"] is None:
+            raise InputError("a spectator's view shows no position in this game: pass a seat's")
+        seat, mover = (inputs.whole_number(view[key], key, 0, 1) for key in ("seat", "mover"))
+        if (row := self._rows.get((seat, seat == mover, str(view["information"])))) is None:
+            raise InputError(f"seat {seat} has no information state {inputs.shown(view['information'])} in {self!r}")
+        table = self.rules[0]
+        return self._at([table.members[table.first_member[row]]], row)
+
+    def secrets(self, state: np.ndarray) -> dict[str, Any]:
+        """OpenSpiel's history of the node at which play began, and the key from which chance draws after it."""
+        nodes, node, history = self.tree.nodes, int(state[0]["start"]), list[int]()
+        while node:
+            history.insert(0, int(nodes[node]["action"]))
+            node = int(nodes[node]["parent"])
+        return {"history": history, "key": int(state[0]["key"])}
+
+    def fix_secrets(self, state: np.ndarray, secrets: Any) -> None:
+        nodes, node, posed = self.tree.nodes, 0, int(state[0]["posed"])
+        for action in inputs.items(inputs.fields(secrets, "chance", ("history",))["history"], "a history"):
+            first, action = int(nodes[node]["first"]), inputs.whole_number(action, "an action in a history", 0)
+            if action not in (possible := nodes["action"][first : first + nodes[node]["children"]].tolist()):
+                raise InputError(f"the history has the action {action} where only {possible} can follow")
+            node = first + possible.index(action)
+        if nodes[node]["mover"] < 0:
+            raise InputError("the history must end where a seat is to move")
+        if posed != NO_ROW and posed not in nodes[node]["rows"]:
+            raise InputError("the history contradicts the view")
+        state[:] = self._at([node], posed)
+        state["key"] = inputs.whole_number(secrets.get("key", 0), "chance's key", 0, rules.MAX_KEY)
+
+    def elapsed(self, board: Record) -> int:
+        return int(board["turn"])
+
+    def guide(self) -> Guide:
+        return KnownGuide(self)
+
+    def solver(self) -> Solver:
+        return KnownSolver(self)
+
+
+@lru_cache(maxsize=4)
+def _tabulated(game: OpenSpiel) -> dict[str, Any]:
+    """The attributes that follow from the tree. Equal games share them."""
+    arrays = game.kept("tree", game._loaded.tabulate)
+    table, tree = Rules(*(arrays[name] for name in Rules._fields)), Tree(arrays["nodes"], arrays["decisions"])
+    span = min(float(table.seen.min()), 0.0), max(float(table.seen.max()), 1.0)
+    prints = table.prints[table.legal[table.by_print] != 0]
+    return {
+        "arrays": arrays,
+        "tree": tree,
+        "rules": (table,),
+        "encodings": {ENCODING: replace(game.encoding(), keyed=True, span=span)},
+        "longest": int(tree.nodes["depth"].max()),
+        "largest_payoff": float(np.abs(tree.nodes["payoff"]).max()) or 1.0,
+        "tells_apart": bool((prints[1:] != prints[:-1]).all()),
+    }
+
+
+class KnownGuide(Guide):
+    typing = "Type the number of one of OpenSpiel's actions."
+
+    def text(self, view: KnownView) -> str:
+        state = f"player_{view.mover} to move" if view.payoff is None else f"player_0 gets {view.payoff:g}"
+        return state if view.information is None else f"{view.information.strip()}\n{state}"
+
+
+class KnownSolver(Solver):
+    game: OpenSpiel
+
+    def why_unsolvable(self) -> str | None:
+        if (decisions := len(self.game.tree.decisions)) > MAX_SOLVED_DECISIONS:
+            return f"the solver's limit is {MAX_SOLVED_DECISIONS:,} decisions, and this game has {decisions:,}"
+        return None if self.game.tells_apart else "its tensor is the same in different information states"
+
+    def solve(self, reward: str) -> KnownSolution:
+        return _grader(self.game)
+
+    def why_ungradable(self) -> None:
+        return None
+
+    def grader(self) -> TreeGrader:
+        return _grader(self.game)
+
+
+@lru_cache(maxsize=4)
+def _grader(game: OpenSpiel) -> KnownSolution:
+    return KnownSolution(game, game.tree, game._at(game.tree.decisions["node"]))

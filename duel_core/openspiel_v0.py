@@ -1,0 +1,39 @@
+"""The environments of any small OpenSpiel game. `docs/known-games.md` says which games, and what a policy sees."""
+
+from typing import Any
+
+from duel_core.adapters.aec import TurnEnv
+from duel_core.adapters.batch import BatchEnv
+from duel_core.adapters.parallel import SimultaneousEnv
+from duel_core.adapters.single import SingleEnv
+from duel_core.adapters.vector import CompiledVectorEnv
+from duel_core.known.game import OpenSpiel
+from duel_core.registry import register_envs
+
+__all__ = ["batch_env", "env", "parallel_env"]
+
+
+def env(game_string: str = "kuhn_poker", **options: Any) -> TurnEnv:
+    """The PettingZoo AEC env of the game that `pyspiel.load_game(game_string)` gives."""
+    return TurnEnv(OpenSpiel, game_string=game_string, **options)
+
+
+def parallel_env(game_string: str = "kuhn_poker", **options: Any) -> SimultaneousEnv:
+    """The PettingZoo Parallel env."""
+    return SimultaneousEnv(OpenSpiel, game_string=game_string, **options)
+
+
+def batch_env(num_envs: int, game_string: str = "kuhn_poker", **options: Any) -> BatchEnv:
+    """Many games, with both seats driven by the caller."""
+    return BatchEnv(OpenSpiel, num_envs, game_string=game_string, **options)
+
+
+class GymEnv(SingleEnv):
+    kind = OpenSpiel
+
+
+class GymVectorEnv(CompiledVectorEnv):
+    kind = OpenSpiel
+
+
+register_envs(OpenSpiel, __name__)
