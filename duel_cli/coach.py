@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.reports.review import Turn
-from agents.reports.tables import mix_text
+from agents.reports.tables import cost_text, mix_text
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View
 from duel_core.display.guide import Lesson
@@ -59,13 +59,13 @@ def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your")
         return LookBack(
             f"There is no costliest move to show: none of {whose} moves gave anything away to perfect play."
         )
-    guide, points = game.guide(), f"{50 * worst.cost:.1f}" if worst.cost >= 0.002 else "less than 0.1"
+    guide = game.guide()
     better = guide.either(worst.before, [game.parse_move(name) for name in worst.best])
     return LookBack(
         f"{whose[0].upper()}{whose[1:]} costliest move was move {number} of the game",
         number,
         f"Played: {guide.either(worst.before, [worst.move])}.\nBetter: {better}.\n"
-        f"Against a perfect rival, that lowered {whose} chances by {points} percentage points.",
+        f"Against a perfect rival, that lowered {whose} chances by {cost_text(worst.cost)}.",
     )
 
 

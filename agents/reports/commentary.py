@@ -11,7 +11,6 @@ from duel_core.registry import name_of
 
 _LONGEST_NAME = 60
 _MOST_NAMED = 4  # of the best moves
-_SCALE = "Costs are on the ±1 reward: 0.1 is 5 percentage points of a player's chances."
 
 
 def printable(name: str) -> str:
@@ -52,7 +51,7 @@ def pages(replay: Replay, *, costs: bool = True) -> list[str]:
         if reason := game.why_unsolvable():
             written[-1] += ["", f"The moves have no costs: {reason}."]
         else:
-            written[-1] += ["", *(_total(turns, seat, called[seat]) for seat in range(2)), _SCALE]
+            written[-1] += ["", *(_total(turns, seat, called[seat]) for seat in range(2))]
     return ["\n".join(lines) for lines in written]
 
 

@@ -79,6 +79,7 @@ def _template() -> jinja2.Template:
         duration=lambda seconds: f"{seconds:.1f} seconds" if seconds < 120 else f"{seconds / 60:,.1f} minutes",
         rules=lambda options: ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items()),
         cost=tables.cost_text,
+        points=tables.points_text,
         frequency=tables.frequency_text,
         hidden_fault=tables.hidden_fault,
         bounds=tables.bounds_text,

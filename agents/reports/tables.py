@@ -53,8 +53,14 @@ def mix_text(mix: Mapping[str, float], most: int = 3) -> str:
     return ", ".join(listed) + (f" and {len(mix) - most} more" if len(mix) > most else "")
 
 
+def points_text(cost: float) -> str:
+    """A cost on the ±1 reward, as people are shown it: in percentage points of the mover's chances."""
+    points = 50 * cost
+    return f"{points:.1f}" if points >= 0.1 else f"{points:.2f}" if points >= 0.01 else "under 0.01"
+
+
 def cost_text(cost: float) -> str:
-    return f"{cost:.3f}" if cost >= 0.001 else f"{cost:.4f}" if cost >= 0.0001 else "under 0.0001"
+    return f"{points_text(cost)} percentage points"
 
 
 def frequency_text(times: float) -> str:
@@ -145,7 +151,7 @@ def report(report: Report) -> Group:
         parts.append(Text(f"Estimated loss to perfect: {estimate_text(report.loss_to_perfect)},"))
         parts.append(Text("which is a lower bound on exploitability"))
     if report.mistakes:
-        parts.append(Text(f"\nCostliest mistakes {mistakes_heading(report)}, where a win is +1 and a loss -1:"))
+        parts.append(Text(f"\nCostliest mistakes {mistakes_heading(report)}, by the chances that they give away:"))
         parts += [_mistake(rank, mistake) for rank, mistake in enumerate(report.mistakes, 1)]
     return Group(*parts)
 

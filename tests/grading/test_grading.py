@@ -264,6 +264,6 @@ def test_perfect_makes_no_mistakes(game):
 
 
 def test_small_costs_and_frequencies_are_readable():
-    assert list(map(tables.cost_text, (0.2334, 0.00031, 2e-6))) == ["0.233", "0.0003", "under 0.0001"]
+    assert list(map(tables.points_text, (0.2334, 0.00071, 2e-6))) == ["11.7", "0.04", "under 0.01"]
     times = ["1.5 times a game", "once in 17,000 games", "almost never"]
     assert list(map(tables.frequency_text, (1.5, 5.8e-5, 0.0))) == times

@@ -42,8 +42,8 @@ def test_a_thrown_game_costs_two():
     assert [turn.cost for turn in turns] == [0, 2, 0, 0, 0, 0]
     assert (turns[1].seat, turns[1].name, turns[1].best) == (0, "1", ("0",))
     pages = commentary.pages(from_dict(data))
-    assert pages[2].endswith("Cost: 2.000. Best: 0.")
-    assert "the costliest was move 2, at 2.000.\nNo move by reader cost anything." in pages[-1]
+    assert pages[2].endswith("Cost: 100.0 percentage points. Best: 0.")
+    assert "the costliest was move 2, at 100.0 percentage points.\nNo move by reader cost anything." in pages[-1]
 
 
 @pytest.mark.parametrize("path", [SORTS, MAINSPRING])
