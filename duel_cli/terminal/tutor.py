@@ -28,7 +28,7 @@ def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal
             heading = f"Lesson {number} of {len(lessons)}: {lesson.title}"
             terminal.say(f"\n{heading}\n{'=' * len(heading)}\n{lesson.text}\n")
             if number == first or lesson.rival:
-                terminal.say(COMMANDS)
+                terminal.say(f"{game.guide().typing} {COMMANDS}")
             if lesson.rival:
                 _whole_game(game, Agent(lesson.rival), terminal, seed)
             else:

@@ -10,10 +10,10 @@ import pytest
 from liars_dice import CALL, Dice
 
 from agents import make_game
-from duel_core import InputError
-from duel_core.checks.playing import check_game
+from duel_core import InputError, check_game
 from duel_core.compiled.functions import tosses
 from duel_core.compiled.jit import compiled
+from duel_core.registry import GAMES
 from mainspring_env import Mainspring, rules
 
 
@@ -25,7 +25,7 @@ def test_the_tutorials_game_passes():
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *((name, {}) for name in ("sorts", "sorts-small", "mainspring", "mainspring-crowded")),
+        *((name, {}) for name in sorted(GAMES) if name.startswith(("sorts", "mainspring"))),
         ("sorts", {"worths": [1000] * 16, "idle": "never", "bookkeeping": False}),
         ("sorts", {"worths": [1, 1, 2], "idle": "ends"}),
         ("mainspring", {"floor": ".I.C.", "winds": 70, "lead": "alternating"}),

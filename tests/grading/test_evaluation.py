@@ -312,3 +312,11 @@ def test_json_is_alone_on_standard_output(command, tmp_path):
     assert own["exploitability"] == agents.evaluate(SORTS, agents.Agent("a", uniform, "letters"), 2).exploitability
     result = own["rungs" if command == "eval" else "results"][0]
     assert_near(result["score"], result["exact"], 2000)
+
+
+def test_an_agent_on_case_is_told_the_way_to_an_exact_grade():
+    def evenly(observations, masks):
+        return masks / masks.sum(axis=1, keepdims=True)
+
+    report = agents.evaluate("sorts", evenly, games=20, rungs="perfect", worths=[1, 2, 3])
+    assert report.exploitability is None and report.bounds and "encoding letters" in " ".join(str(report).split())
