@@ -11,6 +11,7 @@ from duel_core import Game, InputError
 
 if TYPE_CHECKING:
     from training.algorithms.protocol import Algorithm
+    from training.algorithms.self_play import SelfPlay
     from training.comparison.compare import compare
     from training.recipe import Schedule
     from training.runs.trainer import train
@@ -18,11 +19,22 @@ if TYPE_CHECKING:
     from training.sb3.self_play import SelfPlayVecEnv
     from training.sb3.vec import DuelVecEnv
 
-__all__ = ["Algorithm", "Interrupted", "LadderCallback", "Schedule", "compare", "self_play_env", "train", "vec_env"]
+__all__ = [
+    "Algorithm",
+    "Interrupted",
+    "LadderCallback",
+    "Schedule",
+    "SelfPlay",
+    "compare",
+    "self_play_env",
+    "train",
+    "vec_env",
+]
 
 _LAZY = {
     "Algorithm": "training.algorithms.protocol",
     "LadderCallback": "training.sb3.callback",
+    "SelfPlay": "training.algorithms.self_play",
     "Schedule": "training.recipe",
     "compare": "training.comparison.compare",
     "train": "training.runs.trainer",

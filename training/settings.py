@@ -7,7 +7,8 @@ first, and refuses text that could mean two things.
 import math
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import fields
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -16,6 +17,7 @@ import msgspec
 import numpy as np
 from msgspec import inspect as kinds
 
+from agents.loading.any_agent import read_weights
 from duel_core import InputError
 from duel_core.io import inputs
 
@@ -30,8 +32,8 @@ _LEADING_ZERO = re.compile(r"[0-9],0[0-9]")
 def read(owner: type, typed: Mapping[str, Any]) -> dict[str, Any]:
     """Values for some fields of the dataclass `owner`."""
     hints, values = get_type_hints(owner, include_extras=True), {}
-    for key, value in _by_name(typed, "the settings").items():
-        name = inputs.one_of(key, sorted(hints), "setting", _RULES_GO)
+    for key, value in respelt(owner, typed).items():
+        name = inputs.one_of(key, sorted(field.name for field in fields(owner)), "setting", _RULES_GO)
         kind = kinds.type_info(hints[name])
         try:
             values[name] = msgspec.convert(_plain(value, kind, name), hints[name])
@@ -45,19 +47,27 @@ def read_file(path: str | Path) -> dict[str, Any]:
     text = inputs.read_text(path)
     try:
         # A setting's float stays as it was typed, as 500.000 may not mean 500.
-        settings, parsed = (_by_name(tomllib.loads(text, parse_float=kind), str(path)) for kind in (str, float))
+        tables = [tomllib.loads(text, parse_float=kind) for kind in (str, float)]
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
+    settings, parsed = (_by_name(table, str(path), ["options"]) for table in tables)
     options = parsed.get("options", {})
     if not isinstance(options, dict):
         raise InputError(f"options in {path} must be a table, headed [options], not {inputs.shown(options)}")
     return settings | {"options": _by_name(options, f"the options of {path}")}
 
 
-def _by_name(typed: Mapping[str, Any], where: str) -> dict[str, Any]:
+def respelt(owner: type, typed: Mapping[str, Any]) -> dict[str, Any]:
+    """The same settings under the names of the dataclass's fields, so that two sets of them can be merged."""
+    return _by_name(typed, "the settings", [field.name for field in fields(owner)])
+
+
+def _by_name(typed: Mapping[str, Any], where: str, names: Collection[str] = ()) -> dict[str, Any]:
+    """A key may have hyphens for underscores and, if it is one of `names`, be in another case."""
     named: dict[str, Any] = {}
     for key, value in typed.items():
-        if (name := key.strip().lower().replace("-", "_")) in named:
+        name = key.strip().replace("-", "_")
+        if (name := inputs.matching(name, names) or name) in named:
             raise InputError(f"{name} is given twice in {where}, once as {inputs.shown(key)}; keep one")
         named[name] = value
     return named
@@ -116,25 +126,20 @@ def _items(value: Any, kind: kinds.Type, name: str) -> list[Any]:
 
 
 def _weights(value: Any, name: str) -> Any:
-    """From a table of weights, or a list of `NAME` and `NAME=WEIGHT`. The weights of one name add up."""
-    if isinstance(value, Mapping):
-        entries = list(value.items())
-    else:
-        entries = [_weighted(entry) for entry in ([value] if isinstance(value, str) else inputs.items(value, name))]
+    """From a table of weights, or a list of `NAME` and `NAME=WEIGHT`."""
+    entries = value if isinstance(value, Mapping) else [value] if isinstance(value, str) else inputs.items(value, name)
+    for entry in entries:
+        if not isinstance(entry, str):
+            raise InputError(f"{name} must be named in text, for a run to load them again, not {inputs.shown(entry)}")
+    if not isinstance(value, Mapping):
+        return read_weights(entries)
     weights: dict[str, float] = {}
-    for key, typed in entries:
-        if not isinstance(key, str):
-            raise InputError(f"{name} must be named in text, for a run to load them again, not {inputs.shown(key)}")
+    for key, typed in value.items():
         key, weight = key.strip(), _plain(typed, kinds.FloatType(), key)
         if type(weight) not in (int, float) or not 0 <= weight <= 1e300:
-            raise InputError(f"the weight of {key} must be a number of at least 0, not {inputs.shown(typed)}")
+            raise InputError(f"the weight of {key} must be a finite number of at least 0, not {inputs.shown(typed)}")
         weights[key] = weights.get(key, 0) + weight
     return weights
-
-
-def _weighted(entry: Any) -> tuple[Any, Any]:
-    found = isinstance(entry, str) and re.fullmatch(r"(.*)=\s*([-+0-9.,e]+)\s*", entry, re.DOTALL)
-    return (found[1], found[2]) if found else (entry, 1)
 
 
 def _wanted(kind: kinds.Type) -> str:

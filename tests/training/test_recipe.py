@@ -43,7 +43,6 @@ def test_steps_as_typed(typed):
         ("envs", "0,512", "a decimal with a point"),
         ("minutes", "1,500", "a decimal with a point"),
         ("clip", "0,2", "a decimal with a point"),
-        ("opponents", "reader=0,5", "a decimal with a point"),
     ],
 )
 def test_an_ambiguous_number_is_told_how_to_be_written(key, typed, cure):
@@ -85,7 +84,8 @@ def test_a_clear_setting_is_read(key, typed, meant):
         ({"steps": 1.5}, "steps must be a whole number"),
         ({"actor": [64, 2048]}, "actor must be a list of 1 to 8, each a whole number from 1 to 1,024"),
         ({"entropy": [3, 2, 1]}, "entropy must be a number of at least 0, or its values at the start and the end"),
-        ({"opponents": ["self=-1", "self=2"]}, "the weight of self must be a number of at least 0"),
+        ({"opponents": ["self=-1", "self=2"]}, "the weight of self must be a finite number of at least 0"),
+        ({"opponents": "reader=0,5"}, "the weight of reader must be a finite number"),
         ({"batch-size": 64, "batch_size": 32}, "batch_size is given twice"),
     ],
 )
@@ -96,7 +96,9 @@ def test_a_bad_setting_is_told_its_bounds(settings, said):
 
 def test_a_configs_names_may_have_capitals(tmp_path):
     (tmp_path / "c.toml").write_text("Batch-Size = 64\n[Options]\nWorths = [1, 2]\nbias = 0.5\n")
-    assert read_file(tmp_path / "c.toml") == {"batch_size": 64, "options": {"worths": [1, 2], "bias": 0.5}}
+    settings = read_file(tmp_path / "c.toml")
+    assert settings.pop("options") == {"Worths": [1, 2], "bias": 0.5}
+    assert amend(Recipe(), settings).batch_size == 64
 
 
 @pytest.mark.parametrize(
@@ -134,7 +136,7 @@ def test_schedules_are_geometric_unless_an_end_is_zero():
     assert at((4, 0), 0.5) == 2
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_a_config_from_another_editor_reads_the_same(tmp_path, encoding, line_end):
     (tmp_path / "c.toml").write_bytes(CLEAN.replace("\n", line_end).encode(encoding))

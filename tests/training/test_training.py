@@ -86,14 +86,14 @@ def test_a_resumed_run_has_its_optimiser_magnet_and_past_selves_on_new_deals(run
     with plan.stored_run("sorts", run, None, {}, {}) as resumed:
         model, state = trainer._set_up(resumed), resumed.state
     assert model.steps == resumed.history.steps == 100_352
-    for adam in (model.actor_steps, model.critic_steps):
+    for adam in (model.actor_optimiser, model.critic_optimiser):
         assert {int(each["step"]) for each in adam.state.values()} == {100_352 // 256 * resumed.recipe.epochs}
     assert torch.equal(model.magnet.layers[2].weight, state["magnet"]["layers.2.weight"])
     assert not torch.equal(model.magnet.layers[2].weight, model.actor.layers[2].weight)
-    assert len({past.policy.layers[0][0].tobytes() for past in model.arena.opponents[:4]}) == 4
+    assert len({past.policy.layers[0][0].tobytes() for past in model._arena.opponents[:4]}) == 4
 
     resumed.history.steps, resumed.state = 0, None
-    deals = [each.arena.batch.states["deal"] for each in (model, trainer._set_up(resumed))]
+    deals = [each._arena.batch.states["deal"] for each in (model, trainer._set_up(resumed))]
     assert (deals[0] == deals[1]).all(axis=1).mean() < 0.1
 
 
@@ -151,7 +151,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_the_run_keeps_its_opponents(
 
 @pytest.mark.parametrize("rate", [1e6, 1e40])
 def test_a_run_that_diverges_says_so_and_saves_no_broken_agent(tmp_path, rate):
-    with pytest.raises(ValueError, match=r"training diverged .* lower learning_rate"):
+    with pytest.raises(ValueError, match=r"training diverged: .* lower learning_rate"):
         training.train("sorts", tmp_path, steps=8192, **SMALL | {"learning_rate": rate})
     assert not list(tmp_path.glob("*.zip"))
 

@@ -1,35 +1,34 @@
-"""PPO with a magnet: the default, an update that makes self-play settle instead of cycling.
+"""PPO with a magnet, as in EMAgnet (Maidment et al., arXiv 2606.23995): the default, whose self-play does not cycle.
 
-The magnet is a running average of the learner's weights. The loss pulls the learner toward the magnet's policy, as in
+The magnet is a running average of the actor's weights. The loss pulls the actor toward the magnet's policy, as in
 magnetic mirror descent (Sokota et al., arXiv 2206.05825), which damps the circling of two players who chase each other.
-The magnet follows the learner, so the pull leaves no bias at the end; and being an average, it is the better player of
-the two. Advantages are not normalised, which keeps the pull and the entropy bonus on the scale of the reward.
+The magnet follows the actor, so the pull leaves no bias at the end; and being an average, it is the better player of
+the two, and is the agent. Advantages are not normalised, which keeps the pull and the entropy on the reward's scale.
 
 A move's gradient is in proportion to its probability, so a good move that one bad step has ruled out is never tried
 again. `spread` weighs a log barrier (Agarwal et al., arXiv 1908.00261), whose push does not fade in that way.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import Tensor
 
 from duel_core import Game
-from training.algorithms.networks import MLP
-from training.algorithms.ppo import PPO, Lesson
-from training.recipe import Amount, Schedule, Span, at
-from training.sb3.file import magnet_state
+from training.algorithms.parts.batch import Batch
+from training.algorithms.self_play import SelfPlay
+from training.recipe import Amount, Schedule, Share, Span
 
 
-class Magnet(PPO):
+class Magnet(SelfPlay):
     @dataclass(frozen=True)
-    class Settings(PPO.Settings):
+    class Settings(SelfPlay.Settings):
         entropy: Schedule = (0.03, 0.005)
         normalise: bool = False
-        pull: Schedule = (0.1, 0.1)
-        averaging: tuple[Span, Span] = (0.03, 0.1)
-        spread: Amount = 0.0
+        clip: Share = 0.2
+        pull: Schedule = (0.1, 0.1)  # the weight of KL(actor, magnet)
+        averaging: tuple[Span, Span] = (0.03, 0.1)  # the magnet's memory, as a share of the run
+        spread: Amount = 0.0  # the weight of KL(uniform, actor), which keeps every legal move in use
 
     defaults: ClassVar = {
         "sorts": {
@@ -41,7 +40,7 @@ class Magnet(PPO):
             "spread": 0.001,
         },
         "sorts-small": {"learning_rate": (0.0375, 0.005), "entropy": (0.05, 0.008), "pull": 0.04, "averaging": 0.04},
-        "mainspring": {"entropy": (0.02, 0.002), "averaging": 0.04},
+        "mainspring": {"learning_rate": (0.01, 0.002), "entropy": (0.02, 0.002), "averaging": 0.04},
         "mainspring-crowded": {
             "learning_rate": (0.012, 0.001),
             "entropy": (0.012, 0.0006),
@@ -52,32 +51,20 @@ class Magnet(PPO):
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
-        self.parts["magnet"] = self.magnet = self.actor.twin()
-        self.before: float | None = None  # the progress at the last update
+        self.magnet = self.actor.copy()
 
-    def learn(self, progress: float) -> dict[str, float]:
-        figures = super().learn(progress)
-        elapsed = float(progress == 0) if self.before is None else progress - self.before
-        self.magnet.move_toward(self.actor, min(elapsed / at(self.settings.averaging, progress), 1.0))
-        self.before = progress
-        return figures
+    def loss(self, batch: Batch) -> Tensor:
+        loss = super().loss(batch)
+        if pull := self.scheduled(self.settings.pull):
+            loss += pull * batch.kl(self.magnet).mean()
+        if spread := self.settings.spread:
+            legal = batch.masks.float()
+            loss -= spread * ((legal * batch.log_probs).sum(dim=1) / legal.sum(dim=1)).mean()
+        return loss
 
-    def ascent(self, logits: Tensor, part: Lesson) -> Tensor:
-        """With the gradient of −spread × KL(uniform, learner)."""
-        ascent = super().ascent(logits, part)
-        if self.settings.spread:
-            ascent += self.settings.spread * (part.barriers.softmax(dim=0) - (logits + part.barriers).softmax(dim=0))
-        return ascent
+    def after_update(self) -> None:
+        rate = self.pace / self.scheduled(self.settings.averaging) if self.progress else 1.0
+        self.magnet.move_toward(self.actor, min(rate, 1.0))
 
-    def anchor(self, observations: Tensor, barriers: Tensor) -> Tensor:
-        return self.magnet.logs(observations, barriers) if any(self.settings.pull) else barriers
-
-    def penalties(self, logs: Tensor, part: Lesson) -> Tensor:
-        """Their mean is pull × KL(learner, magnet) − bonus × entropy."""
-        return super().penalties(logs, part).add_(logs - part.anchor, alpha=at(self.settings.pull, self.progress))
-
-    def shown(self) -> MLP:
-        return self.magnet
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(magnet_state(state, self.settings) if "learner" in state else state)
+    def agent(self) -> Any:
+        return self.magnet.to_network()

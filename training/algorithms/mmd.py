@@ -9,21 +9,18 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from training.algorithms.ppo import PPO, Lesson
-from training.recipe import Schedule, at
+from training.algorithms.parts.batch import Batch
+from training.algorithms.self_play import SelfPlay
+from training.recipe import Schedule
 
 
-class MMD(PPO):
+class MMD(SelfPlay):
     @dataclass(frozen=True)
-    class Settings(PPO.Settings):
-        pull: Schedule = (0.05, 0.05)
+    class Settings(SelfPlay.Settings):
+        pull: Schedule = (0.05, 0.05)  # the weight of KL(actor, the policy that played)
 
-    defaults: ClassVar = {
-        "sorts": {"learning_rate": (0.015, 0.002), "entropy": (0.12, 0.02), "pull": 1.25},
-        "mainspring": {"learning_rate": (0.003, 0.0004), "entropy": (0.75, 0.125), "pull": 1.5},
-    }
+    defaults: ClassVar = {"sorts": {"pull": 1.25, "clip": 0.2}, "mainspring": {"pull": 1.5, "clip": 0.2}}
 
-    def penalties(self, logs: Tensor, part: Lesson) -> Tensor:
-        """Their mean is pull × KL(learner, its last self) − bonus × entropy."""
-        old = part.old.clamp(min=1e-30).log_()
-        return super().penalties(logs, part).add_(logs - old, alpha=at(self.settings.pull, self.progress))
+    def loss(self, batch: Batch) -> Tensor:
+        kl = (batch.probs * (batch.log_probs - batch.old_log_probs)).sum(dim=1)
+        return super().loss(batch) + self.scheduled(self.settings.pull) * kl.mean()

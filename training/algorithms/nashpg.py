@@ -4,50 +4,38 @@ Each round solves the game as regularised toward the reference, and its result i
 Departures: those of `ppo`; one network plays both seats; and a round is a share of the run, not a count of updates.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import Tensor
 
 from duel_core import Game
-from training.algorithms.ppo import PPO, Lesson
-from training.recipe import Count, Schedule, at
+from training.algorithms.parts.batch import Batch
+from training.algorithms.self_play import SelfPlay
+from training.recipe import Count, Schedule
+
+_DUELS = {"entropy": (0.08, 0.012), "clip": 0.2}
 
 
-class NashPG(PPO):
+class NashPG(SelfPlay):
     @dataclass(frozen=True)
-    class Settings(PPO.Settings):
+    class Settings(SelfPlay.Settings):
         entropy: Schedule = (0.05, 0.05)
-        pull: Schedule = (0.2, 0.2)
-        rounds: Count = 25
+        pull: Schedule = (0.2, 0.2)  # the weight of KL(actor, reference)
+        rounds: Count = 25  # references in the whole run
 
     defaults: ClassVar = {
-        "sorts": {"learning_rate": (0.015, 0.002), "entropy": (0.08, 0.012), "pull": 0.4, "rounds": 20},
-        "mainspring": {"learning_rate": (0.0075, 0.001), "entropy": (0.08, 0.012), "pull": 1.2, "rounds": 50},
+        "sorts": _DUELS | {"learning_rate": (0.015, 0.002), "pull": 0.4, "rounds": 20},
+        "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001), "pull": 1.2, "rounds": 50},
     }
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
-        self.parts["reference"] = self.reference = self.actor.twin()
-        self.round = 0
+        self.reference = self.actor.copy()
 
-    def learn(self, progress: float) -> dict[str, float]:
-        if self.round != (now := int(progress * self.settings.rounds)):
-            self.round = now
+    def loss(self, batch: Batch) -> Tensor:
+        return super().loss(batch) + self.scheduled(self.settings.pull) * batch.kl(self.reference).mean()
+
+    def after_update(self) -> None:
+        if self.round_ends(self.settings.rounds):
             self.reference.move_toward(self.actor)
-        return super().learn(progress)
-
-    def anchor(self, observations: Tensor, barriers: Tensor) -> Tensor:
-        return self.reference.logs(observations, barriers)
-
-    def penalties(self, logs: Tensor, part: Lesson) -> Tensor:
-        """Their mean is pull × KL(learner, reference) − bonus × entropy."""
-        return super().penalties(logs, part).add_(logs - part.anchor, alpha=at(self.settings.pull, self.progress))
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"round": self.round}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        self.round = state["round"]

@@ -7,58 +7,36 @@ Departures: one pair of networks plays both seats; many games are played between
 SGD; the target is double Q-learning's; and a resumed run fills its replay memory anew.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy import ndarray
+from torch.nn.functional import cross_entropy, mse_loss
 
 from duel_core import Game
-from training.algorithms.arena import Arena, ArenaSettings
-from training.algorithms.networks import MLP, descend, optimiser, together
-from training.algorithms.protocol import Algorithm
-from training.algorithms.rollout import OPEN, OVER, Rollout
-from training.recipe import Count, Share, at
+from training.algorithms.learner import Learner
+from training.algorithms.parts.arena import Arena
+from training.algorithms.parts.memory import Memory
+from training.algorithms.parts.networks import together
+from training.algorithms.parts.trajectories import OPEN, OVER, Trajectories
+from training.recipe import Count, Share
 
 AVERAGE, RESPONSE = range(2)
 
 
-class Memory:
-    """Columns with room for so many rows. When full it drops the oldest or, as a `reservoir`, keeps a fair sample."""
-
-    def __init__(self, room: int, reservoir: bool, rng: np.random.Generator) -> None:
-        self.room, self.reservoir, self.rng = room, reservoir, rng
-        self.columns: list[ndarray] = []
-        self.seen = 0
-
-    def add(self, *columns: ndarray) -> None:
-        self.columns = self.columns or [np.zeros((self.room, *each.shape[1:]), each.dtype) for each in columns]
-        numbers = self.seen + np.arange(len(columns[0]))
-        self.seen += len(numbers)
-        places = numbers % self.room
-        if self.reservoir:
-            places = np.where(numbers < self.room, numbers, self.rng.integers(numbers + 1))
-        kept = np.flatnonzero(places < self.room)
-        for held, new in zip(self.columns, columns, strict=True):
-            held[places[kept]] = new[kept]
-
-    def sample(self, size: int) -> list[ndarray]:
-        rows = self.rng.integers(min(self.seen, self.room), size=size)
-        return [column.take(rows, axis=0) for column in self.columns]
-
-
-class NFSP(Algorithm):
+class NFSP(Learner):
     @dataclass(frozen=True)
-    class Settings(ArenaSettings):
-        samples: Count = 1024  # from a memory, in each update
+    class Settings(Learner.Settings):
+        samples: Count = 1024  # from a memory, in each update, in place of `batch_size`
         anticipation: Share = 0.1  # the share of games in which a seat plays its best response
-        exploration: tuple[Share, Share] = (0.2, 0.02)
+        exploration: tuple[Share, Share] = (0.2, 0.02)  # that response's ε
         updates: Count = 8  # of each network, for each rollout
-        target_every: Count = 8  # updates
-        replay: Count = 200_000
-        reservoir: Count = 400_000
+        target_every: Count = 8  # updates between copies to the target network
+        replay: Count = 200_000  # moves in the response's memory
+        reservoir: Count = 400_000  # moves in the average policy's
 
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.006, 0.0008), "anticipation": 0.75},
@@ -67,85 +45,69 @@ class NFSP(Algorithm):
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
-        rng, encoding = np.random.default_rng(seed), game.encoding(settings.encoding)
-        self.average = MLP((encoding.size, *settings.actor, encoding.actions), 0.01, rng, settings.device)
-        self.values = MLP((encoding.size, *settings.critic, encoding.actions), 0.01, rng, settings.device)
-        self.target, self.updates = self.values.twin(), 0
-        self.average_steps, self.values_steps = optimiser(self.average, settings), optimiser(self.values, settings)
-        names = ("average", "values", "target", "average_steps", "values_steps")
-        self.parts = {name: getattr(self, name) for name in names}
-        self.replay = Memory(settings.replay, False, rng.spawn(1)[0])
-        self.reservoir = Memory(settings.reservoir, True, rng.spawn(1)[0])
-        self.arena = Arena(game, settings, rng, (1 - settings.anticipation, settings.anticipation))
+        self.average, self.q = self.new_actor(settings.actor), self.new_actor(settings.critic)
+        self.average_optimiser, self.q_optimiser = self.new_optimiser(self.average), self.new_optimiser(self.q)
+        self.target, self.updates = self.q.copy(), 0
+        self._replay = Memory(settings.replay, False, self.rng.spawn(1)[0])
+        self.reservoir = Memory(settings.reservoir, True, self.rng.spawn(1)[0])
+        self._arena = Arena(game, settings, self.rng, (1 - settings.anticipation, settings.anticipation))
 
     def learn(self, progress: float) -> dict[str, float]:
-        settings, rate = self.settings, at(self.settings.learning_rate, progress)
-        self.exploration = at(settings.exploration, progress)
-        self._remember(rollout := self.arena.play(self._policies))
+        settings = self.settings
+        self.advance(progress)
+        self._remember(played := self._arena.play(self._policies))
 
-        def improve(step: Callable[[float], None], memory: Memory) -> None:
+        def improve(update: Callable[[], None], memory: Memory) -> None:
             for _ in range(settings.updates * settings.epochs if memory.seen else 0):
-                step(rate)
+                update()
 
         together(
             settings.threads,
-            lambda: improve(self._improve_response, self.replay),
+            lambda: improve(self._improve_response, self._replay),
             lambda: improve(self._improve_average, self.reservoir),
         )
-        for network in (self.average, self.values):
-            network.refuse_divergence(network.tensor(rollout.observations[:64]), rate)
-        return {"moves": rollout.moves}
+        self.average.refuse_divergence(played.observations)
+        self.q.refuse_divergence(played.observations)
+        return {"moves": played.moves}
 
     def _policies(self, observations: ndarray, masks: ndarray) -> ndarray:
-        values = self.values.outputs(self.values.tensor(observations)) + self.values.barriers(masks)
-        response = masks * (self.exploration / masks.sum(axis=1, keepdims=True)).astype(np.float32)
-        response[np.arange(len(masks)), values.cpu().numpy().argmax(axis=0)] += 1 - self.exploration
-        return np.hstack([self.average.odds(observations, masks), response[:, None]])
+        q, epsilon = self.q, self.scheduled(self.settings.exploration)
+        best = q.mask(q.infer(q.tensor(observations)), q.tensor(masks)).cpu().numpy().argmax(axis=1)
+        response = masks * (epsilon / masks.sum(axis=1, keepdims=True)).astype(np.float32)
+        response[np.arange(len(masks)), best] += 1 - epsilon
+        return np.stack([self.average.probabilities(observations, masks), response], axis=1)
 
-    def _remember(self, rollout: Rollout) -> None:
-        following, masks = rollout.following(), rollout.masks
-        observations = torch.as_tensor(rollout.observations).half().numpy()  # which halves the memories
+    def _remember(self, played: Trajectories) -> None:
+        following, masks = played.following(), played.masks
+        observations = torch.as_tensor(played.observations).half().numpy()  # which halves the memories
         settled = np.nonzero(following != OPEN)
-        rows, actions, ticks = rollout.rows[settled], rollout.actions[settled], following[settled]
-        rewards = rollout.returns(np.zeros(len(masks), np.float32), 0)[settled]
-        after = rollout.rows[ticks, settled[1]]  # any row, where the game is over
-        self.replay.add(observations[rows], actions, rewards, ticks != OVER, observations[after], masks[after])
-        responded = rollout.policies[settled] == RESPONSE
+        rows, actions, ticks = played.rows[settled], played.actions[settled], following[settled]
+        rewards = played.returns(np.zeros(played.rows.shape, np.float32), 0)[settled]
+        after = played.rows[ticks, settled[1]]  # any row, where the game is over
+        self._replay.add(observations[rows], actions, rewards, ticks != OVER, observations[after], masks[after])
+        responded = played.policies[settled] == RESPONSE
         self.reservoir.add(observations[rows[responded]], masks[rows[responded]], actions[responded])
 
-    def _improve_response(self, rate: float) -> None:
-        network = self.values
-        *columns, masks = self.replay.sample(self.settings.samples)
-        observations, actions, rewards, goes_on, after = map(network.tensor, columns)
-        best = (network.outputs(after) + network.barriers(masks)).max(dim=0, keepdim=True).indices
-        targets = rewards + goes_on * self.target.outputs(after).gather(0, best)
-        values = network(observations).gather(0, actions.long()[None])
-        descend(self.values_steps, rate, values, (values.detach() - targets) / len(rewards))
+    def _improve_response(self) -> None:
+        q, sample = self.q, self._replay.sample(self.settings.samples)
+        observations, actions, rewards, goes_on, after, masks = map(q.tensor, sample)
+        best = q.mask(q.infer(after), masks).max(dim=1, keepdim=True).indices
+        targets = rewards + goes_on * self.target.infer(after).gather(1, best)[:, 0]
+        self.gradient_step(self.q_optimiser, mse_loss(q(observations).gather(1, actions[:, None])[:, 0], targets) / 2)
         self.updates += 1
         if self.updates % self.settings.target_every == 0:
-            self.target.move_toward(network)
+            self.target.move_toward(q)
 
-    def _improve_average(self, rate: float) -> None:
-        network = self.average
-        observations, masks, actions = self.reservoir.sample(self.settings.samples)
-        logs = (network(network.tensor(observations)) + network.barriers(masks)).log_softmax(dim=0)
-        loss = -logs.gather(0, network.tensor(actions).long()[None]).mean()
-        descend(self.average_steps, rate, loss, torch.ones_like(loss))
+    def _improve_average(self) -> None:
+        average = self.average
+        observations, masks, actions = map(average.tensor, self.reservoir.sample(self.settings.samples))
+        self.gradient_step(self.average_optimiser, cross_entropy(average.mask(average(observations), masks), actions))
 
     def agent(self) -> Any:
-        return self.average.frozen(self.game.masked)
-
-    def state(self) -> dict[str, Any]:
-        counts = {"reservoir": self.reservoir.columns, "seen": self.reservoir.seen, "updates": self.updates}
-        return {name: part.state_dict() for name, part in self.parts.items()} | counts
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        for name, part in self.parts.items():
-            part.load_state_dict(state[name])
-        self.reservoir.columns, self.reservoir.seen, self.updates = state["reservoir"], state["seen"], state["updates"]
+        return self.average.to_network()
 
     @classmethod
     def memory_needed(cls, game: Game, settings: Any) -> int:
         encoding = game.encoding(settings.encoding)
         memories = (2 * settings.replay + settings.reservoir) * (2 * encoding.size + encoding.actions + 8)
-        return settings.memory_needed(game, 16) + memories
+        return super().memory_needed(game, settings) + memories

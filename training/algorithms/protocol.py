@@ -1,4 +1,4 @@
-"""What an algorithm must offer. `examples/hedge.py` is a whole one."""
+"""What an algorithm must offer. `examples/hedge.py` is a whole one; `self_play.py` leaves only a loss to write."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,7 +12,15 @@ class Algorithm(ABC):
     """A way to learn a game. The trainer supplies the rest: settings, the folder, resuming, grading and the report."""
 
     Settings: ClassVar[Any] = Recipe  # extend it, as a frozen dataclass, with settings of your own
-    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # settings that differ from those, by the game's name
+    # Settings that differ from those, by the game's name. A subclass's are laid over its base's.
+    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "sorts": {"encoding": "letters", "greedy": True, "steps": 12_000_000, "grade_every": 4_000_000},
+        "sorts-small": {"encoding": "letters", "greedy": True, "steps": 9_000_000, "grade_every": 1_000_000},
+        "mainspring": {"steps": 4_000_000, "grade_every": 500_000},
+        "mainspring-crowded": {"steps": 18_000_000, "grade_every": 2_000_000},
+    }
+    # What `duel compare --tune` may vary: a range as a tuple, or choices as a list. A subclass adds to its base's.
+    search: ClassVar[Mapping[str, Any]] = {}
     revision: ClassVar[int] = 1  # of a built-in one. It rises whenever its learning changes, so that its runs go stale
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
@@ -39,13 +47,7 @@ class Algorithm(ABC):
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on from a `state`."""
 
-    # An algorithm may add these.
-
-    def sb3_file(self) -> bytes | None:
-        """The agent as a stable-baselines3 zip."""
-        return None
-
     @classmethod
     def memory_needed(cls, game: Game, settings: Any) -> int:
-        """An estimate in bytes, by which a run that cannot fit is refused at once."""
+        """Optional: an estimate in bytes, by which a run that cannot fit is refused at once."""
         return 0

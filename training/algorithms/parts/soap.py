@@ -1,6 +1,14 @@
 """SOAP (Vyas et al., arXiv 2409.11321): Adam, in the eigenvectors of each weight matrix's gradient covariances.
 
 A step costs a few products of small matrices, which is little beside a minibatch's, and goes much further than Adam's.
+
+Departures from the paper:
+- A layer's bias is one more column of its weight, and shares its bases.
+- The bases begin as the identity and take one step of power iteration, where the paper begins with an exact
+  decomposition. They take another every 20 steps, before that step's update.
+- The covariances take in every second gradient, before the update and not after it.
+- Momentum is kept in the rotated space, and is carried over to each new basis. That gives the same update.
+- β₁ is 0.9, β₂ is 0.99 for the covariances too, and there is no weight decay.
 """
 
 from collections.abc import Iterable
@@ -9,15 +17,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-MOMENTUM, MEMORY = 0.9, 0.99
+BETA1, BETA2 = 0.9, 0.99
 REFRESH = 20  # steps between updates of the eigenvectors
 
 
 class Soap(torch.optim.Optimizer):
-    """For linear layers: the parameters come in pairs, and a bias is taken as one more column of its weight."""
+    """For linear layers: the parameters come in pairs, of a weight and its bias."""
 
-    def __init__(self, parameters: Iterable[Tensor]) -> None:
-        super().__init__(parameters, {"lr": 0.0})
+    def __init__(self, parameters: Iterable[Tensor], lr: float = 0.003) -> None:
+        super().__init__(parameters, {"lr": lr})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -37,17 +45,17 @@ def _direction(state: dict[str, Any], gradient: Tensor) -> Tensor:
             state[f"{side}_covariance"] = torch.zeros_like(state[side])
     state["step"] = step = state["step"] + 1
     if step % 2:
-        state["left_covariance"].addmm_(gradient, gradient.T, beta=MEMORY**2)
-        state["right_covariance"].addmm_(gradient.T, gradient, beta=MEMORY**2)
+        state["left_covariance"].addmm_(gradient, gradient.T, beta=BETA2**2)
+        state["right_covariance"].addmm_(gradient.T, gradient, beta=BETA2**2)
     if step % REFRESH == 1:
         mean = state["left"] @ state["mean"] @ state["right"].T
         for axis, side in enumerate(("left", "right")):
             _refresh(state, side, axis)
         state["mean"] = state["left"].T @ mean @ state["right"]
     rotated = state["left"].T @ gradient @ state["right"]
-    state["mean"].lerp_(rotated, 1 - MOMENTUM)
-    state["square"].lerp_(rotated.square_(), 1 - MEMORY)
-    spread = state["square"].sqrt().mul_((1 - MOMENTUM**step) / (1 - MEMORY**step) ** 0.5).add_(1e-8)
+    state["mean"].lerp_(rotated, 1 - BETA1)
+    state["square"].lerp_(rotated.square_(), 1 - BETA2)
+    spread = state["square"].sqrt().mul_((1 - BETA1**step) / (1 - BETA2**step) ** 0.5).add_(1e-8)
     return state["left"] @ (state["mean"] / spread) @ state["right"].T
 
 

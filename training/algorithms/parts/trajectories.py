@@ -1,10 +1,10 @@
 """A stretch of play in many games, with each distinct observation held once.
 
-Games repeat their positions, so a network is run once for each distinct observation, and the moves made there are
-summed onto it. That is the same gradient as one pass for each move, at a fraction of the cost.
+Games repeat their positions, so a network is run once for each distinct observation, and each move looks its row up.
+That gives the same gradient as one pass for each move, at a fraction of the cost.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray
@@ -66,7 +66,7 @@ def _number(
 
 
 @dataclass
-class Rollout:
+class Trajectories:
     """In each game the learner makes one move a tick, for whichever seat is due. It is valid until the next is played.
 
     A seat's move is settled when it next moves, or the game ends. So tick 0 holds each game's move that the last
@@ -75,27 +75,25 @@ class Rollout:
 
     observations: ndarray  # these three have a row for each distinct observation
     masks: ndarray
-    odds: ndarray  # [row, policy, action]
+    probabilities: ndarray  # [row, policy, action]
     rows: ndarray  # the rest are [tick, game]
     seats: ndarray
     policies: ndarray
     actions: ndarray
     ended: ndarray  # whether the game ended before the next tick
-    results: ndarray  # if so, seat 0's reward
+    results: ndarray  # if so, seat 0's payoff, as a share of the game's largest
     carried: ndarray  # [game]
+    carried_probabilities: ndarray  # [game, action]: those with which the moves of tick 0 were made
     moves: int  # the opponents' too
 
     @property
     def steps(self) -> int:
         return self.rows[1:-1].size
 
-    def shuffled(self, rng: np.random.Generator) -> "Rollout":
-        """The same, with its distinct observations in a random order."""
-        order = rng.permutation(len(self.masks))
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        tables = {name: getattr(self, name).take(order, axis=0) for name in ("observations", "masks", "odds")}
-        return replace(self, rows=places[self.rows], **tables)
+    @property
+    def entropy(self) -> float:
+        """An estimate of the first policy's, from the moves of one tick."""
+        return -float(np.log(self.probabilities[self.rows[1], 0, self.actions[1]]).mean())
 
     def following(self) -> ndarray:
         """The tick of the same seat's next move, or OVER or OPEN."""
@@ -104,15 +102,15 @@ class Rollout:
         following[0, ~self.carried] = OPEN
         return following
 
-    def returns(self, values: ndarray, keep: float, bonuses: ndarray | float = 0, shared: bool = False) -> ndarray:
-        """Each move's λ-return for its seat, where λ is `keep`; NaN if it is not settled.
+    def returns(self, values: ndarray, lam: float, rewards: ndarray | float = 0, shared: bool = False) -> ndarray:
+        """Each move's λ-return for its seat; NaN if it is not settled.
 
-        `values` are by row. A move's bonus is paid to its seat by the other. If `shared`, a value holds for both seats,
-        with the sign changed, so that a move is settled by the very next one.
+        `values` and `rewards` are [tick, game]. A move's reward is paid to its seat by the other, beside the game's.
+        If `shared`, a value holds for both seats, with the sign changed, so that a move is settled by the next one.
         """
-        earned = self.results + (1 - 2 * self.seats) * np.asarray(bonuses, np.float32)
+        earned = self.results + (1 - 2 * self.seats) * np.asarray(rewards, np.float32)
         returns, ahead = np.empty_like(earned), np.full((self.rows.shape[1], 2), np.nan, np.float32)
-        _look_back(self.seats, self.ended, earned, values[self.rows], float(keep), shared, ahead, returns)
+        _look_back(self.seats, self.ended, earned, values, float(lam), shared, ahead, returns)
         returns[0, shared | ~self.carried] = np.nan
         return returns
 
@@ -128,7 +126,7 @@ def _link(seats: ndarray, ended: ndarray, ahead: ndarray, following: ndarray) ->
 
 @kernel
 def _look_back(
-    seats: ndarray, ended: ndarray, earned: ndarray, values: ndarray, keep: float, shared: bool, ahead: ndarray,
+    seats: ndarray, ended: ndarray, earned: ndarray, values: ndarray, lam: float, shared: bool, ahead: ndarray,
     returns: ndarray,
 ) -> None:  # fmt: skip
     """`ahead` is what each seat of each game can expect from here on."""
@@ -140,6 +138,6 @@ def _look_back(
             ahead[game, 1] -= earned[tick, game]
             returns[tick, game] = seen = ahead[game, seat]
             value = values[tick, game]
-            ahead[game, seat] = value if np.isnan(seen) else value + keep * (seen - value)
+            ahead[game, seat] = value if np.isnan(seen) else value + lam * (seen - value)
             if shared:
                 ahead[game, 1 - seat] = -ahead[game, seat]

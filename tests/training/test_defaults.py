@@ -1,0 +1,87 @@
+"""What a user wrote in a Settings class is what runs."""
+
+import pickle
+from dataclasses import asdict, dataclass, field
+from typing import ClassVar
+
+import pytest
+
+import agents
+import training
+from duel_core import InputError
+
+cloudpickle = pytest.importorskip("cloudpickle")
+pytest.importorskip("torch")
+pytestmark = pytest.mark.torch
+
+from training.algorithms.defaults import default_recipe  # noqa: E402
+from training.recipe import amend  # noqa: E402
+
+GAME = agents.make_game("sorts-small")
+
+
+def test_a_field_of_ones_own_keeps_its_default_whatever_it_is_called():
+    class Mine(training.Algorithm):
+        @dataclass(frozen=True)
+        class Settings(training.Algorithm.Settings):
+            batch_size: int = 256
+            learning_rate: float = 0.5
+            optimiser: str = "sgd"
+
+    recipe = default_recipe(GAME, Mine)
+    assert (recipe.batch_size, recipe.learning_rate, recipe.optimiser) == (256, 0.5, "sgd")
+    assert (recipe.encoding, recipe.steps) == ("letters", 9_000_000)
+
+
+@pytest.mark.parametrize("base", ["ppo", "magnet", "rnad"])
+def test_a_field_that_is_declared_again_beats_the_bases_default_for_the_game(base):
+    class Mine(training.algorithms.find(base)):
+        @dataclass(frozen=True)
+        class Settings(training.algorithms.find(base).Settings):
+            batch_size: int = 256
+            learning_rate: float = 3e-4
+            gae_lambda = 0.95
+            greedy: bool = False
+            minutes: float = 30.0
+            gradings: int = 5
+            opponents: dict[str, float] = field(default_factory=lambda: {"past": 1.0})
+
+    written = {"batch_size": 256, "learning_rate": 3e-4, "gae_lambda": 0.95, "greedy": False, "minutes": 30}
+    written |= {"steps": None, "gradings": 5, "opponents": {"past": 1}}
+    for kind in (Mine, type("Heir", (Mine,), {})):
+        assert asdict(default_recipe(GAME, kind)) == asdict(default_recipe(GAME, Mine.__base__)) | written
+
+
+def test_ones_own_defaults_for_a_game_are_laid_over_the_bases():
+    class Mine(training.SelfPlay):
+        @dataclass(frozen=True)
+        class Settings(training.SelfPlay.Settings):
+            clip: float = 0.3
+
+        defaults: ClassVar = {"sorts": {"clip": 0.5, "moves": 1000}}
+
+    recipe = default_recipe(GAME, Mine)
+    assert (recipe.clip, recipe.moves, recipe.steps, recipe.optimiser) == (0.5, 1000, None, "soap")
+    assert default_recipe(agents.make_game("mainspring"), Mine).clip == 0.3
+
+
+def test_a_setting_may_have_capitals():
+    @dataclass(frozen=True)
+    class Settings(training.Algorithm.Settings):
+        K: int = 1
+        k: int = 2
+        Rate: float = 0.5
+
+    recipe = amend(Settings(), {"K": "3", "k": 4, "rate": 1, "Seed": 7})
+    assert (recipe.K, recipe.k, recipe.Rate, recipe.seed) == (3, 4, 1, 7)
+
+
+def test_settings_keep_their_bounds_when_they_are_sent_by_value():
+    @dataclass(frozen=True)
+    class Settings(training.SelfPlay.Settings):
+        rate: float = 0.5
+
+    bounds = pickle.loads(cloudpickle.dumps(Settings.__dataclass_fields__["clip"].type))
+    assert bounds == Settings.__dataclass_fields__["clip"].type
+    with pytest.raises(InputError, match="clip must be a number from 0 to 1"):
+        amend(pickle.loads(cloudpickle.dumps(Settings))(), {"clip": 2})

@@ -1,0 +1,143 @@
+"""Where the neural algorithms play: many games, in which the learner holds both seats, or one against an opponent."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from duel_core import Agent, Game
+from duel_core.agent import shares
+from duel_core.compiled.jit import kernel
+from duel_core.engine.game_batch import GameBatch
+from duel_core.engine.player import Player
+from training.algorithms.parts.trajectories import OPEN, Distinct, Trajectories
+
+POOL = 32_768  # starting positions, when some are varied
+BOTH = 3  # seats, as bits
+
+
+class Arena:
+    """At each deal, each seat draws one of the learner's policies, with the probabilities in `policies`."""
+
+    def __init__(self, game: Game, settings: Any, rng: np.random.Generator, policies: Sequence[float] = (1.0,)) -> None:
+        self.encoding, self.ticks, self.rng = game.encoding(settings.encoding), settings.rollout + 2, rng
+        # A best response steers into positions that self-play never visits, so some games begin in random ones.
+        varied = round(settings.varied_starts * POOL)
+        starts = [game.random_position(rng) if index < varied else None for index in range(POOL)] if varied else None
+        self.batch = GameBatch(game, settings.envs, starts=starts)
+        self.batch.seed(int(rng.integers(2**62)))
+        self.games, self.policy_shares = np.arange(settings.envs), policies
+        self.distinct = Distinct(self.encoding, self.ticks * settings.envs)
+        self.table = np.empty((self.ticks * settings.envs, len(policies), self.encoding.actions), np.float32)
+        self.opponent_of, self.held = np.zeros((2, settings.envs), np.int64)  # the learner's seats, as bits
+        self.policy_of = np.zeros((settings.envs, 2), np.int64)
+        self.players: dict[Agent | None, Player] = {}
+        self.moves = 0
+        self.opponents: list[Agent | None] = []
+        self.meet([(None, 1.0)])
+        self._load_kernels()
+
+    def _load_kernels(self) -> None:
+        """By a rollout that is thrown away, so that no compiling is timed as training."""
+        played = self.play(lambda _, masks: (masks / masks.sum(axis=1, keepdims=True))[:, None])
+        played.returns(np.zeros(played.rows.shape, np.float32), 1)
+        self.deal_all()
+
+    def meet(self, opponents: Sequence[tuple[Agent | None, float]]) -> None:
+        """The opponents that games draw, by weight. None is the learner.
+
+        A game in play goes on against whoever has its place in the list, unless the list has another shape.
+        """
+        before, self.opponents = self.opponents, [agent for agent, _ in opponents]
+        self.opponent_shares = shares(weight for _, weight in opponents)
+        self.players = {each: self.players.get(each) or Player(each, self.batch) for each in self.opponents if each}
+        if [each is None for each in before] != [each is None for each in self.opponents]:
+            self.deal_all()
+
+    def deal_all(self) -> None:
+        self._deal(self.games)
+        self._await_learner(np.zeros(len(self.games), np.bool_), np.zeros(len(self.games), np.float32))
+        self.carried = np.zeros(len(self.games), np.bool_)
+        self.open_moves = (*self._observe()[1:], *np.zeros((3, len(self.games)), np.int64))
+        self.open_probabilities = np.ones((len(self.games), self.encoding.actions), np.float32)
+
+    def play(self, policy: Callable[[ndarray, ndarray], ndarray]) -> Trajectories:
+        """`policy(observations, masks)` gives probabilities as [row, policy, action], and is asked about each once."""
+        distinct, shape = self.distinct, (self.ticks, len(self.games))
+        rows, actions, policies = np.zeros((3, *shape), np.int64)
+        seats, ended, results = np.zeros(shape, np.int8), np.zeros(shape, np.bool_), np.zeros(shape, np.float32)
+        distinct.clear()
+        known = 0
+        for tick in range(1, self.ticks - 1):
+            movers, observations, masks = self._observe()
+            seats[tick], rows[tick] = movers, distinct.rows_of(observations, masks)
+            if known < distinct.count:
+                new, known = slice(known, distinct.count), distinct.count
+                self.table[new] = policy(distinct.observations[new], distinct.masks[new])
+            policies[tick] = self.policy_of[self.games, movers] if len(self.policy_shares) > 1 else 0
+            _draw(self.table, rows[tick], policies[tick], self.rng.random(len(movers)), actions[tick])
+            self.batch.act(self.games, movers, self.encoding, actions[tick])
+            self.moves += len(movers)
+            self._await_learner(ended[tick], results[tick])
+
+        seats[-1], observations, masks = self._observe()
+        rows[-1] = distinct.rows_of(observations, masks)
+        observations, masks, seats[0], policies[0], actions[0] = self.open_moves
+        rows[0] = distinct.rows_of(observations, masks)
+        self.table[known : distinct.count] = 1  # nobody moves at these in this rollout, so the policy is not asked
+        seen = distinct.observations[: distinct.count], distinct.masks[: distinct.count], self.table[: distinct.count]
+        carried = self.carried, self.open_probabilities
+        played = Trajectories(*seen, rows, seats, policies, actions, ended, results, *carried, self.moves)
+        self._carry_over(played)
+        self.moves = 0
+        return played
+
+    def _carry_over(self, played: Trajectories) -> None:
+        is_open = played.following()[:-1] == OPEN
+        is_open[0] &= played.carried
+        self.carried, last = is_open.any(axis=0), (is_open.argmax(axis=0), self.games)
+        seen = played.observations[played.rows[last]], played.masks[played.rows[last]]
+        self.open_moves = (*seen, played.seats[last], played.policies[last], played.actions[last])
+        self.open_probabilities = played.probabilities[played.rows[last], played.policies[last]]
+        self.open_probabilities[is_open[0]] = played.carried_probabilities[is_open[0]]
+
+    def _observe(self) -> tuple[ndarray, ndarray, ndarray]:
+        """Where both seats are due, seat 0 goes first. Its move stays secret, as the rules have it."""
+        seats = 1 - (self.batch.states["board"]["movers"] & self.held & 1)
+        return seats, *self.batch.observe(self.games, seats, self.encoding)
+
+    def _await_learner(self, ended: ndarray, results: ndarray) -> None:
+        """Let the opponents move, and deal new games, until the learner is due in all. Each first result is noted."""
+        game, boards = self.batch.game, self.batch.states["board"]
+        while len(games := np.flatnonzero(boards["movers"] & self.held == 0)):
+            is_over = boards["movers"][games] == 0
+            over, waiting = games[is_over], games[~is_over]
+            first = over[~ended[over]]
+            ended[first], results[first] = True, game.payoffs(self.batch.states[first]) / game.largest_payoff
+            self._deal(over)
+            for index in np.unique(self.opponent_of[waiting]):
+                own = waiting[self.opponent_of[waiting] == index]
+                self.players[self.opponents[index]].play(own, self.held[own] & 1)
+            self.moves += len(waiting)
+
+    def _deal(self, games: ndarray) -> None:
+        self.batch.begin(rows=games)
+        if self.players:
+            self.opponent_of[games] = drawn = self.rng.choice(len(self.opponents), len(games), p=self.opponent_shares)
+            is_self = np.array([agent is None for agent in self.opponents])[drawn]
+            self.held[games] = np.where(is_self, BOTH, self.rng.integers(1, 3, len(games)))
+        else:
+            self.held[games] = BOTH
+        if len(self.policy_shares) > 1:
+            self.policy_of[games] = self.rng.choice(len(self.policy_shares), (len(games), 2), p=self.policy_shares)
+
+
+@kernel
+def _draw(table: ndarray, rows: ndarray, policies: ndarray, tickets: ndarray, actions: ndarray) -> None:
+    for game, ticket in enumerate(tickets):
+        for action, share in enumerate(table[rows[game], policies[game]]):
+            actions[game] = action if share > 0 else actions[game]
+            ticket -= share
+            if ticket < 0:
+                break
