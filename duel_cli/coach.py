@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.reports.review import Turn
+from agents.reports.scores import Scale
 from agents.reports.tables import cost_text, mix_text
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View
@@ -36,10 +37,12 @@ def hint(game: Game, view: View, seat: int) -> Hint:
         advice = f"would choose {game.guide().either(view, [move.action for move in mix])}"
     else:
         advice = f"would choose at random, with these odds: {mix_text({m.name: m.probability for m in mix})}"
-    score = (1 + max(move.value for move in values)) / 2
+    score = Scale.of(game).score(max(move.value for move in values))
     outlook = {0.0: "you cannot avoid losing", 1.0: "you are sure to win"}.get(
         score, f"your chances are {min(max(score, 0.01), 0.99):.0%}"
     )
+    if game.has_stakes:
+        outlook = f"your expected payoff is {score:+z.3f}"
     text = f"Hint: a perfect player {advice}. If both sides play perfectly from here, {outlook}."
     return Hint(text, {move.action: move.probability for move in mix})
 
@@ -59,13 +62,14 @@ def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your")
         return LookBack(
             f"There is no costliest move to show: none of {whose} moves gave anything away to perfect play."
         )
-    guide = game.guide()
+    guide, scale = game.guide(), Scale.of(game)
+    harm = "cost" if scale.stakes else f"lowered {whose} chances by"
     better = guide.either(worst.before, [game.parse_move(name) for name in worst.best])
     return LookBack(
         f"{whose[0].upper()}{whose[1:]} costliest move was move {number} of the game",
         number,
         f"Played: {guide.either(worst.before, [worst.move])}.\nBetter: {better}.\n"
-        f"Against a perfect rival, that lowered {whose} chances by {cost_text(worst.cost)}.",
+        f"Against a perfect rival, that {harm} {cost_text(worst.cost, scale)}.",
     )
 
 

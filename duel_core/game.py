@@ -105,6 +105,10 @@ class Game(Shortcuts, ABC):
         """Whether it has a `payoff` of its own. Its scores are then mean payoffs, and not shares of games won."""
         return self.functions.payoff is not by_winner
 
+    def playable_rungs(self) -> tuple[str, ...]:
+        """Its rungs, without `perfect` if it cannot be solved."""
+        return tuple(name for name in self.rungs if name != PERFECT or self.why_unsolvable() is None)
+
     def payoffs(self, states: np.ndarray) -> np.ndarray:
         """Player_0's payoff in each of these states: 0 where the game is not over."""
         payoffs = np.empty(len(states))

@@ -42,6 +42,9 @@ class Grader(ABC):
         """The one strategy that plays as a weighted draw among these does. It exists where decisions recall all."""
         raise NotImplementedError
 
+    def rung_exploitabilities(self) -> dict[str, float]:
+        return {name: self.respond(self.rung(name))[0] for name in self.game.playable_rungs()}
+
     # The rest suits strategies that are tables of probabilities.
 
     def observe(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -122,11 +122,10 @@ class Solution(Grader):
 
     def rung_exploitabilities(self) -> dict[str, float]:
         def compute() -> Arrays:
-            return {"all": np.array([self.respond(self.rung(name))[0] for name in self.game.rungs])}
+            return {"all": np.array([*Grader.rung_exploitabilities(self).values()])}
 
-        return dict(
-            zip(self.game.rungs, cached(self.game, f"{self.reward} rungs", compute)["all"].tolist(), strict=True)
-        )
+        found = cached(self.game, f"{self.reward} rungs", compute)["all"]
+        return dict(zip(self.game.rungs, found.tolist(), strict=True))
 
     def regrets(self, states: np.ndarray, seats: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """What each move costs its mover against `perfect`, beside the best move."""

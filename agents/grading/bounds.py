@@ -38,17 +38,17 @@ def is_spared(agent: Agent, games: int) -> bool:
 
 
 def _ceiling(game: Game, agent: Agent) -> float:
-    """What a responder earns that is told a mixture's member, with 1 for any that cannot be graded exactly."""
+    """What a responder earns that is told a mixture's member, with the most for any that has no exact grade."""
     gaps = [(exact.exploitability(game, member), weight) for member, weight in agent.members if weight]
-    return 1.0 - sum(weight * (1 - gap) for gap, weight in gaps if gap is not None)
+    return game.largest_payoff - sum(weight * (game.largest_payoff - gap) for gap, weight in gaps if gap is not None)
 
 
-def _from_perfect(duel: match.Match | None) -> Bounds:
+def _from_perfect(duel: match.Match | None, most: float) -> Bounds:
     if duel is None:
-        return Bounds(0.0, 1.0, 1.0, "nothing is known, as it did not play perfect")
+        return Bounds(0.0, most, 1.0, "nothing is known, as it did not play perfect")
     if duel.regrets is None:
-        return Bounds(mean_interval(-duel.results)[0], 1.0, CONFIDENCE, "its results against perfect")
-    return Bounds(mean_interval(duel.regrets)[0], 1.0, CONFIDENCE, BY_REGRETS)
+        return Bounds(mean_interval(-duel.results, most=most)[0], most, CONFIDENCE, "its results against perfect")
+    return Bounds(mean_interval(duel.regrets, most=most)[0], most, CONFIDENCE, BY_REGRETS)
 
 
 def _exploit(game: Game, agent: Agent, games: int, seed: int, exploiter: str, progress: bool) -> Trial:
@@ -78,15 +78,15 @@ def sampled(
         return Bounds(0.0, 0.0, 1.0, "it plays the solution"), None
     if game.why_unsolvable() and exploiter != TRAINED:
         return None, None
-    found, trial = _from_perfect(duel), None
+    found, trial = _from_perfect(duel, game.largest_payoff), None
     if exploiter == TRAINED or (graded and not (is_spared(agent, games) if duel else exact.is_costly(agent))):
         trial = _exploit(game, agent, games, seed, exploiter, progress)
         if trial.low >= found.low:
             method = f"what {trial.exploiter.name} earned in {trial.games:,} fresh games"
-            found = Bounds(trial.low, 1.0, CONFIDENCE, method)
+            found = Bounds(trial.low, found.high, CONFIDENCE, method)
     if found.confidence < 1:
         found = replace(found, method=f"{found.method} ({NO_MEMORY})")
-    if graded and not doubted and (high := _ceiling(game, agent)) < 1:
+    if graded and not doubted and (high := _ceiling(game, agent)) < found.high:
         method = f"below, {found.method}; above, a responder that is told the member"
         found = Bounds(min(found.low, high), high, found.confidence, method)
     return found, trial
@@ -100,11 +100,12 @@ def of(
     game, games, seed = make_game(game, **options), match.even_count(games), inputs.whole_number(seed, "seed", 0)
     player, work = load(game, agent), inputs.whole_number(work, "work", 0)
     exploiter, duel = check_exploiter(exploiter, player), None
+    if not game.why_ungradable():
+        grader = game.grader()
+        if not (exact.why_not_exact(grader, player) or exact.why_not_searched(grader, player)):
+            return exact.bounds(grader, player, work)
     if not game.why_unsolvable():
-        solution = game.solve()
-        if not (exact.why_not_exact(solution, player) or exact.why_not_searched(solution, player)):
-            return exact.bounds(solution, player, work)
-        duel = match.play(game, (player, Agent(PERFECT)), games, seed, PERFECT, solution=solution)
+        duel = match.play(game, (player, Agent(PERFECT)), games, seed, PERFECT, solution=game.solve())
     if (found := sampled(game, player, duel, games, seed, exploiter)[0]) is None:
         raise InputError(f"{game.why_unsolvable()}; only exploiter='trained' can bound an agent under these rules")
     return found

@@ -16,9 +16,11 @@ from agents.grading.progress import tracked
 from agents.loading.any_agent import load
 from agents.reports.intervals import mean_interval
 from agents.reports.results import TURNED_OFF, Bounds, Estimate, Ladder, LadderRow, Manner, Mistake, Report, Result
+from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
+from duel_core.grader import Grader
 from duel_core.io import inputs
 from duel_core.registry import make_game, name_of
 from duel_core.solution import Solution
@@ -33,7 +35,7 @@ TOO_MANY_BELIEFS = "the beliefs about its member are too many to search"
 def playable_rungs(game: Game, chosen: Sequence[str] | str | None = None) -> list[Agent]:
     """The chosen rungs, weakest first. By default that is all, without `perfect` if the game is too large to solve."""
     if chosen is None:
-        return [Agent(name) for name in game.rungs if name != PERFECT or game.why_unsolvable() is None]
+        return [Agent(name) for name in game.playable_rungs()]
     names = {inputs.one_of(name, game.rungs, f"{game.name} rung") for name in inputs.items(chosen, "rungs")}
     if not names:
         raise InputError(f"rungs must name at least one of: {', '.join(game.rungs)}")
@@ -48,7 +50,7 @@ def _obstacle(game: Game, agent: Agent, exact: bool) -> str | None:
     """Why an agent will not be graded exactly, or None."""
     if not exact:
         return TURNED_OFF
-    return game.why_unsolvable() or grading.why_not_exact(game.solve(), agent)
+    return game.why_ungradable() or grading.why_not_exact(game.grader(), agent)
 
 
 def _judge(game: Game, rival: Agent, wanted: bool) -> Solution | None:
@@ -56,12 +58,12 @@ def _judge(game: Game, rival: Agent, wanted: bool) -> Solution | None:
     return game.solve() if wanted and _is_perfect(rival) else None
 
 
-def _estimate(played: match.Match | None) -> Estimate | None:
+def _estimate(game: Game, played: match.Match | None) -> Estimate | None:
     """Regrets add up, in expectation, to the loss against `perfect`, and good play has few of them to add noise."""
     if played is None or played.regrets is None:
         return None
-    low, high = mean_interval(played.regrets)
-    value = min(float(played.regrets.mean()), 1.0)
+    low, high = mean_interval(played.regrets, most=game.largest_payoff)
+    value = min(float(played.regrets.mean()), game.largest_payoff)
     return Estimate(value, (min(low, value), high))
 
 
@@ -86,7 +88,7 @@ def evaluate(
     batch, mistakes = inputs.whole_number(batch_size, "batch_size", 1), inputs.whole_number(mistakes, "mistakes", 0)
     rivals, player = playable_rungs(game, rungs), load(game, agent, greedy=greedy)
     exploiter, obstacle = bounds.check_exploiter(exploiter, player), _obstacle(game, player, exact)
-    grade = None if obstacle else grading.grade(game.solve(), player, mistakes, progress, [r.name for r in rivals])
+    grade = None if obstacle else grading.grade(game.grader(), player, mistakes, progress, [r.name for r in rivals])
 
     results, duel = [], None
     worst: tuple[Mistake, ...] = ()
@@ -95,7 +97,7 @@ def evaluate(
         judge = _judge(game, rung, exact and grade is None)
         diary = Diary(judge, games, 0, judge.regrets) if judge and bounds.is_spared(player, games) else None
         played = match.play(game, (player, rung), games, seed, rung.name, batch_size=batch, solution=judge, watch=diary)
-        results.append(Result.of(played, rung.name, grade.scores[rung.name] if grade else None))
+        results.append(Result.of(played, Scale.of(game), rung.name, grade.scores[rung.name] if grade else None))
         replays |= played.replays
         if _is_perfect(rung):
             duel, worst = played, diary.mistakes(mistakes, noisy=False) if diary else ()
@@ -109,7 +111,7 @@ def evaluate(
         if grade.response:
             worst = Trial(game, grade.response, player, MIXTURE_GAMES, seed, "mistakes").mistakes(mistakes)
     else:
-        obstacle = obstacle or grading.why_not_searched(game.solve(), player)
+        obstacle = obstacle or grading.why_not_searched(game.grader(), player)
         found, trial = bounds.sampled(
             game,
             player,
@@ -137,7 +139,7 @@ def evaluate(
         unreadable_moves=sum(result.unreadable_moves for result in results),
         highest_beaten=next((result.name for result in reversed(results) if result.beaten), None),
         exploitability=grade.exploitability if grade else None,
-        loss_to_perfect=_estimate(duel),
+        loss_to_perfect=_estimate(game, duel),
         mistakes=worst,
         not_exact=obstacle,
         replays=replays,
@@ -162,14 +164,14 @@ def ladder(
     for player in players:
         exploiter = bounds.check_exploiter(exploiter, player)
     gradable = {index: player for index, player in enumerate(players) if not _obstacle(game, player, exact)}
-    scores, known = _exact_table(game.solve(), gradable, progress) if gradable else ({}, {})
+    scores, known = _exact_table(game.grader(), gradable, progress) if gradable else ({}, {})
 
-    results, duels = {}, {}
+    results, duels, scale = {}, {}, Scale.of(game)
     for low, high in tracked(list(combinations(range(len(players)), 2)), "Playing every pair", progress):
         judge = _judge(game, players[low], exact and high not in gradable)
         played = match.play(game, (players[high], players[low]), games, seed, f"{high} v {low}", solution=judge)
-        results[high, low] = Result.of(played, players[low].name, scores.get((high, low)))
-        results[low, high] = Result.of(played, players[high].name, scores.get((low, high)), side=1)
+        results[high, low] = Result.of(played, scale, players[low].name, scores.get((high, low)))
+        results[low, high] = Result.of(played, scale, players[high].name, scores.get((low, high)), side=1)
         if _is_perfect(players[low]):
             duels[high] = played
         elif _is_perfect(players[high]):
@@ -178,7 +180,8 @@ def ladder(
     doubted = _doubted(results, len(scripted))
     results = {pair: replace(result, exact=None) if doubted & set(pair) else result for pair, result in results.items()}
     rows = [tuple(results.get((own, rival)) for rival in range(len(players))) for own in range(len(players))]
-    weights = nash.weights(np.array([[2 * result.best - 1 if result else 0 for result in row] for row in rows]))
+    payoffs = np.array([[scale.payoff(result.best) if result else 0 for result in row] for row in rows])
+    weights = nash.weights(payoffs / scale.most)
     sampled = partial(
         bounds.sampled, game, games=games, seed=seed, exploiter=exploiter, graded=exact, progress=progress
     )
@@ -188,26 +191,25 @@ def ladder(
         gap, duel = found.exact if found else None, duels.get(own)
         found = found or sampled(player, duel, doubted=own in doubted)[0]
         mean = fmean(result.best for result in row if result)
-        standings.append(
-            LadderRow(player.name, _manner(player), player.verified, mean, gap, _estimate(duel), row, found, weight)
-        )
+        loss = _estimate(game, duel)
+        standings.append(LadderRow(player.name, _manner(player), player.verified, mean, gap, loss, row, found, weight))
     return Ladder(name_of(game), game.version, game.options, seed, games, tuple(standings))
 
 
 def _exact_table(
-    solution: Solution, players: Mapping[int, Agent], progress: bool
+    grader: Grader, players: Mapping[int, Agent], progress: bool
 ) -> tuple[dict[tuple[int, int], float], dict[int, Bounds]]:
     """Scores and bounds, by the players' keys."""
     scores = {}
-    with grading.room(solution, list(players.values())), grading.Referee(solution) as referee:
+    with grading.room(grader, list(players.values())), grading.Referee(grader) as referee:
         known = {
-            own: grading.bounds(solution, player, ask=referee.strategy)
+            own: grading.bounds(grader, player, ask=referee.strategy)
             for own, player in tracked(players.items(), "Grading each agent exactly", progress)
-            if not grading.why_not_searched(solution, player)
+            if not grading.why_not_searched(grader, player)
         }
         for rival, own in tracked(list(combinations(players, 2)), "Scoring every pair exactly", progress):
             scores[own, rival] = referee.score(players[own], players[rival])
-            scores[rival, own] = 1 - scores[own, rival]
+            scores[rival, own] = Scale.of(grader.game).flip(scores[own, rival])
     return scores, known
 
 

@@ -20,14 +20,16 @@ from agents.grading.watching import watcher
 from agents.loading.any_agent import load
 from agents.network import Network
 from agents.reports.results import Bounds, Mistake
+from agents.reports.scores import Scale
 from agents.responses import Response
 from duel_core import Agent, Game, InputError
 from duel_core.compiled.jit import kernel
 from duel_core.engine import threads
 from duel_core.game import PERFECT
+from duel_core.grader import Grader, Strategy
 from duel_core.io import memory
 from duel_core.registry import make_game
-from duel_core.solution import Solution, Strategy, tidy
+from duel_core.solution import Solution, tidy
 from duel_core.view import VIEW_ENCODING
 
 THREADS = 2  # each one more holds a pass's memory too
@@ -62,39 +64,46 @@ def is_costly(agent: Agent) -> bool:
     return any(getattr(member.policy, "costly", False) for member, _ in members_of(agent))
 
 
-def why_not_exact(solution: Solution, agent: Agent) -> str | None:
+def why_not_exact(grader: Grader, agent: Agent) -> str | None:
     """What stops an agent, or a member of a mixture, from being asked about every decision; or None."""
     if agent.policy is None:
         return None
     if is_costly(agent):
         return "its answers are costly"
     if agent.members:
-        reasons = ((member.name, why_not_exact(solution, member)) for member, _ in members_of(agent))
+        reasons = ((member.name, why_not_exact(grader, member)) for member, _ in members_of(agent))
         return next((f"of its member {name}, {reason}" for name, reason in reasons if reason), None)
     if agent.stateful:
         return "it has memory"
     if agent.encoding == VIEW_ENCODING:
         return "it reads views, which are too many to enumerate"
-    if (encoding := solution.game.encoding(agent.encoding).name) != solution.encoding.name:
-        cure = f"for an exact grade, train with the encoding {solution.encoding.name}"
+    if (encoding := grader.game.encoding(agent.encoding).name) != grader.encoding.name:
+        cure = f"for an exact grade, train with the encoding {grader.encoding.name}"
         return f"the {encoding} encoding has too many observations to enumerate ({cure})"
-    probes = np.linspace(0, solution.decisions - 1, PROBES).astype(np.int64)
+    probes = np.linspace(0, grader.decisions - 1, PROBES).astype(np.int64)
     sampled = replace(agent, greedy=False)
-    first = sampled.answer(*solution.observe(probes)).copy()
+    first = sampled.answer(*grader.observe(probes)).copy()
     if first.ndim == 1 and not agent.deterministic:
         return "it returns actions, and does not declare `deterministic = True`"
-    again = sampled.answer(*solution.observe(probes[::-1].copy()))[::-1]
+    again = sampled.answer(*grader.observe(probes[::-1].copy()))[::-1]
     # Rounding differs with a row's place in the batch, which can tip a near tie.
     if first.shape != again.shape or (np.abs(first - again).reshape(len(probes), -1).max(axis=1) > 1e-3).sum() > 2:
         return "it answers the same observations differently when asked again"
     return None
 
 
-def why_not_searched(solution: Solution, agent: Agent) -> str | None:
+def is_searched(grader: Grader, agent: Agent) -> bool:
+    """Whether it is a mixture that no one strategy stands for, so that a responder needs beliefs about its member."""
+    return bool(agent.members) and not grader.blends
+
+
+def why_not_searched(grader: Grader, agent: Agent) -> str | None:
     """What stops the search over beliefs about a mixture's member, or None."""
-    if agent.members and not solution.stages:
+    if not is_searched(grader, agent):
+        return None
+    if grader.game.why_unsolvable() or not (solution := grader.game.solve()).stages:
         return "this game's solver cannot respond to a mixture"
-    if agent.members and beliefs.size(solution, len(members_of(agent))) > MAX_SEARCH_BYTES:
+    if beliefs.size(solution, len(members_of(agent))) > MAX_SEARCH_BYTES:
         return f"a search among so many members would pass the limit of {MAX_SEARCH_BYTES:,} bytes"
     return None
 
@@ -126,34 +135,36 @@ def _each(work: Callable[[Any], Any], items: Sequence[Any], label: str, progress
         return list(tracked(threads.each(work, items, THREADS), label, progress, len(items)))
 
 
-def room(solution: Solution, agents: Sequence[Agent]) -> AbstractContextManager[None]:
+def room(grader: Grader, agents: Sequence[Agent]) -> AbstractContextManager[None]:
     """The memory to grade these agents, of whom no more than two are held at once."""
-    largest = sorted(_bytes_of(solution, member) for agent in agents for member, _ in members_of(agent))[-2:]
-    return memory.needed(solution.working_bytes + sum(largest), "exact grading", SMALLER)
+    largest = sorted(_bytes_of(grader, member) for agent in agents for member, _ in members_of(agent))[-2:]
+    return memory.needed(grader.working_bytes + sum(largest), "exact grading", SMALLER)
 
 
-def _bytes_of(solution: Solution, agent: Agent) -> int:
-    return 0 if agent.policy is None else solution.strategy_bytes(agent.greedy)
+def _bytes_of(grader: Grader, agent: Agent) -> int:
+    return 0 if agent.policy is None else grader.strategy_bytes(agent.greedy)
 
 
-def strategy_of(solution: Solution, agent: Agent, progress: bool = False) -> Strategy:
-    """The strategy of an agent that `why_not_exact` has passed."""
+def strategy_of(grader: Grader, agent: Agent, progress: bool = False) -> Strategy:
+    """The strategy of an agent that `why_not_exact` has passed, and that has one: see `is_searched`."""
     if agent.policy is None:
-        return solution.rung(agent.name)
-    strategy, sampled = solution.blank(agent.greedy), replace(agent, greedy=False)
+        return grader.rung(agent.name)
+    if agent.members:
+        return grader.blend((strategy_of(grader, member, progress), weight) for member, weight in members_of(agent))
+    strategy, sampled = grader.blank(agent.greedy), replace(agent, greedy=False)
 
     def ask(decisions: np.ndarray) -> None:
-        observations, masks = solution.observe(decisions)
+        observations, masks = grader.observe(decisions)
         if strategy.ndim == 1:
             answers = sampled.answer(observations, masks)
-            strategy[decisions] = solution.pure(answers if answers.ndim == 1 else answers.argmax(axis=1))
+            strategy[decisions] = grader.pure(answers if answers.ndim == 1 else answers.argmax(axis=1))
         else:
             played = np.empty(masks.shape, np.float32)
             _replace_illegal(agent(observations, masks), masks, played)
             strategy[decisions] = played
 
     threaded = type(agent.policy) is Network  # a user's code stays in the caller's thread
-    for decisions in solution.questions(strategy):
+    for decisions in grader.questions(strategy):
         chunks = [decisions[first : first + CHUNK] for first in range(0, len(decisions), CHUNK)]
         _each(ask, chunks, f"Asking {agent.name} about its decisions", progress, threaded)
     return strategy
@@ -165,8 +176,8 @@ class Referee:
     Each policy is asked once. Its strategy then waits on disk, so memory does not grow with the number of agents.
     """
 
-    def __init__(self, solution: Solution, progress: bool = False) -> None:
-        self.solution, self.progress = solution, progress
+    def __init__(self, grader: Grader, progress: bool = False) -> None:
+        self.grader, self.progress = grader, progress
         self._files: dict[Agent, Path] = {}
 
     def __enter__(self) -> Self:
@@ -177,35 +188,35 @@ class Referee:
         self._folder.cleanup()
 
     def strategy(self, agent: Agent) -> Strategy:
-        """That of an agent that is no mixture."""
+        """As `strategy_of`."""
         if agent.policy is None:
-            return self.solution.rung(agent.name)
+            return self.grader.rung(agent.name)
         if agent in self._files:
             return np.load(self._files[agent])
-        if (size := _bytes_of(self.solution, agent)) > shutil.disk_usage(self._folder.name).free:
+        if (size := _bytes_of(self.grader, agent)) > shutil.disk_usage(self._folder.name).free:
             shortage = f"another {size / 1e6:,.0f} MB of room in {gettempdir()}"
             raise InputError(f"exact grading needs {shortage}: set TMPDIR, or {SMALLER}")
-        strategy = strategy_of(self.solution, agent, self.progress)
+        strategy = strategy_of(self.grader, agent, self.progress)
         np.save(file := Path(self._folder.name, f"{len(self._files)}.npy"), strategy)
         self._files[agent] = file
         return strategy
 
     def score(self, agent: Agent, rival: Agent) -> float:
         """The first agent's. A mixture's is the weighted mean of its members'."""
-        with room(self.solution, [agent, rival]):
+        with room(self.grader, [agent, rival]):
             earned = sum(
-                weight * share * self.solution.duel(self.strategy(own), self.strategy(other))
+                weight * share * self.grader.duel(self.strategy(own), self.strategy(other))
                 for own, weight in members_of(agent)
                 for other, share in members_of(rival)
             )
-        return (1 + tidy(earned)) / 2
+        return Scale.of(self.grader.game).score(tidy(earned))
 
 
 Ask = Callable[[Agent], Strategy]
 
 
-def _search(solution: Solution, mixture: Agent, work: int, ask: Ask) -> tuple[beliefs.Search, Bounds]:
-    members, weights = zip(*members_of(mixture), strict=True)
+def _search(game: Game, mixture: Agent, work: int, ask: Ask) -> tuple[beliefs.Search, Bounds]:
+    solution, (members, weights) = game.solve(), zip(*members_of(mixture), strict=True)
     with memory.needed(beliefs.size(solution, len(members)), "responding to this mixture", SMALLER):
         search = beliefs.Search(solution, [ask(member) for member in members], weights)
     low, high = search.run(work)
@@ -213,51 +224,52 @@ def _search(solution: Solution, mixture: Agent, work: int, ask: Ask) -> tuple[be
     return search, Bounds.exactly(low) if low == high else Bounds(low, high, 1.0, method)
 
 
-def bounds(solution: Solution, agent: Agent, work: int = WORK, ask: Ask | None = None) -> Bounds:
+def bounds(grader: Grader, agent: Agent, work: int = WORK, ask: Ask | None = None) -> Bounds:
     """Those of an agent that `why_not_exact` and `why_not_searched` have passed. `ask` may be a referee's."""
-    ask = ask or partial(strategy_of, solution)
-    with room(solution, [agent]):
-        if agent.members:
-            return _search(solution, agent, work, ask)[1]
-        return Bounds.exactly(solution.respond(ask(agent))[0])
+    ask = ask or partial(strategy_of, grader)
+    with room(grader, [agent]):
+        if is_searched(grader, agent):
+            return _search(grader.game, agent, work, ask)[1]
+        return Bounds.exactly(grader.respond(ask(agent))[0])
 
 
 def exploitability(game: str | Game, agent: Any, **options: Any) -> float | None:
-    """What a best response earns against the agent on the ±1 reward, or None where that cannot be exact."""
+    """What a best response earns against the agent, or None where that cannot be exact."""
     game = make_game(game, **options)
     agent = load(game, agent)
-    if game.why_unsolvable() or why_not_exact(solution := game.solve(), agent) or why_not_searched(solution, agent):
+    if game.why_ungradable() or why_not_exact(grader := game.grader(), agent) or why_not_searched(grader, agent):
         return None
-    return bounds(solution, agent).exact
+    return bounds(grader, agent).exact
 
 
-def _grade_mixture(solution: Solution, agent: Agent, rungs: Sequence[str], respond: bool, progress: bool) -> Grade:
-    with room(solution, [agent]), Referee(solution, progress) as referee:
+def _grade_mixture(grader: Grader, agent: Agent, rungs: Sequence[str], respond: bool, progress: bool) -> Grade:
+    with room(grader, [agent]), Referee(grader, progress) as referee:
         search, found = None, None
-        if not why_not_searched(solution, agent):
-            search, found = _search(solution, agent, WORK, referee.strategy)
+        if not why_not_searched(grader, agent):
+            search, found = _search(grader.game, agent, WORK, referee.strategy)
         scores = {rung: referee.score(agent, Agent(rung)) for rung in rungs}
         response = watcher(search).agent("its best response") if search and respond else None
     return Grade(found.exact if found else None, scores, (), found, response)
 
 
 def grade(
-    solution: Solution, agent: Agent, mistakes: int, progress: bool = False, rungs: Sequence[str] | None = None
+    grader: Grader, agent: Agent, mistakes: int, progress: bool = False, rungs: Sequence[str] | None = None
 ) -> Grade:
     """All that is exact about an agent that `why_not_exact` has passed."""
-    rungs = solution.game.rungs if rungs is None else rungs
-    if agent.members:
-        return _grade_mixture(solution, agent, rungs, mistakes > 0, progress)
+    game = grader.game
+    rungs, mistakes = game.playable_rungs() if rungs is None else rungs, 0 if game.why_unsolvable() else mistakes
+    if is_searched(grader, agent):
+        return _grade_mixture(grader, agent, rungs, mistakes > 0, progress)
 
     def against(rung: str | None) -> Any:
         """The score against a rung or, for None, what the best response earns and finds."""
         if rung is not None:
-            return (1 + solution.duel(strategy, solution.rung(rung))) / 2
-        earned, response = solution.respond(strategy)
-        return earned, tuple(costliest_mistakes(solution, strategy, response, mistakes) if mistakes else ())
+            return Scale.of(game).score(grader.duel(strategy, grader.rung(rung)))
+        earned, response = grader.respond(strategy)
+        return earned, tuple(costliest_mistakes(game.solve(), strategy, response, mistakes) if mistakes else ())
 
-    with room(solution, [agent]):
-        strategy, rivals = strategy_of(solution, agent, progress), (None, *rungs)
+    with room(grader, [agent]):
+        strategy, rivals = strategy_of(grader, agent, progress), (None, *rungs)
         (earned, worst), *scores = _each(against, rivals, "Grading exactly", progress, threaded=True)
     return Grade(earned, dict(zip(rungs, scores, strict=True)), worst, Bounds.exactly(earned))
 
@@ -288,7 +300,7 @@ def mistake(solution: Solution, decision: int, played: np.ndarray, cost: float, 
 def best_response(game: str | Game, agent: Any, /, *, progress: bool = True, **options: Any) -> Agent:
     """The agent that earns most against this one: its exploitability, on average.
 
-    Against a mixture it has memory, and is the best that a search of limited work finds.
+    Against a mixture in one of the duels, it has memory, and is the best that a search of limited work finds.
     """
     game = make_game(game, **options)
     solution, target = game.solve(), load(game, agent)
@@ -296,6 +308,6 @@ def best_response(game: str | Game, agent: Any, /, *, progress: bool = True, **o
         raise InputError(f"{target.name} has no exact best response, as {reason}")
     name, ask = f"best response to {target.name}", partial(strategy_of, solution, progress=progress)
     with room(solution, [target]):
-        if not target.members:
+        if not is_searched(solution, target):
             return Response(game, solution.respond(ask(target))[1]).agent(name)
-        return watcher(_search(solution, target, WORK, ask)[0]).agent(name)
+        return watcher(_search(game, target, WORK, ask)[0]).agent(name)

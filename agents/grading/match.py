@@ -7,7 +7,6 @@ import numpy as np
 
 from duel_core import Agent, Game
 from duel_core.compiled.episodes import SEAT_SHIFT
-from duel_core.compiled.functions import SHARED
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
 from duel_core.engine.replay import Replay
@@ -27,7 +26,7 @@ Watch = Callable[[int, np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
 class Match:
     """From the first agent's side. It has seat 0 in the even games."""
 
-    results: np.ndarray  # +1, -1 or 0 for each game
+    results: np.ndarray  # its payoff in each game
     regrets: np.ndarray | None = None  # the sum over each game's moves, if a solution was given
     moves: int = 0  # of both sides, in all games
     points: np.ndarray | None = None  # both sides' totals, in a game that has points
@@ -48,7 +47,7 @@ def play(
 ) -> Match:  # fmt: skip
     """Play a match. Matches with the same seed and different purposes share no deals."""
     batch_size = min(batch_size, MAX_BATCH)
-    match = Match(np.zeros(games, np.int8), None if solution is None else np.zeros(games))
+    match = Match(np.zeros(games), None if solution is None else np.zeros(games))
     for first in range(0, games, batch_size):
         batch = GameBatch(game, min(batch_size, games - first), record=True)
         batch.seed(seed, f"evaluation {purpose}", first)
@@ -98,11 +97,11 @@ def _unreadable(agent: Agent) -> int:
 
 def _tally(batch: GameBatch, sides: tuple[Agent, Agent], seats: np.ndarray, match: Match, span: slice) -> None:
     boards = batch.states["board"]
-    match.results[span] = np.where(boards["winner"] == SHARED, 0, np.where(boards["winner"] == seats, 1, -1))
+    match.results[span] = batch.game.payoffs(batch.states) * (1 - 2 * seats) + 0.0  # never -0.0
     if (points := batch.game.points(boards)) is not None:
         totals = np.take_along_axis(points, np.stack([seats, 1 - seats], axis=1), axis=1).sum(axis=0, dtype=np.int64)
         match.points = totals if match.points is None else match.points + totals
     for word, result in RESULTS.items():
-        if word not in match.replays and len(found := np.flatnonzero(match.results[span] == result)):
+        if word not in match.replays and len(found := np.flatnonzero(np.sign(match.results[span]) == result)):
             seat = seats[found[0]]
             match.replays[word] = Replay.of(batch, found[0], (sides[seat].name, sides[1 - seat].name))

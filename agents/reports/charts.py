@@ -15,10 +15,11 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, Locator, MaxNLocator, MultipleLocator, NullFormatter
 
 from agents.reports import tables
 from agents.reports.results import Ladder, Report, Result
+from agents.reports.scores import Scale
 from duel_core import InputError
 from duel_core.io import files
 
@@ -27,6 +28,7 @@ RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the l
 HEATMAP_FORMATS = ("png", "svg", "pdf")
 WIDTH = 4.3  # inches: on a phone, 10-point text is still 10 pixels high
 SMALLEST_GAP = 1e-4  # where the logarithmic scale of exploitability stops
+GAP_TICKS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 1e3, 1e4)
 
 Curves = Sequence[Mapping[str, Any]]
 
@@ -74,16 +76,27 @@ def _label(name: str, most: int) -> str:
     return name if len(name) <= most else f"…{name[1 - most :]}"
 
 
+def _shown(scale: Scale, scores: Any) -> tuple[float, float]:
+    """The ends of an axis of scores. Mean payoffs may be far smaller than the stakes, so there it fits the scores."""
+    reach = 1.1 * float(np.nanmax(np.abs(scores))) or scale.most
+    return (-reach, reach) if scale.stakes else scale.span
+
+
+def _ticks(scale: Scale) -> Locator:
+    return MaxNLocator(5) if scale.stakes else MultipleLocator(0.25)
+
+
 def scores(report: Report) -> Markup:
     """The score against each rung, with its interval, and the exact score where there is one."""
     results, rows = report.rungs, np.arange(len(report.rungs))
+    scale, even = report.scale, report.scale.even
     with _chart(1.0 + 0.32 * len(results)) as (figure, axes):
-        axes.axvline(0.5, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
+        axes.axvline(even, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
         for row, result in enumerate(results):
             low, high = result.interval
-            behind = high < 0.5 and (result.exact is None or result.exact < 0.5)
+            behind = max(high, result.best) < even
             colour = BLUE if result.beaten else RUST if behind else MUTED
-            axes.barh(row, result.score - 0.5, 0.56, left=0.5, color=colour, alpha=0.2, linewidth=0)
+            axes.barh(row, result.score - even, 0.56, left=even, color=colour, alpha=0.2, linewidth=0)
             axes.plot([low, high], [row, row], color=colour, linewidth=1.6, marker="|", markersize=7, clip_on=False)
             axes.plot(result.score, row, "o", color=colour, markersize=4, clip_on=False)
         axes.plot([], [], "o-", color=MUTED, markersize=4, label="played, with its 95% interval")
@@ -91,7 +104,9 @@ def scores(report: Report) -> Markup:
             exact = [result.exact for result in results]
             axes.plot(np.array(exact), rows - 0.3, "v", color=INK, markersize=4.5, clip_on=False, label="exact")
         axes.set_yticks(rows, [result.name for result in results])
-        axes.set(xlim=(0, 1), ylim=(len(results) - 0.5, -0.6), xticks=np.linspace(0, 1, 5), xlabel="score")
+        ends = _shown(scale, [(*result.interval, result.best) for result in results])
+        axes.set(xlim=ends, ylim=(len(results) - 0.5, -0.6), xlabel=tables.score_noun(scale))
+        axes.xaxis.set_major_locator(_ticks(scale))
         axes.grid(axis="x")
         figure.legend(loc="outside upper right", ncols=2, fontsize=9, borderpad=0)
         return _svg(figure, "The score against each rung")
@@ -104,6 +119,7 @@ def exploitability(report: Report, rungs: Mapping[str, float]) -> Markup:
     if report.play != "scripted":
         bars.append((_label(report.agent, 14), bounds.low if bounds else report.exploitability or 0.0, True))
     bars.sort(key=lambda bar: -round(bar[1], 9))
+    top = (max(bars[0][1], bounds.high if bounds else 0) or 1.0) if report.scale.stakes else 1.0
     with _chart(1.0 + 0.32 * len(rungs)) as (figure, axes):
         for row, (_, value, own) in enumerate(bars):
             axes.barh(row, value, 0.62, color=BLUE if own else PALE)
@@ -111,16 +127,15 @@ def exploitability(report: Report, rungs: Mapping[str, float]) -> Markup:
             if own and bounds:
                 axes.barh(row, bounds.high - value, 0.62, left=value, fill=False, hatch="////", edgecolor=BLUE)
                 text, backing = f"within {tables.bounds_text(bounds)}", {"color": "white", "pad": 1}
-                start = (
-                    bounds.high if bounds.high < 0.6 else 0.0 if value > 0.5 else value + 0.02
-                )  # where there is room
-            figures = axes.text(0.02 + start, row, text, va="center", fontsize=9)
+                start = bounds.high if bounds.high < 0.6 * top else 0.0 if value > top / 2 else value + 0.02 * top
+            figures = axes.text(0.02 * top + start, row, text, va="center", fontsize=9)
             figures.set(weight="bold" if own else "normal", bbox=backing)
         axes.set_yticks(range(len(bars)), [name for name, _, _ in bars])
         for label, (_, _, own) in zip(axes.get_yticklabels(), bars, strict=True):
             label.set_fontweight("bold" if own else "normal")
-        axes.set(xlim=(0, 1.14), ylim=(len(bars) - 0.5, -0.6), xticks=np.linspace(0, 1, 5), xlabel="exploitability")
-        axes.spines["bottom"].set_bounds(0, 1)
+        axes.set(xlim=(0, 1.14 * top), ylim=(len(bars) - 0.5, -0.6), xlabel="exploitability")
+        axes.set_xticks([tick for tick in _ticks(report.scale).tick_values(0, top) if 0 <= tick <= top])
+        axes.spines["bottom"].set_bounds(0, top)
         axes.grid(axis="x")
         return _svg(figure, "Exploitability beside the rungs'")
 
@@ -137,19 +152,20 @@ def _over_steps(axes: Axes, curves: Curves, label: str) -> None:
     axes.grid(axis="y")
 
 
-def score_curves(curves: Curves, rungs: Sequence[str]) -> Markup | None:
+def score_curves(curves: Curves, rungs: Sequence[str], scale: Scale) -> Markup | None:
     """The score against each rung as training went on, or None if the run recorded none."""
     lines = {rung: points for rung in rungs if (points := series(curves, f"score/{rung}")).size}
     if not lines:
         return None
     with _chart(3.1) as (figure, axes):
-        axes.axhline(0.5, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
+        axes.axhline(scale.even, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
         for index, (rung, points) in enumerate(lines.items()):
             colour, marker = RUNG_COLOURS[(index - len(lines)) % len(RUNG_COLOURS)], "osD^vP"[index % 6]
             every = max(1, points.shape[1] // 10)
             axes.plot(*points, color=colour, marker=marker, markersize=3.5, markevery=every, label=rung, clip_on=False)
-        _over_steps(axes, curves, "score")
-        axes.set(ylim=(0, 1), yticks=np.linspace(0, 1, 5))
+        _over_steps(axes, curves, tables.score_noun(scale))
+        axes.set_ylim(_shown(scale, np.hstack([*lines.values()])[1]))
+        axes.yaxis.set_major_locator(_ticks(scale))
         figure.legend(loc="outside upper center", ncols=3, fontsize=9, borderpad=0)
         return _svg(figure, "The score against each rung during training")
 
@@ -167,8 +183,9 @@ def exploitability_curve(curves: Curves, rungs: Mapping[str, float]) -> Markup |
             rung = min(reversed(flawed), key=flawed.__getitem__)
             axes.axhline(flawed[rung], color=MUTED, linewidth=1, linestyle=(0, (3, 3)), label=rung)
             lowest = min(lowest, flawed[rung])
-        axes.set(yscale="log", ylim=(min(0.09, lowest / 1.5), 1.1))
-        axes.set_yticks([tick for tick in (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1) if tick >= axes.get_ylim()[0]])
+        low, high = min(0.09, lowest / 1.5), 1.1 * max(1.0, values.max(), *rungs.values())
+        axes.set(yscale="log", ylim=(low, high))
+        axes.set_yticks([tick for tick in GAP_TICKS if low <= tick <= high])
         axes.yaxis.set_major_formatter(lambda tick, _: f"{'≤' if tick <= SMALLEST_GAP else ''}{tick:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
         _over_steps(axes, curves, "exploitability (log scale)")
@@ -177,7 +194,7 @@ def exploitability_curve(curves: Curves, rungs: Mapping[str, float]) -> Markup |
 
 
 def _cell(result: Result | None, score: float) -> str:
-    return "" if result is None else f"{'~' * (result.exact is None)}{score:.3f}"
+    return "" if result is None else f"{'~' * (result.exact is None)}{score:z.3f}"
 
 
 def heatmap_format(path: str | Path) -> str:
@@ -193,12 +210,14 @@ def write_heatmap(ladder: Ladder, path: str | Path) -> None:
     names = [_label(name, 28) for name in tables.short_names([agent.name for agent in ladder.agents], 28)]
     results = [agent.results for agent in ladder.agents]
     grid = np.array([[r and r.best for r in row] for row in results], float)
+    scale, (low, high) = ladder.scale, _shown(ladder.scale, grid)
     margin, side = 0.085 * max(map(len, names)), 0.68 * max(count, 6)
     colours = LinearSegmentedColormap.from_list("scores", [RUST, "#ebe8e1", BLUE]).with_extremes(bad="white")
     with _chart(side + 0.6 * margin + 1.1, side + margin + 3.0) as (figure, axes):
-        mesh = axes.pcolormesh(grid, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=2)
+        mesh = axes.pcolormesh(grid, cmap=colours, vmin=low, vmax=high, edgecolors="white", linewidth=2)
         for (row, column), score in np.ndenumerate(grid):
-            ink, text = "white" if abs(score - 0.5) > 0.36 else INK, _cell(results[row][column], score)
+            ink = "white" if abs(score - scale.even) > 0.36 * (high - low) else INK
+            text = _cell(results[row][column], score)
             axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center", fontsize=9.5)
         axes.set_xticks(np.arange(count) + 0.5, names, rotation=35, ha="right", rotation_mode="anchor", color=INK)
         axes.set_yticks(np.arange(count) + 0.5, names)
@@ -215,9 +234,9 @@ def write_heatmap(ladder: Ladder, path: str | Path) -> None:
         sampled = any(agent.sampled for agent in ladder.agents)
         note = f"~ is sampled from {ladder.games:,} games" if sampled else "Every score is exact"
         note += ".\nTwo figures for an exploitability are its bounds" * any(map(tables.is_bounded, ladder.agents))
-        axes.set_xlabel(f"Each row's score against each column. {note}.", fontsize=8.5, labelpad=8)
+        axes.set_xlabel(f"Each row's {tables.score_noun(scale)} against each column. {note}.", fontsize=8.5, labelpad=8)
         title = textwrap.fill(_label(tables.game_title(ladder.game, ladder.options), 150), int(10 * side))
         axes.set_title(title, loc="left", weight="bold", fontsize=11)
-        figure.colorbar(mesh, shrink=0.7, aspect=28, ticks=np.linspace(0, 1, 5)).ax.set_frame_on(False)
+        figure.colorbar(mesh, shrink=0.7, aspect=28, ticks=_ticks(scale)).ax.set_frame_on(False)
         with files.atomic(path) as file:
             figure.savefig(file, format=kind, dpi=160)

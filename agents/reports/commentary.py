@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agents.reports.review import Turn, review
+from agents.reports.scores import Scale
 from agents.reports.tables import cost_text
 from duel_core.display.guide import Guide
 from duel_core.engine.replay import Replay
@@ -39,10 +40,10 @@ def forfeit(replay: Replay) -> list[str]:
 def pages(replay: Replay, *, costs: bool = True) -> list[str]:
     """A page for the start, one for each move, and one for any forfeit. The last also sums the game up."""
     game, views, called, turns = replay.game, replay.views(), names(replay), review(replay, costs=costs)
-    guide = game.guide()
+    guide, scale = game.guide(), Scale.of(game)
     written = [[f"The start of {name_of(game)} ({seating(replay)})", "", guide.board(views[0], called)]]
     for number, turn in enumerate(turns, 1):
-        told = [*game.guide().narrate(turn.before, turn.after, called, turn.move), *_verdict(turn)]
+        told = [*game.guide().narrate(turn.before, turn.after, called, turn.move), *_verdict(turn, scale)]
         heading = f"Move {number} of {len(turns)}, by {called[turn.seat]}: {guide.either(turn.before, [turn.move])}"
         written.append([heading, "", guide.board(turn.after, called), *([""] if told else []), *told])
     if replay.forfeit is not None:
@@ -51,24 +52,24 @@ def pages(replay: Replay, *, costs: bool = True) -> list[str]:
         if reason := game.why_unsolvable():
             written[-1] += ["", f"The moves have no costs: {reason}."]
         else:
-            written[-1] += ["", *(_total(turns, seat, called[seat]) for seat in range(2))]
+            written[-1] += ["", *(_total(turns, seat, called[seat], scale) for seat in range(2))]
     return ["\n".join(lines) for lines in written]
 
 
-def _verdict(turn: Turn) -> list[str]:
+def _verdict(turn: Turn, scale: Scale) -> list[str]:
     if turn.cost is None:
         return []
     if not turn.cost:
         return ["Cost: none."]
     rest = len(turn.best) - _MOST_NAMED
     more = f" and {rest} more" if rest > 0 else ""
-    return [f"Cost: {cost_text(turn.cost)}. Best: {', '.join(turn.best[:_MOST_NAMED])}{more}."]
+    return [f"Cost: {cost_text(turn.cost, scale)}. Best: {', '.join(turn.best[:_MOST_NAMED])}{more}."]
 
 
-def _total(turns: Sequence[Turn], seat: int, name: str) -> str:
+def _total(turns: Sequence[Turn], seat: int, name: str, scale: Scale) -> str:
     costs = {number: turn.cost for number, turn in enumerate(turns, 1) if turn.seat == seat and turn.cost}
     if not costs:
         return f"No move by {name} cost anything."
     worst = max(costs, key=costs.__getitem__)
-    total, most = cost_text(sum(costs.values())), cost_text(costs[worst])
+    total, most = cost_text(sum(costs.values()), scale), cost_text(costs[worst], scale)
     return f"{name} gave away {total} in all; the costliest was move {worst}, at {most}."

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 
 def score_interval(points: float, games: int, risk: float = 0.05) -> tuple[float, float]:
@@ -13,8 +13,13 @@ def score_interval(points: float, games: int, risk: float = 0.05) -> tuple[float
     return float(low), float(high)
 
 
-def mean_interval(losses: np.ndarray, errors: float = 1.96) -> tuple[float, float]:
-    """The normal interval for a mean loss on the ±1 scale, widened for a lost game too rare to have been seen."""
-    mean, reach = float(losses.mean()), errors * float(losses.std(ddof=1)) / math.sqrt(len(losses))
-    unseen = 2 * 3 / len(losses)  # the rule of three, for a loss of 2
-    return max(mean - reach - unseen, 0.0), min(mean + reach + unseen, 1.0)
+def mean_reach(payoffs: np.ndarray, risk: float, most: float) -> float:
+    """Half of the normal interval for a mean payoff, widened for a swing of `2 * most` too rare to have been seen."""
+    unseen = 2 * most * 3 / len(payoffs)  # the rule of three
+    return float(-ndtri(risk / 2) * payoffs.std(ddof=1)) / math.sqrt(len(payoffs)) + unseen
+
+
+def mean_interval(losses: np.ndarray, risk: float = 0.05, most: float = 1.0) -> tuple[float, float]:
+    """For a mean loss that lies between 0 and `most`, the largest payoff."""
+    mean, reach = float(losses.mean()), mean_reach(losses, risk, most)
+    return max(mean - reach, 0.0), min(mean + reach, most)

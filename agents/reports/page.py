@@ -50,20 +50,21 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
     played = [replay.game for replay in report.replays.values() if replay.game.version == report.version]
     game = played[0] if played else stored_game(report.game, report.version, report.options)
     graded = report.exploitability is not None or report.bounds is not None
-    solved = graded and report.not_exact != TURNED_OFF and not game.why_unsolvable()
-    gaps = game.solve().rung_exploitabilities() if solved else {}
+    graded = graded and report.not_exact != TURNED_OFF and not game.why_ungradable()
+    gaps = game.grader().rung_exploitabilities() if graded else {}
     page = _template().render(
         report=report,
+        scale=report.scale,
         title=tables.game_title(report.game, report.options),
         seats=game.guide().seats,
         unverified=tables.UNVERIFIED,
         scores=charts.scores(report),
-        exploitability=charts.exploitability(report, gaps) if solved else None,
-        score_curves=charts.score_curves(curves, game.rungs),
+        exploitability=charts.exploitability(report, gaps) if graded else None,
+        score_curves=charts.score_curves(curves, game.rungs, report.scale),
         exploitability_curve=charts.exploitability_curve(curves, gaps),
         last_row=curves[-1] if curves else None,
         mistakes=[(mistake, _mistake_board(game, mistake)) for mistake in report.mistakes],
-        **_game_section(report, solved),
+        **_game_section(report, graded),
     )
     with files.atomic(path) as file:
         file.write(page.encode(errors="replace"))  # an agent's name may be a path that is not valid UTF-8
@@ -114,14 +115,14 @@ def _mistake_board(game: Game, mistake: Mistake) -> Board:
     return _boards(game, view_of(game, game.state_of(mistake.view), 0, mistake.seat))[0]
 
 
-def _game_section(report: Report, solved: bool) -> dict[str, Any]:
+def _game_section(report: Report, graded: bool) -> dict[str, Any]:
     """What `game.html` shows. A report that was read from JSON has no games."""
     if not report.replays:
         return {}
     outcome, replay = telling_game(report)
     game, names = replay.game, commentary.names(replay)
     moves = [Move(None, [], [(_boards(game, replay.views()[0])[0], 0)])]
-    for turn in review(replay, costs=solved):
+    for turn in review(replay, costs=graded):
         public = turn.before != turn.after
         lines = (
             game.guide().narrate(turn.before, turn.after, names, turn.move)

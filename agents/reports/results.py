@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from agents.reports import tables
 from agents.reports.intervals import score_interval
+from agents.reports.scores import Scale
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
 from duel_core.io import inputs, stored
@@ -25,7 +26,7 @@ Manner = Literal["sampled", "greedy", "deterministic", "scripted"]
 
 @dataclass(frozen=True)
 class Result:
-    """A match against the rival `name`. A score is (wins + shared / 2) / games."""
+    """A match against the rival `name`. A score is (wins + shared / 2) / games or, with `stakes`, the mean payoff."""
 
     name: str
     wins: int
@@ -38,6 +39,11 @@ class Result:
     points: tuple[float, float] | None  # the means, own and the rival's, in a game that has points
     illegal_moves: int
     unreadable_moves: int = 0  # a text player's replies that gave no move
+    stakes: float | None = None  # the largest payoff, in a game that has stakes
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.stakes)
 
     @property
     def best(self) -> float:
@@ -46,25 +52,28 @@ class Result:
 
     @property
     def beaten(self) -> bool:
-        """Whether the whole interval lies above 0.5, and that is not known to be luck."""
-        return self.interval[0] > 0.5 and self.name != PERFECT and (self.exact is None or self.exact > 0.5)
+        """Whether the whole interval lies above an even score, and that is not known to be luck."""
+        return min(self.interval[0], self.best) > self.scale.even and self.name != PERFECT
 
     @property
     def contradicts_exact(self) -> bool:
         """Whether the games are further from the exact score than chance could put them."""
+        if self.exact is None:
+            return False
+        if self.stakes:
+            return abs(self.score - self.exact) > 4 * max(abs(end - self.score) for end in self.interval)
         low, high = score_interval(self.wins + self.shared / 2, self.wins + self.losses + self.shared, 1e-9)
-        return self.exact is not None and not low <= self.exact <= high
+        return not low <= self.exact <= high
 
     @classmethod
-    def of(cls, match: "Match", rival: str, exact: float | None, side: int = 0) -> "Result":
+    def of(cls, match: "Match", scale: Scale, rival: str, exact: float | None, side: int = 0) -> "Result":
         results, games, order = match.results * (1 - 2 * side), len(match.results), (side, 1 - side)
         wins, losses = int((results > 0).sum()), int((results < 0).sum())
-        earned = (games + wins - losses) / 2
-        first, second = (float(1 + results[parity::2].mean()) / 2 for parity in order)
+        first, second = (scale.score(results[parity::2].mean()) for parity in order)
         points = None if match.points is None else tuple((match.points[list(order)] / games).tolist())
         return cls(
-            *(rival, wins, losses, games - wins - losses, earned / games, score_interval(earned, games), exact),
-            *((first, second), points, match.illegal[side], match.unreadable[side]),
+            *(rival, wins, losses, games - wins - losses, scale.mean(results), scale.interval(results), exact),
+            *((first, second), points, match.illegal[side], match.unreadable[side], scale.stakes),
         )
 
 
@@ -99,7 +108,7 @@ class Mistake:
     seat: int
     played: dict[str, float]  # probabilities by move
     best: dict[str, float]  # those of `perfect`
-    cost: float  # on the ±1 reward, each time
+    cost: float  # in payoff, each time
     frequency: float  # times a game, against the agent's best response or exploiter
     sampled: bool = False  # whether `played`, `cost` and `frequency` were counted in games
 
@@ -126,12 +135,17 @@ class Report:
     bounds: Bounds | None = None  # on exploitability, wherever the game can be solved or an exploiter was trained
     unreadable_moves: int = 0
 
+    @property
+    def scale(self) -> Scale:
+        return self.rungs[0].scale
+
     def to_dict(self) -> dict[str, Any]:
         data = _plain(replace(self, replays={}))
         del data["replays"]
         for rung in data["rungs"]:
-            if not rung["unreadable_moves"]:  # so that a stored report's rungs come back as they were
-                del rung["unreadable_moves"]
+            for key in ("unreadable_moves", "stakes"):
+                if not rung[key]:  # so that a stored report's rungs come back as they were
+                    del rung[key]
         return data
 
     @classmethod
@@ -181,6 +195,10 @@ class Ladder:
     seed: int
     games: int  # for each pair
     agents: tuple[LadderRow, ...]
+
+    @property
+    def scale(self) -> Scale:
+        return next(result for result in self.agents[0].results if result).scale
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(self)

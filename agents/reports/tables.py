@@ -19,6 +19,8 @@ from rich.constrain import Constrain
 from rich.table import Table
 from rich.text import Text
 
+from agents.reports.scores import Scale
+from duel_core.known.game import PREFIX
 from duel_core.registry import GAMES, make_game
 from duel_core.solution import PositionValue
 
@@ -40,7 +42,7 @@ def as_text(result: Any) -> str:
 
 def game_title(name: str, options: Mapping[str, Any]) -> str:
     """A game's name, with the options that differ from that name's."""
-    usual = make_game(name).options if name in GAMES else {}
+    usual = options if name.startswith(PREFIX) else make_game(name).options if name in GAMES else {}
     changed = [f"{key}={json.dumps(value)}" for key, value in options.items() if usual.get(key) != value]
     return f"{name} ({', '.join(changed)})" if changed else name
 
@@ -53,14 +55,20 @@ def mix_text(mix: Mapping[str, float], most: int = 3) -> str:
     return ", ".join(listed) + (f" and {len(mix) - most} more" if len(mix) > most else "")
 
 
-def points_text(cost: float) -> str:
-    """A cost on the ±1 reward, as people are shown it: in percentage points of the mover's chances."""
+def score_noun(scale: Scale) -> str:
+    return "payoff" if scale.stakes else "score"
+
+
+def points_text(cost: float, scale: Scale) -> str:
+    """A cost as people are shown it: in percentage points of the mover's chances or, with stakes, in payoff."""
+    if scale.stakes:
+        return f"{cost:,.3f}" if cost >= 0.001 else "under 0.001"
     points = 50 * cost
     return f"{points:.1f}" if points >= 0.1 else f"{points:.2f}" if points >= 0.01 else "under 0.01"
 
 
-def cost_text(cost: float) -> str:
-    return f"{points_text(cost)} percentage points"
+def cost_text(cost: float, scale: Scale) -> str:
+    return f"{points_text(cost, scale)} {'in payoff' if scale.stakes else 'percentage points'}"
 
 
 def frequency_text(times: float) -> str:
@@ -83,8 +91,8 @@ def _table(first: str, *numeric: str) -> Table:
     return table
 
 
-def _span(interval: tuple[float, float]) -> str:
-    return f"{interval[0]:.3f}-{interval[1]:.3f}"
+def _span(interval: tuple[float, float], dash: str = "-") -> str:
+    return f"{interval[0]:.3f}{dash}{interval[1]:.3f}"
 
 
 def estimate_text(estimate: Estimate) -> str:
@@ -105,16 +113,17 @@ def mistakes_heading(report: Report) -> str:
 
 
 def _row(result: Result, with_exact: bool) -> list[Text | str]:
-    style = "green" if result.beaten else "red" if result.interval[1] < 0.5 else ""
+    style = "green" if result.beaten else "red" if result.interval[1] < result.scale.even else ""
     cells: list[Text | str] = [Text(result.name), *(str(n) for n in (result.wins, result.losses, result.shared))]
-    cells += [Text(f"{result.score:.3f}", style), _span(result.interval)]
-    cells += [f"{result.exact:.4f}"] if with_exact else []
+    cells += [Text(f"{result.score:.3f}", style), _span(result.interval, " to " if result.stakes else "-")]
+    cells += [f"{result.exact:z.4f}"] if with_exact else []
     cells.append("/".join(f"{score:.2f}" for score in result.seat_scores))
     return cells + (["/".join(f"{points:.1f}" for points in result.points)] if result.points else [])
 
 
-def _mistake(rank: int, mistake: Mistake) -> Text:
-    heading = f"{rank}. As player_{mistake.seat}: costs {cost_text(mistake.cost)}, {frequency_text(mistake.frequency)}"
+def _mistake(rank: int, mistake: Mistake, scale: Scale) -> Text:
+    cost = cost_text(mistake.cost, scale)
+    heading = f"{rank}. As player_{mistake.seat}: costs {cost}, {frequency_text(mistake.frequency)}"
     lines = [*mistake.board.splitlines(), f"played: {mix_text(mistake.played)}", f"best:   {mix_text(mistake.best)}"]
     lines += hidden_fault(mistake).splitlines()
     return Text.assemble("\n", (heading, "bold"), *(f"\n   {line}" for line in lines))
@@ -122,8 +131,9 @@ def _mistake(rank: int, mistake: Mistake) -> Text:
 
 def report(report: Report) -> Group:
     with_exact, with_points = report.rungs[0].exact is not None, report.rungs[0].points is not None
+    scale = report.scale
     table = _table(
-        *("rung", "won", "lost", "shared", "score", "95% interval"),
+        *("rung", "won", "lost", "shared", score_noun(scale), "95% interval"),
         *["exact"] * with_exact,
         "seat 0/1",
         *["points"] * with_points,
@@ -141,7 +151,8 @@ def report(report: Report) -> Group:
     if report.unreadable_moves:
         parts.append(Text(f"Unreadable moves: {report.unreadable_moves:,} (replaced by legal ones)"))
     if report.exploitability is not None:
-        parts.append(Text(f"Exploitability: {report.exploitability:.4f} (exact; 0 is perfect, 1 always loses)", "bold"))
+        meaning = "in payoff a game; 0 is perfect" if scale.stakes else "0 is perfect, 1 always loses"
+        parts.append(Text(f"Exploitability: {report.exploitability:.4f} (exact; {meaning})", "bold"))
     else:
         parts.append(Text(f"Exploitability: not computed exactly, as {report.not_exact}"))
         if bounds := report.bounds:
@@ -151,13 +162,14 @@ def report(report: Report) -> Group:
         parts.append(Text(f"Estimated loss to perfect: {estimate_text(report.loss_to_perfect)},"))
         parts.append(Text("which is a lower bound on exploitability"))
     if report.mistakes:
-        parts.append(Text(f"\nCostliest mistakes {mistakes_heading(report)}, by the chances that they give away:"))
-        parts += [_mistake(rank, mistake) for rank, mistake in enumerate(report.mistakes, 1)]
+        lost = "payoff" if scale.stakes else "chances"
+        parts.append(Text(f"\nCostliest mistakes {mistakes_heading(report)}, by the {lost} that they give away:"))
+        parts += [_mistake(rank, mistake, scale) for rank, mistake in enumerate(report.mistakes, 1)]
     return Group(*parts)
 
 
 def _cell(result: Result | None) -> str:
-    return "-" if result is None else f"~{result.score:.3f}" if result.exact is None else f"{result.exact:.3f}"
+    return "-" if result is None else f"~{result.score:.3f}" if result.exact is None else f"{result.exact:z.3f}"
 
 
 def gap_text(agent: LadderRow) -> str:
@@ -244,9 +256,8 @@ def _guest_note(agent: LadderRow) -> str:
 
 def ladder(ladder: Ladder) -> Constrain:
     names = short_names([agent.name for agent in ladder.agents], LONGEST_NAME)
-    parts: list[Any] = [
-        Text(f"{game_title(ladder.game, ladder.options)}: each row's score against each column", "bold")
-    ]
+    title, noun = game_title(ladder.game, ladder.options), score_noun(ladder.scale)
+    parts: list[Any] = [Text(f"{title}: each row's {noun} against each column", "bold")]
     for table in _ladder_tables(ladder.agents, names):
         parts += ["", table]
     parts += ["", Text("nash is the agent's weight in an equilibrium of this table.")]

@@ -41,6 +41,7 @@ def solve(
     if state is not None:
         common.show(f"\n{game.text(view_of(game, state, 0, None))}\n")
     score = f", a score of {(1 + value) / 2:.2%}" if reward == "outcome" else " of all the points"
-    common.show(f"player_0's expected {reward}: {value:+.7f}{score}")
+    what, score = ("payoff", "") if game.has_stakes else (reward, score)
+    common.show(f"player_0's expected {what}: {value:+.7f}{score}")
     if position is not None:
         common.show(tables.position(position))

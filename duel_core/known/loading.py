@@ -33,7 +33,7 @@ def _games_in(parameters: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 
 def _check_parameters(parameters: Mapping[str, Any], types: Mapping[str, Any]) -> None:
     """A stored file may name a game, so a name must not make OpenSpiel read a file."""
-    if (name := parameters.get("name")) not in types:
+    if (name := parameters.get("name", "")) not in types:
         raise InputError(f"OpenSpiel has no game {shown(name)}; try kuhn_poker, leduc_poker, liars_dice or goofspiel")
     known = types[name].parameter_specification
     for key, value in parameters.items():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from duel_core import translation
-from duel_core.grader import Strategy
+from duel_core.grader import Grader, Strategy
 from duel_core.io.cache import Arrays
 from duel_core.solution import TIE, Solution, tidy
 from duel_core.tree.grader import TreeGrader
@@ -21,6 +21,7 @@ TREMBLE = 1e-10  # a rival errs so often, which gives beliefs where perfect play
 
 class KnownSolution(TreeGrader, Solution):
     game: "OpenSpiel"
+    rung_exploitabilities = Grader.rung_exploitabilities  # too quick to keep on disk
 
     @cached_property
     def perfect(self) -> Strategy:

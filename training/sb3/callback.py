@@ -17,12 +17,12 @@ def measure(game: Game, agent: Agent, *, exactly: bool, games: int = GAMES, seed
     report = agents.evaluate(game, agent, games, seed, exact=False, progress=False)
     figures = {f"score/{rung.name}": rung.score for rung in report.rungs}
     if exactly and can_grade(game, agent):
-        figures["exploitability"] = game.solve().respond(exact.strategy_of(game.solve(), agent))[0]
+        figures["exploitability"] = game.grader().respond(exact.strategy_of(game.grader(), agent))[0]
     return figures
 
 
 def can_grade(game: Game, agent: Agent) -> bool:
-    return game.why_unsolvable() is None and exact.why_not_exact(game.solve(), agent) is None
+    return game.why_ungradable() is None and exact.why_not_exact(game.grader(), agent) is None
 
 
 class LadderCallback(BaseCallback):
