@@ -13,8 +13,7 @@ LESSONS = (
         "must get to, is the whole of column f. Your rival is Coral, the C on f2, whose bench is column a. The # on "
         "c2 is a vise, and nobody can pass through it.\n\n"
         "Each round is called a wind. In it, both of you secretly wind three gears, and each gear is one step: up, "
-        "down, left or right. Go round the vise: wind 'up right right'. Type those three words, or just urr, and "
-        "press Enter.",
+        "down, left or right. Go round the vise: wind 'up right right'.",
         view=MainspringView(("a2", "f2"), 1, IVORY, None),
         reply="down left left",
         accepted=("up right right",),
