@@ -18,8 +18,7 @@ LESSONS = (
         text="Sorts is a memory duel for two. The grid below is the case. It holds sixteen tiles, called sorts: two "
         "each of the letters a to h, shuffled and face down. Each place shows its number, and then ? while its sort "
         "is dark, which means that nobody has seen it.\n\n"
-        "A turn is two flips, and you hope that they show the same letter. Make your first flip: turn place 0, by "
-        "typing its number and pressing Enter.",
+        "A turn is two flips, and you hope that they show the same letter. Make your first flip: turn place 0.",
         view=_posed("???? ???? ???? ????"),
         secrets=DEAL,
         accepted=("0",),
