@@ -26,6 +26,10 @@ class View:
         """The view as plain JSON data."""
         return json.loads(json.dumps(asdict(self)))
 
+    def _repr_html_(self) -> str | None:
+        kind, options = vars(self).get("_rules", (None, None))  # a view that was made by hand has none
+        return kind.create(options).guide().html(self) if kind else None
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -68,7 +72,9 @@ def observe(
 def view_of(game: "Game", states: np.ndarray, index: int, seat: int | None) -> View:
     """A seat's view of one of the states, or with no seat a spectator's."""
     secret = 0 if seat is None else bound(loops.secret, game.functions)(states, index, seat)
-    return game.view(states[index]["board"], seat, secret)
+    view = game.view(states[index]["board"], seat, secret)
+    vars(view)["_rules"] = type(game), game._options  # for a notebook; not the game, which a policy must not reach
+    return view
 
 
 def as_view(game: "Game", view: View | Mapping[str, Any]) -> View:

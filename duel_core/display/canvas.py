@@ -7,6 +7,8 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from duel_core.display.notebook import Picture
+
 Colour = tuple[int, int, int]
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
@@ -112,4 +114,4 @@ class Canvas:
 
     def pixels(self) -> np.ndarray:
         """The picture as a new array of bytes, of the shape (height, width, 3)."""
-        return np.array(self._image.reduce(_FINE))
+        return np.array(self._image.reduce(_FINE)).view(Picture)

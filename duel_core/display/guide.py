@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from duel_core.display import notebook
 from duel_core.io.inputs import whole_number
 from duel_core.view import View, observe, view_of
 
@@ -51,6 +52,10 @@ class Guide:
     def frames(self, view: Any, before: Any = None, move: int | None = None) -> list[np.ndarray]:
         """Pictures that show how `move` led from `before` to this view. The last one is `picture`'s."""
         return [self.game.picture(view)]
+
+    def html(self, view: Any) -> str:
+        """What a notebook shows for a view."""
+        return notebook.board(self.game, view)
 
     def action_name(self, action: int, encoding: str | None = None) -> str:
         return str(action)

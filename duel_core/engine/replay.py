@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from duel_core.compiled.functions import SHARED
+from duel_core.display import notebook
 from duel_core.engine.game_batch import GameBatch
 from duel_core.game import Game
 from duel_core.io import files, inputs
 from duel_core.io.inputs import InputError
-from duel_core.view import View, observe
+from duel_core.view import View, observe, view_of
 
 FORMAT = 1
 
@@ -68,7 +69,8 @@ class Replay:
 
     def views(self) -> list[View]:
         """The spectator's view of each of `states`."""
-        return [self.game.view(state["board"], None, 0) for state in self.states()]
+        states = self.states()
+        return [view_of(self.game, states, index, None) for index in range(len(states))]
 
     @property
     def winner(self) -> int | str:
@@ -98,6 +100,12 @@ class Replay:
         moves = ",".join(f"\n    {json.dumps(move)}" for move in data.pop("moves"))
         head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in data.items())
         files.write_text(path, f'{{\n{head}  "moves": [{moves}\n  ]\n}}\n')
+
+    def __repr__(self) -> str:
+        return f"<Replay of {self.game.name}: {self.players[0]} against {self.players[1]}, {len(self.moves)} moves>"
+
+    def _repr_html_(self) -> str:
+        return notebook.strip(self)
 
 
 def _out_of_turn(movers: int, seat: int) -> str | None:
