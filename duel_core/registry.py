@@ -27,7 +27,7 @@ class Preset:
 
 
 GAMES: dict[str, dict[int, Preset]] = {}  # by name, then by version
-_REFERENCES: dict[str, type[Game]] = {}  # the games that were named as `file.py:Class` or `module:Class`
+_REFERENCES: dict[str, type[Game]] = {}  # what each `file.py:Class` or `module:Class` last named
 
 
 def register(kind: type[Game], module: str | None = None, presets: Mapping[str, Mapping[str, Any]] = {}) -> None:
@@ -41,7 +41,9 @@ def register(kind: type[Game], module: str | None = None, presets: Mapping[str, 
             f"{kind.name} version {kind.version} is {known.kind.__name__}; "
             f"give {kind.__name__} a `name` or a `version` of its own"
         )
-    for name, options in {kind.name: {}, **presets}.items():
+    earlier = {name: each[kind.version] for name, each in GAMES.items() if kind.version in each}
+    inherited = {name: preset.options for name, preset in earlier.items() if known and preset.kind is known.kind}
+    for name, options in {kind.name: {}, **inherited, **presets}.items():
         GAMES.setdefault(name, {})[kind.version] = Preset(kind, options)
     if module is not None and (known is None or known.kind.__module__ != kind.__module__):
         register_envs(kind, module)
@@ -77,15 +79,15 @@ def _note_of(name: str) -> Path:
 
 def _imported(reference: str) -> type[Game]:
     """A user's own game. Where it came from is noted, so that its replays open in another process."""
-    if reference not in _REFERENCES:
-        kind = user_code.resolve(reference)
-        if not (isinstance(kind, type) and issubclass(kind, Game)):
-            raise InputError(f"{reference} is not a game: it must be a subclass of duel_core.Game")
-        register(kind)
+    kind = user_code.resolve(reference)
+    if not (isinstance(kind, type) and issubclass(kind, Game)):
+        raise InputError(f"{reference} is not a game: it must be a subclass of duel_core.Game")
+    register(kind)
+    if _REFERENCES.get(reference) is not kind:
         _REFERENCES[reference] = kind
         with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
             files.write_text(_note_of(kind.name), user_code.absolute(reference))
-    return _REFERENCES[reference]
+    return kind
 
 
 def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], dict[str, Any]]:

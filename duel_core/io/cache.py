@@ -12,7 +12,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from duel_core.io.files import atomic
-from duel_core.io.sources import source_hash
+from duel_core.io.sources import package_digest
 
 if TYPE_CHECKING:
     from duel_core.game import Game
@@ -27,8 +27,13 @@ def folder() -> Path:
 
 
 def cached(game: "Game", what: str, compute: Callable[[], Arrays]) -> Arrays:
-    """The result of `compute`, which may depend only on `what`, the game's rules and the game's code."""
-    key = hashlib.sha256(f"{game.stamp()} {what} {source_hash(game.functions)}".encode()).hexdigest()[:32]
+    """The result of `compute`, which may depend only on `what`, the game's rules and the game's code.
+
+    That of a user's own game is not kept.
+    """
+    if not (code := package_digest(each.__module__ for each in (type(game), *game.functions))):
+        return compute()
+    key = hashlib.sha256(f"{game.stamp()} {what} {code}".encode()).hexdigest()[:32]
     name = f"{game.name}-{key}.npz"
     with suppress(Exception), ZipFile(folder() / name) as archive:  # the errors of damage are too many to list
         if str(_read(archive, "key")) == key:

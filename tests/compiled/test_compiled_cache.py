@@ -3,6 +3,7 @@
 import resource
 import runpy
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -44,8 +45,9 @@ def test_help_loads_neither_numba_nor_pytorch(arguments):
 def new_kernel(tmp_path, monkeypatch):
     """Makes one small kernel again and again, as each new process would."""
     (source := tmp_path / "doubling.py").write_text("def double(number):\n    return 2 * number\n")
-    monkeypatch.setitem(sys.modules, "doubling", ModuleType("doubling"))  # Numba imports a cached kernel's module
-    return lambda: kernel(runpy.run_path(str(source), run_name="doubling")["double"])
+    name = "duel_core.doubling"  # only the package's own kernels are kept
+    monkeypatch.setitem(sys.modules, name, ModuleType(name))  # Numba imports a cached kernel's module
+    return lambda: kernel(runpy.run_path(str(source), run_name=name)["double"])
 
 
 def comes_from_the_cache(double):
@@ -63,16 +65,41 @@ def test_a_cut_off_file_in_the_cache_costs_one_compilation(new_kernel, pattern, 
     assert [comes_from_the_cache(new_kernel()) for _ in range(2)] == [False, True]
 
 
-@pytest.mark.parametrize("room", [0, 3000], ids=["for nothing", "for the index alone"])
-def test_a_full_disk_costs_only_compilations(new_kernel, room):
+@contextmanager
+def full_disk(room):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))  # a longer write raises OSError, as on a full disk
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))  # a longer write raises OSError
     try:
-        cached = [comes_from_the_cache(new_kernel()) for _ in range(2)]
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("room", [0, 3000], ids=["for nothing", "for the index alone"])
+def test_a_full_disk_costs_only_compilations(new_kernel, room):
+    with full_disk(room):
+        cached = [comes_from_the_cache(new_kernel()) for _ in range(2)]
     cached += [comes_from_the_cache(new_kernel()) for _ in range(2)]
     assert cached == [False, False, False, True]
+
+
+def test_an_index_that_was_written_without_its_code_never_serves_another_signatures(new_kernel):
+    first = new_kernel()
+    assert first(21) == 42
+    (index,) = Path(first.stats.cache_path).glob("*.nbi")
+    index.unlink()  # so the next signature takes the name of this one's file
+    with full_disk(3000):
+        assert new_kernel()(0.25) == 0.5
+    assert index.exists() and new_kernel()(0.25) == 0.5
+
+
+@pytest.mark.parametrize(("edited", "renames"), [("duel_core/new/deep.py", True), ("sorts_env/new.py", False)])
+def test_an_edit_renames_the_kernels_that_can_reach_it(edited, renames, tmp_path):
+    ask = "-c", "from duel_core.io.sources import package_digest; print(package_digest(['duel_core.game']))"
+    before = python(copy_source(tmp_path), *ask).stdout
+    (tmp_path / edited).parent.mkdir(exist_ok=True)
+    (tmp_path / edited).write_text("EDITED = True")
+    assert len(before) > 16 and (python(tmp_path, *ask).stdout != before) == renames
 
 
 IMPORT = """

@@ -34,7 +34,7 @@ def test_it_is_keyed_by_rules_purpose_and_code(monkeypatch):
     assert [computes(game) for game in games * 2] == [True] * 4 + [False] * 4
     assert not computes(agents.make_game("SORTS", worths="1, 2, 3, 4"))
     assert computes(what="other")
-    monkeypatch.setattr(cache, "source_hash", lambda _: "edited")
+    monkeypatch.setattr(cache, "package_digest", lambda _: "edited")
     assert computes()
 
 
