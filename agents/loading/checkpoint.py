@@ -68,19 +68,6 @@ def _other_kind(archive: zipfile.ZipFile) -> str | None:
     return None
 
 
-def load_tensors(data: bytes, what: str) -> Any:
-    """The output of `torch.save`, if it holds only tensors and plain data. This needs PyTorch."""
-    try:
-        import torch
-    except ImportError:
-        raise InputError(f"reading {what} {NEEDS_TRAIN}") from None
-    members(io.BytesIO(data), (), what)  # it is a zip too
-    try:
-        return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged pickle can raise almost anything
-        raise InputError(f"{what} is damaged, or its weights are more than tensors ({type(error).__name__})") from None
-
-
 def _arrays(data: bytes, what: str) -> dict[str, np.ndarray]:
     if data.startswith(tensors.ZIP):
         members(io.BytesIO(data), (), what)

@@ -18,8 +18,8 @@ ALGORITHM_HELP = (
 def compare(
     game_name: GameName,
     algorithms: Annotated[list[str], typer.Argument(metavar="ALGORITHM...", help=ALGORITHM_HELP)],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The comparison's folder. What it holds is not run again.")],
-    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each algorithm.")] = 5,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Its folder. A run whose code is unchanged is kept.")],
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each algorithm.")] = 6,
     first_seed: Annotated[int, typer.Option(metavar="N", help="Tune on other seeds than you report.")] = 0,
     moves: Annotated[str | None, typer.Option(metavar="N", help="Each run's moves, such as 500000 or 2M.")] = None,
     minutes: Annotated[str | None, typer.Option(metavar="M", help="Or each run's CPU time, on one thread.")] = None,

@@ -51,25 +51,28 @@ def train(
 
     require_extra()
     from duel_core import InputError
+    from duel_core.io import inputs
     from duel_core.registry import typed_options
-    from training import train
-    from training.settings import read_file
+    from training import algorithms, train
+    from training.settings import read_file, respelt
 
     flags: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "opponents": opponent or None}
     flags |= {"encoding": encoding, "device": device}
-    settings, options = {}, common.rule_options(game_name, option)
+    settings, named, options = dict[str, Any](), None, common.rule_options(game_name, option)
     if config is not None:
         settings = read_file(config)
         options = typed_options(game_name, settings.pop("options"), config.expanduser().parent) | options
-    for layer in (common.pairs(setting, "--set"), {key: value for key, value in flags.items() if value is not None}):
-        replaced = {key.lower() for key in layer}
-        settings = {key: value for key, value in settings.items() if key.lower() not in replaced} | layer
+    given = common.pairs(setting, "--set")
+    for layer in (settings, given):
+        named = layer.pop(inputs.matching("algorithm", layer) or "", named)
+    named = algorithm or named
+    kind = algorithms.find(named or algorithms.DEFAULT)
+    settings = respelt(kind.Settings, settings) | respelt(kind.Settings, given)
+    settings |= {key: value for key, value in flags.items() if value is not None}
     for key in settings.keys() & ARGUMENTS:
         raise InputError(f"unknown setting {key!r}; duel train --help lists the flags")
-    if algorithm is not None:
-        settings["algorithm"] = algorithm
     try:
-        report = train(game_name, out, resume=resume, options=options, **settings)
+        report = train(game_name, out, algorithm=named, resume=resume, options=options, **settings)
     except Interrupted as stop:
         print(stop)  # on one line, to be copied
         raise typer.Exit(130) from None

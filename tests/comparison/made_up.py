@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from training.comparison.results import Comparison, Duel, Pairing, Point, Run, Standing
+from training.comparison.results import Comparison, Duel, Pairing, Point, RunResult, Standing
 
 
 def run(seed, last, bounded=False, pace=1.0):
@@ -13,13 +13,13 @@ def run(seed, last, bounded=False, pace=1.0):
     for step, value in enumerate(np.geomspace(0.8, last, 11).tolist()[1:], 1):
         grade = {"low": value / 3, "high": value} if bounded else {"exploitability": value}
         curve.append(Point.of({"moves": 200_000 * step + 50 * seed, "cpu_seconds": pace * step, **grade}))
-    return Run(seed, f"runs/some/seed-{seed}", **vars(curve[-1]), curve=tuple(curve))
+    return RunResult(seed, f"runs/some/seed-{seed}", **vars(curve[-1]), curve=tuple(curve))
 
 
 def standing(name, lasts, **kind):
     """A last figure of None is a run that failed."""
     runs = [
-        Run(seed, "", error="ValueError: <i>no</i>") if last is None else run(seed, last, **kind)
+        RunResult(seed, "", error="ValueError: <i>no</i>") if last is None else run(seed, last, **kind)
         for seed, last in enumerate(lasts)
     ]
     return Standing.of(name, name, {}, runs)

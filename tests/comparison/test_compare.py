@@ -1,5 +1,6 @@
 """Whole comparisons, on real worker processes."""
 
+import errno
 import json
 import os
 import shutil
@@ -7,41 +8,19 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from comparing import RULES, TESTS, TOY, compare, stamps
 
 import agents
 import training
 from duel_core import InputError
 
-pytestmark = pytest.mark.torch
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("here")]
 
-TESTS = Path(__file__).parents[1]
 FIXTURE = TESTS / "data/formats/comparison-1"
-RULES = {"worths": [1, 2, 3]}
-TOY = "toy.py:Leaning"
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    shutil.copy(TESTS / "support/toy_algorithms.py", tmp_path / "toy.py")
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    monkeypatch.setattr("training.comparison.report._draw", lambda *_: {})
-
-
-def compare(*algorithms, game="sorts", **changes):
-    usual = {"seeds": 1, "moves": "1k", "jobs": 1, "gradings": 2, "options": RULES, "progress": False}
-    return training.compare(game, algorithms, "out", **usual | changes)
-
-
-def stamps(pattern):
-    return {path: path.stat().st_mtime_ns for path in Path("out").glob(pattern)}
 
 
 @pytest.mark.slow
@@ -72,21 +51,26 @@ def test_failures_cost_no_other_run_and_a_later_command_does_only_what_is_missin
     )
     assert [point.moves for point in second.algorithms[1].runs[0].curve] == [500, 1000]
 
-    with Path("toy.py").open("a") as file:
-        file.write("# edited\n")
-    assert "toy.py:Leaning lean=0.5 has new code or defaults" in str(compare(f"{TOY} lean=5e-1"))
-
 
 @pytest.mark.slow
 def test_a_class_from_a_notebook_runs_for_its_cpu_time_beside_a_built_in(no_figures):
     from toy_algorithms import Leaning
 
     class Sleepy(Leaning):
+        @dataclass(frozen=True)
+        class Settings(Leaning.Settings):
+            K: float = 0.02
+
         def learn(self, progress):
-            time.sleep(0.02 * (self.calls < 10))
+            time.sleep(self.settings.K * (self.calls < 10))
             return super().learn(progress)
 
-    result = compare(Sleepy, "magnet envs=32 actor=8 critic=8 varied_starts=0", moves=None, minutes=0.002)
+    result = compare(
+        (Sleepy, {"k": 0.02, "label": "Sleepy"}),
+        "magnet envs=32 actor=8 critic=8 varied_starts=0",
+        moves=None,
+        minutes=0.002,
+    )
     assert not result.failed, str(result)
     assert result.algorithms[0].name == "Sleepy" and result.head_to_head[0].exact
     assert all(each.runs[0].cpu_seconds >= 0.12 for each in result.algorithms)
@@ -127,47 +111,54 @@ def test_a_folder_of_the_users_own_is_left_alone():
         compare("magnet")
 
 
-def test_a_stored_comparison_opens_whole_and_keeps_its_terms(no_figures):
+def test_a_comparison_of_format_1_opens_whole_and_keeps_its_terms(no_figures):
     from training.comparison.results import Comparison
 
-    shutil.copytree(FIXTURE, "out")
     stored = json.loads((FIXTURE / "results.json").read_text())
-    for run in json.loads((FIXTURE / "ledger.json").read_text())["runs"]:
-        Path("out", run).mkdir(parents=True)  # empty, so nothing could be played again
-    names = [each["name"] for each in stored["algorithms"]]
-    again = compare(*names, seeds=2, moves=stored["moves"])
-    for now, then in zip(again.algorithms, Comparison.from_dict(stored).algorithms, strict=True):
-        assert (now.runs, now.interval) == (then.runs, then.interval)
-    assert again.head_to_head == Comparison.from_dict(stored).head_to_head and not Path("out/logs").exists()
-    assert Comparison.from_dict(stored).to_dict() == stored
+    opened = Comparison.from_dict(stored).to_dict()
+    assert opened["head_to_head"] == stored["head_to_head"]
+    for now, then in zip(opened["algorithms"], stored["algorithms"], strict=True):
+        assert (now["runs"], now["median"], now["confidence"]) == (then["runs"], then["median"], 0.5)
 
+    shutil.copytree(FIXTURE, "out")
     for other in ({"moves": 5}, {"moves": None, "minutes": 1}, {"moves": stored["moves"], "options": {}}):
         with pytest.raises(InputError, match=r"out compares sorts \(worths=\[1, 2, 3\]\) at 20,000 moves a run, not"):
-            compare(*names, **other)
-
-
-@pytest.mark.parametrize(("lean", "goes_on"), [(0.1, True), (0.2, False)])
-def test_a_run_that_was_cut_short_goes_on_unless_its_defaults_have_changed(here, lean, goes_on):
-    from training.comparison import entries
-    from training.comparison.jobs import Training
-
-    game, common = agents.make_game("sorts", **RULES), {"moves": 1000, "gradings": 2, "threads": 1}
-    job = Training(game, {}, here, 0, entries.read(game, TOY, {}, here)[0], common)
-    earlier = common | {"lean": lean, "moves": 300}
-    training.train(game, here / job.name, algorithm=TOY, progress=False, report=False, **earlier)
-    assert [point.moves for point in job().curve] == [200, 300] * goes_on + [500, 1000]
+            compare("magnet", **other)
 
 
 def test_a_mixture_duels_exactly_and_an_agent_with_memory_is_sampled():
-    from training.comparison.jobs import GAMES, Referee
+    from agents.grading.exact import Referee
+    from training.comparison.jobs import GAMES, duel
 
     game = agents.make_game("sorts", **RULES)
     weak, strong = (agents.load(game, name) for name in (game.rungs[0], "perfect"))
-    mixture, duel = agents.load(game, {weak: 1, strong: 3}), Referee(game, 0).duel
-    exact = duel(mixture, weak)
-    assert exact.games is None and exact.score == pytest.approx(0.5 / 4 + duel(strong, weak).score * 3 / 4)
-    sampled = duel(agents.Agent("unknown", mixture.policy, mixture.encoding), weak)
+    mixture = agents.load(game, {weak: 1, strong: 3})
+    unknown = agents.Agent("unknown", mixture.policy, mixture.encoding)
+    with Referee(game.solve()) as referee:
+        exact, pure, sampled = (duel(game, referee, (each, weak), 0) for each in (mixture, strong, unknown))
+    assert exact.games is None and exact.score == pytest.approx(0.5 / 4 + pure.score * 3 / 4)
     assert sampled.games == GAMES and sampled.score == pytest.approx(exact.score, abs=0.03)
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_terminated_goes_on_from_its_checkpoint(here, no_figures):
+    (here / "terminate-0").touch()
+    (run,) = compare(f"{TOY} notes=.").algorithms[0].runs
+    (log,) = Path("out/logs").iterdir()
+    assert run.error is None and not (here / "terminate-0").exists() and not Path("out/superseded").exists()
+    assert log.read_text().count("past half way") == 4  # so no step was taken twice
+
+
+def test_a_full_disk_stops_the_command_and_blames_no_run(monkeypatch):
+    from training.comparison import jobs, workers
+
+    def fill_up(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(workers.Pool, "each", lambda _, due: ((job, jobs.attempt(fill_up)) for job in due))
+    with pytest.raises(OSError, match="Make room, then give the same command again: 'out'"):
+        compare(TOY)
+    assert json.loads(Path("out/ledger.json").read_text())["runs"] == {}
 
 
 def until(condition):
@@ -204,5 +195,5 @@ def test_the_command_is_killed_and_goes_on(here):
     (here / "stall-1").unlink()
     data = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert data == json.loads(Path("out/results.json").read_text()) and kept == stamps("runs/*/seed-0/*")
-    assert (data["format"], data["game"], data["algorithms"][0]["name"]) == (1, "sorts", TOY)
+    assert (data["format"], data["game"], data["algorithms"][0]["name"]) == (2, "sorts", TOY)
     assert [(run["seed"], run["moves"]) for run in data["algorithms"][0]["runs"]] == [(0, 1000), (1, 1000)]

@@ -13,7 +13,7 @@ from made_up import comparison, run, standing
 
 from agents.reports import charts
 from training.comparison import figures, tables
-from training.comparison.results import Comparison, Run, Standing, median_interval
+from training.comparison.results import Comparison, RunResult, Standing, median_interval
 
 ODD = "=<b>x</b> [red] $a$"
 
@@ -28,28 +28,29 @@ def mixed():
     )
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 4, 5])
-def test_a_few_seeds_give_their_range_and_say_how_often_it_holds_the_median(seeds):
-    few = standing("few", [0.01 * (1 + seed) for seed in range(seeds)])
-    assert few.interval == pytest.approx((0.01, 0.01 * seeds))
-    holds = np.mean([len(set(sides)) == 2 for sides in product("<>", repeat=seeds)])
-    assert f"holds the true median {holds:.0%} of the time" in " ".join(tables.notes(comparison(few)))
+@pytest.mark.parametrize("seeds", range(2, 13))
+def test_an_interval_holds_the_median_as_often_as_it_says(seeds):
+    each = standing("some", [0.01 * (1 + seed) for seed in range(seeds)])
+    first, last = (round(100 * end) for end in each.interval)  # their places among the runs
+    holds = np.mean([first <= sum(below) < last for below in product((0, 1), repeat=seeds)])
+    assert each.confidence == pytest.approx(holds) and (holds >= 0.95) == (seeds >= 6)
+    assert f" {int(1000 * holds) / 10:g}% " in str(comparison(each))
 
 
 def test_one_seed_has_no_interval_and_many_have_one_within_their_range():
     assert standing("one", [0.1]).interval is None
     assert "One seed gives no interval" in str(comparison(standing("one", [0.1])))
     low, high = median_interval(np.arange(41.0), np.arange(41.0))
-    assert 12 <= low <= 15 and 25 <= high <= 28  # the order statistics give 14 and 26
+    assert (low, high) == (13, 27)  # the 14th and the 28th, as in the tables of the sign test
 
 
 def test_bounds_are_never_ranked_or_given_as_a_median(mixed):
     assert [each.name for each in mixed.ranked] == ["good", "mixture", ODD, "broken"]
-    assert [tables.cells(mixed, each)[:4] for each in mixed.ranked] == [
-        ["1", "0.0200", "0.0100-0.0400", "3"],
-        ["-", "bounds 0.010-0.030", "0.0050-0.0450", "3"],
-        ["2", "0.2000", "0.1000-0.3000", "2 of 3"],
-        ["-", "failed", "-", "0 of 3"],
+    assert [tables.cells(mixed, each)[:5] for each in mixed.ranked] == [
+        ["1", "0.0200", "0.0100-0.0400", "75%", "3"],
+        ["-", "bounds 0.010-0.030", "0.0050-0.0450", "75%", "3"],
+        ["2", "0.2000", "0.1000-0.3000", "50%", "2 of 3"],
+        ["-", "failed", "-", "-", "0 of 3"],
     ]
     data = mixed.to_dict()["algorithms"][0]
     assert data["median"] is data["interval"] is data["runs"][0]["exploitability"] is None
@@ -100,5 +101,5 @@ def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
     assert len(list(tmp_path.glob("figures/*.png"))) == 4 and (tmp_path / "results.txt").read_text() == f"{mixed}\n"
     assert [b"/Type3" in pdf.read_bytes() for pdf in tmp_path.glob("figures/*.pdf")] == [False] * 4
 
-    report.write(comparison(Standing.of("unsolved", "unsolved", {}, [Run(0, "", 100, 1.0)])), tmp_path)
+    report.write(comparison(Standing.of("unsolved", "unsolved", {}, [RunResult(0, "", 100, 1.0)])), tmp_path)
     assert "not graded" in (tmp_path / "report.html").read_text() and not list(tmp_path.glob("figures/*"))

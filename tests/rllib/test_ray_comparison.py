@@ -12,13 +12,14 @@ import time
 from pathlib import Path
 
 import ray
-from beside import Leaning
+from beside import WHICH, Leaning
 
 
 class Mine(Leaning):
     def learn(self, progress):
         notes = Path(self.settings.notes)
-        (notes / f"node-{ray.get_runtime_context().get_node_id()}").write_text(__file__)
+        (notes / "beside.py").write_text("raise ImportError")  # a node has only what it is sent
+        (notes / f"node-{ray.get_runtime_context().get_node_id()}").write_text(WHICH)
         for _ in range(2400):  # until both nodes have a run
             if len(list(notes.glob("node-*"))) < 2:
                 time.sleep(0.05)
@@ -27,7 +28,8 @@ class Mine(Leaning):
 
 
 def test_runs_spread_over_nodes_that_are_sent_the_code_and_send_back_the_folders(cluster, tmp_path):
-    (tmp_path / "beside.py").write_text(TOYS.read_text())
+    (tmp_path / "beside.py").write_text(TOYS.read_text() + "WHICH = 'as it was sent'")
+    (tmp_path / "terminate-0").touch()
     (tmp_path / "mine.py").write_text(MINE)
     (tmp_path / "raise-1").touch()
     (tmp_path / "die-2").touch()
@@ -43,8 +45,9 @@ def test_runs_spread_over_nodes_that_are_sent_the_code_and_send_back_the_folders
         "WorkerCrashedError",
     ]
     assert "as asked" in (tmp_path / "out" / mine.runs[1].error.partition("; see ")[2]).read_text()
-    sources = [Path(note.read_text()) for note in tmp_path.glob("node-*")]
-    assert len(sources) == 2 and not any(source.is_relative_to(tmp_path) for source in sources)
+    assert [note.read_text() for note in tmp_path.glob("node-*")] == ["as it was sent"] * 2
+    (log,) = tmp_path.glob("out/logs/Mine*-seed-0.txt")
+    assert log.read_text().count("past half way") == 4 and not (tmp_path / "terminate-0").exists()
     assert len(magnet.finished) == 3 and not result.duel_errors and result.pairing(mine, magnet).exact
     assert not ray.is_initialized()
 

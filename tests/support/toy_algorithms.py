@@ -31,6 +31,9 @@ class Leaning(training.Algorithm):
                 raise ArithmeticError("as asked")
             if (notes / f"die-{seed}").exists():
                 os.kill(os.getpid(), signal.SIGKILL)
+            if (notes / f"terminate-{seed}").exists():
+                (notes / f"terminate-{seed}").unlink()
+                os.kill(os.getpid(), signal.SIGTERM)
             while (notes / f"stall-{seed}").exists():
                 time.sleep(0.05)
         return {"moves": 100}

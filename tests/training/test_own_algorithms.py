@@ -54,7 +54,7 @@ def test_an_agent_of_the_users_own_kind_comes_from_the_run(tmp_path):
 def test_a_runs_file_never_says_what_to_import(tmp_path):
     (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'marker')!r}, 'w')")
     about = (EXAMPLES.parent / "tests/data/formats/run-1/run.json").read_text()
-    (tmp_path / "run.json").write_text(about.replace("{", f'{{"algorithm": "{tmp_path}/mine.py:Mine",', 1))
+    (tmp_path / "run.json").write_text(about.replace("{", f'{{"algorithm": "{tmp_path}/mine.py:Unnamed",', 1))
     with pytest.raises(InputError, match="name that, as --algorithm"):
         training.train("sorts", tmp_path, resume=True)
     assert not (tmp_path / "marker").exists()

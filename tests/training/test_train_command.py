@@ -36,7 +36,27 @@ def test_a_configs_floor_file_is_beside_the_config(tmp_path, monkeypatch):
     (tmp_path / "floors/mine.txt").write_text("I..C\n")
     (tmp_path / "c.toml").write_text('steps = 1\nseed = 4\n[Options]\nfloor = "floors/mine.txt"\nwinds = 2\n')
     duel("train", "mainspring", "--config", tmp_path / "c.toml", "--option", "winds=3", "--steps", "2")
-    assert asked == {"resume": False, "options": {"floor": "I..C\n", "winds": "3"}, "steps": "2", "seed": 4}
+    assert (asked["options"], asked["steps"], asked["seed"]) == ({"floor": "I..C\n", "winds": "3"}, "2", 4)
+
+
+MINE = """
+import dataclasses, training
+class Mine(training.SelfPlay):
+    @dataclasses.dataclass(frozen=True)
+    class Settings(training.SelfPlay.Settings):
+        K: int = 0
+        k: int = 0
+"""
+
+
+@pytest.mark.torch
+def test_flags_are_laid_over_a_config_by_the_algorithms_own_names(tmp_path, monkeypatch):
+    asked = {}
+    monkeypatch.setattr(training, "train", lambda *_, **keywords: asked.update(keywords))
+    (tmp_path / "mine.py").write_text(MINE)
+    (tmp_path / "c.toml").write_text(f'Algorithm = "{tmp_path}/mine.py:Mine"\nK = 1\nk = 2\nEnvs = 3\nSEED = 4')
+    duel("train", "sorts", "--config", tmp_path / "c.toml", "--set", "K=5", "--set", "ENVS=6", "--seed", "7")
+    assert [asked[key] for key in ("K", "k", "envs", "seed")] == ["5", 2, "6", 7] and len(asked) == 7
 
 
 @pytest.mark.torch

@@ -19,21 +19,22 @@ BUILT_IN = {
     "nfsp": "NFSP",
     "psro": "PSRO",
 }
-_NAMED: dict[str, type[Algorithm]] = {}  # the user's own, by reference, as this process has been given them
+_NAMED: dict[str, type[Algorithm]] = {}  # the user's own, by reference, in the order in which they were last named
 
 
 def find(algorithm: Any) -> type[Algorithm]:
     """The class of a built-in name, of `file.py:Class` or `module:Class`, or the class itself."""
     if not isinstance(algorithm, str):
         kind = _checked(algorithm, inputs.shown(algorithm))
-        _NAMED[name_of(kind)] = kind
-        return kind
-    if user_code.is_reference(algorithm := algorithm.strip()):
-        if (reference := user_code.absolute(algorithm)) not in _NAMED:
-            _NAMED[reference] = _checked(user_code.resolve(algorithm), algorithm)
-        return _NAMED[reference]
-    name = inputs.one_of(algorithm, BUILT_IN, "algorithm", "; or name your own, as file.py:Class")
-    return getattr(importlib.import_module(f"{__name__}.{name}"), BUILT_IN[name])
+    elif user_code.is_reference(algorithm := algorithm.strip()):
+        kind = _checked(user_code.resolve(algorithm), algorithm)
+    else:
+        name = inputs.one_of(algorithm, BUILT_IN, "algorithm", "; or name your own, as file.py:Class")
+        return getattr(importlib.import_module(f"{__name__}.{name}"), BUILT_IN[name])
+    reference = user_code.absolute(algorithm) if isinstance(algorithm, str) else name_of(kind)
+    _NAMED.pop(reference, None)
+    _NAMED[reference] = kind
+    return kind
 
 
 def _checked(kind: Any, name: str) -> type[Algorithm]:
@@ -51,7 +52,7 @@ def name_of(kind: type[Algorithm]) -> str:
     package, _, module = kind.__module__.rpartition(".")
     if package == __name__ and BUILT_IN.get(module) == kind.__name__:
         return module
-    return next((name for name, named in _NAMED.items() if named is kind), f"{kind.__module__}:{kind.__qualname__}")
+    return next((name for name, named in _NAMED.items() if named is kind), user_code.reference_to(kind))
 
 
 def same(name: str, other: str) -> bool:
@@ -59,10 +60,13 @@ def same(name: str, other: str) -> bool:
     return (":" in name, name.rpartition(":")[2]) == (":" in other, other.rpartition(":")[2])
 
 
-def stored(name: str) -> type[Algorithm]:
-    """The algorithm that a file names. A file never says what to import: only one that the user has named is found."""
+def stored(name: str, renewed: bool = False) -> type[Algorithm]:
+    """The algorithm that a file names. A file never says what to import: only one that the user has named is found.
+
+    It is as it was when it was named, unless it is `renewed` from its file.
+    """
     if name in BUILT_IN:
         return find(name)
-    if found := _NAMED.get(name) or next((kind for known, kind in _NAMED.items() if same(known, name)), None):
-        return found
+    if known := [name] if name in _NAMED else [each for each in _NAMED if same(each, name)]:
+        return find(known[-1]) if renewed and ".py:" in known[-1] else _NAMED[known[-1]]
     raise InputError(f"its algorithm is {inputs.shown(name)}; name that, as --algorithm or to training.algorithms.find")

@@ -1,7 +1,9 @@
 """A comparison from top to bottom: check everything, train the runs that are missing, play the duels, report."""
 
+import errno
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any
@@ -10,18 +12,20 @@ from rich.console import Console
 
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
-from duel_core.registry import command_name, make_game, name_of
+from duel_core.io.sources import Code
+from duel_core.registry import make_game, name_of
 from training import settings as typed_settings
 from training.comparison import cluster, entries, report, tables
 from training.comparison import folder as folders
 from training.comparison.entries import Entry
-from training.comparison.folder import Ledger, run_name
-from training.comparison.jobs import Duels, Failure, Training
-from training.comparison.results import Comparison, Pairing, Run, Standing
+from training.comparison.folder import Ledger
+from training.comparison.jobs import Duels, Failure, Training, run_id
+from training.comparison.results import Comparison, Pairing, RunResult, Standing
 from training.comparison.workers import Pool, cores
 from training.recipe import Recipe
+from training.runs.origin import lineage
 
-SEEDS, MOST_SEEDS = 5, 1000
+SEEDS, MOST_SEEDS = 6, 1000  # six are the fewest whose interval reaches 95%
 GRADINGS = 10
 
 
@@ -34,37 +38,44 @@ def compare(
     """Train each algorithm over the seeds, for `moves` or for `minutes` of CPU time a run, and report in `out`.
 
     An algorithm is anything that `train` takes, text such as `"mmd entropy=0.1"`, or an algorithm paired with a dict of
-    settings. `settings` go to them all. `ray` is a cluster's address. Work that `out` already holds is not done again.
+    settings. `settings` go to them all. `ray` is a cluster's address. Work that `out` holds is done again only if its
+    code or its settings have changed, and the old runs are then set aside.
     """
-    game, folder = make_game(game, **(options or {})), folders.path_of(out)
-    common = _common_settings(moves, minutes, gradings)
+    say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, emoji=False, soft_wrap=True).print
+    folder, common = folders.path_of(out), _common_settings(moves, minutes, gradings)
     first = inputs.whole_number(first_seed, "first_seed", 0)
     numbers = range(first, first + inputs.whole_number(seeds, "seeds", 1, MOST_SEEDS))
     jobs = None if jobs is None else inputs.whole_number(jobs, "jobs", 1)
-    field = entries.read(game, algorithms, settings or {}, folder)
+    with user_code.path_restored():
+        game = make_game(game, **(options or {}))
+        place = entries.parcel(game, Code(*lineage(type(game)))), folder.resolve()
+        field = entries.read(game, algorithms, settings or {}, common)
+        pool = Pool(jobs or cores())
     if ray is not None:
         cluster.require_ray()
 
-    say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, emoji=False, soft_wrap=True).print
     asked = Ledger(name_of(game), game.version, game.options, common.get("moves"), common.get("cpu_minutes"))
-    place = _portable(game), game.options, folder.resolve()
-    with folders.claim(folder, asked) as ledger, Pool(jobs or cores()) as pool:
+    with folders.claim(folder, asked) as ledger, pool:
         # Seed by seed, so that a machine whose speed drifts favours no algorithm.
         runs = [Training(*place, seed, entry, common) for seed in numbers for entry in field]
-        due = [job for job in runs if not ledger.finished(job.name)]
+        aside = folders.arrange(folder, ledger, {job.id: (job.place, job.entry.origin) for job in runs})
+        due, results = [job for job in runs if not ledger.finished(job.id)], dict(ledger.runs)
         say(f"Comparing on {ledger.describe()}, in {folder}: {len(due)} of {len(runs)} runs to train")
+        if aside:
+            say(f"Moved to {folder / folders.SUPERSEDED}: {aside} that failed, or had other code or settings")
         if due:
-            _prepare(game, folder, ledger, due)
+            if not (game.why_ungradable() or lineage(type(game))):
+                game.grader()  # once, into the cache from which the workers read it
             with closing(pool.each(due) if ray is None else cluster.each(due, ray, jobs)) as outcomes:
                 for count, (job, outcome) in enumerate(outcomes, 1):
-                    run = _record(folder, ledger, job, outcome)
+                    results[job.id] = run = _record(folder, ledger, job, outcome)
                     say(f"[{count}/{len(due)}] {job.entry.name}, seed {job.seed}: {tables.outcome(run)}")
 
         duels = [Duels(*place, seed, pairs) for seed in numbers if (pairs := _unplayed(ledger, field, seed))]
         if duels:
             say("Playing the last agents head to head")
         errors = sorted(_play(pool, folder, ledger, duels))
-        comparison = _gather(ledger, field, numbers, errors)
+        comparison = _gather(replace(ledger, runs=results), field, numbers, errors)
         report.write(comparison, folder)
     say(f"The page is {folder / folders.PAGE}\n")
     return comparison
@@ -78,32 +89,27 @@ def _common_settings(moves: Any, minutes: Any, gradings: Any) -> dict[str, Any]:
     return {"cpu_minutes" if key == "minutes" else key: value for key, value in common.items()}
 
 
-def _portable(game: Game) -> str | Game:
-    return user_code.absolute(name) if user_code.is_reference(name := command_name(game)) else game
+def _stop_if_full(outcome: Any) -> None:
+    if isinstance(outcome, Failure) and outcome.kind == "full disk":
+        raise OSError(errno.ENOSPC, outcome.cause)
 
 
-def _prepare(game: Game, folder: Path, ledger: Ledger, due: Sequence[Training]) -> None:
-    """A run that was cut short goes on from its checkpoint. One that failed starts again, as that may be its fault."""
-    for job in due:
-        if job.name in ledger.runs:
-            folders.clear(folder / job.name)
-            ledger.forget(job.name)
-    ledger.save(folder)
-    if not game.why_unsolvable():
-        game.solve()  # once, into the cache from which the workers read it
-
-
-def _record(folder: Path, ledger: Ledger, job: Training, outcome: Run | Failure) -> Run:
+def _record(folder: Path, ledger: Ledger, job: Training, outcome: RunResult | Failure) -> RunResult:
+    """A run whose process died is not entered, so the next command takes it for one that was cut short."""
+    _stop_if_full(outcome)
     if isinstance(outcome, Failure):
         log = f"; see {job.log}" * (folder / job.log).exists()
-        outcome = Run(job.seed, job.name, error=outcome.cause + log)
-    ledger.runs[job.name] = outcome
+        failed = RunResult(job.seed, job.place, error=outcome.cause + log)
+        if outcome.kind != "raised":
+            return failed
+        outcome = failed
+    ledger.runs[job.id] = outcome
     ledger.save(folder)
     return outcome
 
 
 def _unplayed(ledger: Ledger, field: Sequence[Entry], seed: int) -> list[tuple[Entry, Entry]]:
-    finished = {name: entry for entry in field if ledger.finished(name := run_name(entry.key, seed))}
+    finished = {name: entry for entry in field if ledger.finished(name := run_id(entry, seed))}
     pairs = combinations(finished, 2)
     return [(finished[run], finished[rival]) for run, rival in pairs if rival not in ledger.duels.get(run, {})]
 
@@ -111,24 +117,26 @@ def _unplayed(ledger: Ledger, field: Sequence[Entry], seed: int) -> list[tuple[E
 def _play(pool: Pool, folder: Path, ledger: Ledger, duels: Sequence[Duels]) -> Iterator[str]:
     """Record the duels, and yield a line for each that fails."""
     for job, outcomes in pool.each(duels):
+        _stop_if_full(outcomes)
         if isinstance(outcomes, Failure):
             yield f"The duels of seed {job.seed} failed: {outcomes.cause}; see {job.log}"
             continue
         for (one, rival), outcome in zip(job.pairs, outcomes, strict=True):
+            _stop_if_full(outcome)
             if isinstance(outcome, Failure):
                 yield f"{one.name} against {rival.name}, seed {job.seed}, failed: {outcome.cause}; see {job.log}"
             else:
-                ledger.add_duel(run_name(one.key, job.seed), run_name(rival.key, job.seed), outcome)
+                ledger.add_duel(run_id(one, job.seed), run_id(rival, job.seed), outcome)
         ledger.save(folder)
 
 
 def _gather(ledger: Ledger, field: Sequence[Entry], seeds: Sequence[int], errors: Sequence[str]) -> Comparison:
     standings, pairings = [], []
     for entry in field:
-        runs = [ledger.runs[run_name(entry.key, seed)] for seed in seeds]
-        standings.append(Standing.of(entry.name, entry.typed, entry.settings, runs, entry.source))
+        runs = [ledger.runs[run_id(entry, seed)] for seed in seeds]
+        standings.append(Standing.of(entry.name, entry.typed, entry.settings, runs))
     for one, rival in permutations(field, 2):
-        found = (ledger.duels.get(run_name(one.key, seed), {}).get(run_name(rival.key, seed)) for seed in seeds)
+        found = (ledger.duels.get(run_id(one, seed), {}).get(run_id(rival, seed)) for seed in seeds)
         if duels := [duel for duel in found if duel]:
             pairings.append(Pairing.of(one.name, rival.name, duels))
     return Comparison(

@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 from agents.reports.charts import BLUE, INK, RUST, SMALLEST_GAP, _label
 from agents.reports.tables import short_names
 from training.comparison import tables
-from training.comparison.results import Comparison, Run, Standing, median_interval
+from training.comparison.results import Comparison, RunResult, Standing, median_interval
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, without their yellow, which is too pale for a line.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
@@ -69,7 +69,7 @@ def _log_scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
     return limits
 
 
-def aligned(runs: Sequence[Run], over: str) -> np.ndarray:
+def aligned(runs: Sequence[RunResult], over: str) -> np.ndarray:
     """[x, low or high; run; point]. Runs are read off at the same shares of their lengths, so all end together."""
     curves = [np.array([(getattr(p, over), p.low, p.high) for p in run.curve], float).T for run in runs]
     shares = [curve[0] / max(curve[0, -1], 1e-9) for curve in curves]
@@ -107,6 +107,9 @@ def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> Non
     spacing = {"borderpad": 0, "handlelength": 2.8, "columnspacing": 1.2}
     figure.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=9, **spacing)
     figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns))
+    if levels := sorted({each.confidence for each in graded if each.confidence}):
+        span = " to ".join(dict.fromkeys(map(tables.percent, (levels[0], levels[-1]))))
+        axes.set_title(f"shaded: the median's {span} interval at each point", fontsize=8, loc="right")
 
 
 def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:

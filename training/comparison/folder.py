@@ -2,39 +2,44 @@
 
 import json
 import os
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from agents.reports.tables import game_title
 from duel_core import InputError
 from duel_core.io import files, inputs, stored
-from training.comparison.results import Duel, Run
+from training.comparison.results import Duel, RunResult
 from training.comparison.tables import budget
+from training.runs.folder import explaining_a_full_disk, lock
+from training.runs.origin import Origin
+from training.runs.run import read_about
 
-FORMAT = 1
-LEDGER, LOCK, RUNS, LOGS = "ledger.json", ".lock", "runs", "logs"
+FORMAT = 2
+LEDGER, RUNS, SUPERSEDED, LOGS = "ledger.json", "runs", "superseded", "logs"
 TEXT, JSON, TABLE, CURVES = "results.txt", "results.json", "results.csv", "curves.csv"
-PAGE, FIGURES = "report.html", "figures"
-_OURS = (RUNS, LOGS, TEXT, JSON, TABLE, CURVES, PAGE, FIGURES)
+STANDINGS, PAGE, FIGURES = "standings.csv", "report.html", "figures"
+_OURS = (RUNS, SUPERSEDED, LOGS, TEXT, JSON, TABLE, CURVES, STANDINGS, PAGE, FIGURES)
 
 
 @dataclass
 class Ledger:
-    """The contents of `ledger.json`. Only the command that holds the lock writes it."""
+    """The contents of `ledger.json`. Only the command that holds the lock writes it.
+
+    A run is known by what made it and its seed, so a record stays true wherever its folder goes. Format 1 knew a run
+    by its folder: nothing asks for those again.
+    """
 
     game: str
     version: int
     options: dict[str, Any]
     moves: int | None
     minutes: float | None
-    runs: dict[str, Run] = field(default_factory=dict)  # those that finished or failed, by folder
-    duels: dict[str, dict[str, Duel]] = field(default_factory=dict)  # by one run's folder, and then its rival's
+    runs: dict[str, RunResult] = field(default_factory=dict)  # those that finished or raised
+    duels: dict[str, dict[str, Duel]] = field(default_factory=dict)  # by one run, and then its rival
 
     @property
     def terms(self) -> tuple[Any, ...]:
@@ -69,29 +74,50 @@ def path_of(out: str | Path) -> Path:
     return folder
 
 
-def run_name(key: str, seed: int) -> str:
-    return f"{RUNS}/{key}/seed-{seed}"
-
-
-def clear(run: Path) -> None:
-    if run.exists():
-        shutil.rmtree(run)
-
-
 @contextmanager
 def claim(folder: Path, asked: Ledger) -> Iterator[Ledger]:
-    """The folder's ledger, less any run whose own folder has been deleted. The system drops the lock if we die."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"another command is comparing in {folder}; wait for it, or pass another --out") from None
-    with lock:
+    """The folder's ledger. The system drops the lock if we die."""
+    with explaining_a_full_disk(folder, lambda: "give the same command again"), lock(folder, "command is comparing"):
         ledger = _read(folder, asked)
-        for run in [run for run in ledger.runs if ledger.finished(run) and not (folder / run).is_dir()]:
-            ledger.forget(run)
         ledger.save(folder)
         yield ledger
+
+
+def arrange(folder: Path, ledger: Ledger, wanted: Mapping[str, tuple[str, Origin]]) -> int:
+    """Leave in each wanted run's place that run, finished or cut short, or nothing. Returns how many were set aside.
+
+    One that raised starts again, as its checkpoint may be at fault.
+    """
+    aside = 0
+    for run, (place, origin) in wanted.items():
+        known = run not in ledger.runs or (ledger.finished(run) and ledger.runs[run].folder == place)
+        if os.path.lexists(folder / place) and not (known and _is_made_by(folder / place, origin)):
+            free = (f"{SUPERSEDED}{place.removeprefix(RUNS)}-{number}" for number in count(1))
+            _move(folder, ledger, place, next(name for name in free if not os.path.lexists(folder / name)))
+            aside += 1
+    for run, (place, origin) in wanted.items():
+        if ledger.finished(run) and _is_made_by(folder / ledger.runs[run].folder, origin):
+            _move(folder, ledger, ledger.runs[run].folder, place)
+        else:
+            ledger.forget(run)
+    ledger.save(folder)
+    return aside
+
+
+def _is_made_by(run: Path, origin: Origin) -> bool:
+    """By that alone, from start to end."""
+    try:
+        return read_about(run).origins == (origin,)
+    except (InputError, FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def _move(folder: Path, ledger: Ledger, old: str, new: str) -> None:
+    if old != new:
+        (folder / new).parent.mkdir(parents=True, exist_ok=True)
+        (folder / old).rename(folder / new)
+        ledger.runs |= {run: replace(result, folder=new) for run, result in ledger.runs.items() if result.folder == old}
+        ledger.save(folder)
 
 
 def _read(folder: Path, asked: Ledger) -> Ledger:
@@ -101,6 +127,8 @@ def _read(folder: Path, asked: Ledger) -> Ledger:
             raise InputError(f"{folder} holds {taken[0]}, which is not a comparison's; pass another --out")
         return asked
     ledger = stored.read(inputs.parse_json(path.read_bytes(), str(path)), Ledger, str(path), FORMAT)
+    if any(Path(run.folder).is_absolute() or ".." in Path(run.folder).parts for run in ledger.runs.values()):
+        raise InputError(f"{path} names a run outside {folder}; pass another --out")
     if ledger.terms != asked.terms:
         raise InputError(f"{folder} compares {ledger.describe()}, not {asked.describe()}; pass another --out")
     return ledger

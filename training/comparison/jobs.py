@@ -1,31 +1,32 @@
 """The work that a worker does: training one run, or playing one seed's last agents against each other."""
 
+import signal
+import sys
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import agents
 from agents.grading import exact, match
-from duel_core import Agent, Game
-from duel_core.solution import Strategy
-from training import algorithms, runs
+from duel_core import Agent, Game, InputError
+from duel_core.io.user_code import Parcel
+from training import Interrupted
 from training.algorithms.protocol import Algorithm
 from training.comparison import folder as folders
 from training.comparison.entries import Entry
-from training.comparison.results import Duel, Point, Run
-from training.recipe import amend
-from training.runs.folder import holds_run
-from training.runs.plan import default_recipe
-from training.runs.run import Run as TrainingRun
-from training.runs.trainer import train
+from training.comparison.results import Duel, Point, RunResult
+from training.runs.folder import FULL_DISK, holds_run
+from training.runs.origin import settings_digest
+from training.runs.plan import enrol, new_run, stored_run
+from training.runs.run import Run
+from training.runs.trainer import carry_out
 
 GAMES = 4000  # in a sampled duel
 MOST_PAIRS = 100  # of two mixtures' members, for their duel to be exact
-SHELF_BYTES = 1 << 30  # of strategies, kept for later duels
+TRIES = 5  # of a job whose worker gets SIGTERM again and again
 
 _WARM: set[str] = set()  # the entries that this process has rehearsed
 
@@ -33,6 +34,7 @@ _WARM: set[str] = set()  # the entries that this process has rehearsed
 @dataclass(frozen=True)
 class Failure:
     cause: str
+    kind: Literal["raised", "died", "terminated", "full disk"] = "raised"
 
 
 def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -40,14 +42,23 @@ def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return work(*arguments)
     except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno in FULL_DISK:
+            return Failure(str(error), "full disk")
         traceback.print_exc()
         return Failure(" ".join(f"{type(error).__name__}: {error}".split())[:300])
 
 
+def run_id(entry: Entry, seed: int) -> str:
+    return f"{entry.source}/seed-{seed}"
+
+
+def run_place(entry: Entry, seed: int) -> str:
+    return f"{folders.RUNS}/{entry.key}/seed-{seed}"
+
+
 @dataclass(frozen=True)
 class Job:
-    game: str | Game  # a user's own goes by its reference
-    options: dict[str, Any]
+    game: Parcel
     folder: Path  # the comparison's
     seed: int
 
@@ -60,10 +71,23 @@ class Job:
         raise NotImplementedError
 
     def __call__(self) -> Any:
-        """What `work` returns, or a `Failure`."""
+        """What `work` returns, or a `Failure`. While a run learns, it meets SIGTERM by saving first."""
+
+        def stop(*_: Any) -> None:
+            raise Interrupted
+
+        handler = signal.signal(signal.SIGTERM, stop)
+        try:
+            return attempt(self._logged)
+        except Interrupted:
+            return Failure("its process was terminated again and again", "terminated")
+        finally:
+            signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
+
+    def _logged(self) -> Any:
         (self.folder / self.log).parent.mkdir(parents=True, exist_ok=True)
         with (self.folder / self.log).open("a", buffering=1) as log, redirect_stdout(log), redirect_stderr(log):
-            return attempt(lambda: self.work(agents.make_game(self.game, **self.options)))
+            return attempt(lambda: self.work(self.game.open()))
 
 
 @dataclass(frozen=True)
@@ -72,28 +96,30 @@ class Training(Job):
     common: dict[str, Any]  # the settings that the comparison fixes
 
     @property
-    def name(self) -> str:
-        return folders.run_name(self.entry.key, self.seed)
+    def id(self) -> str:
+        return run_id(self.entry, self.seed)
+
+    @property
+    def place(self) -> str:
+        return run_place(self.entry, self.seed)
 
     @property
     def log(self) -> str:
         return f"{folders.LOGS}/{self.entry.key}-seed-{self.seed}.txt"
 
-    def work(self, game: Game) -> Run:
-        out, entry = self.folder / self.name, self.entry
-        settings: dict[str, Any] = entry.settings | self.common | {"seed": self.seed}
-        kind = algorithms.find(entry.algorithm)
-        recipe = amend(default_recipe(game, kind), settings)
-        if entry.key not in _WARM:
-            _rehearse(kind(game, recipe, 0))
-            _WARM.add(entry.key)
-        # A run that began under other defaults starts again, or it would pass for one of today's.
-        if not (resume := holds_run(out) and amend(TrainingRun.stored(out, kind).recipe, settings) == recipe):
-            folders.clear(out)
-        train(game, out, algorithm=kind, resume=resume, progress=False, report=False, **settings)
-        points = [Point.of(row) for row in runs.read_run(out).rows]
+    def work(self, game: Game) -> RunResult:
+        out, entry = self.folder / self.place, self.entry
+        if settings_digest(game, entry.settings) != entry.agents:
+            raise InputError("an agent's file that its settings name is missing here, or has just changed")
+        opening = stored_run if holds_run(out) else new_run
+        with opening(game, out, entry.algorithm.open(), {}, entry.settings | self.common | {"seed": self.seed}) as run:
+            if entry.source not in _WARM:
+                _rehearse(run.kind(game, run.recipe, 0))
+                _WARM.add(entry.source)
+            carry_out(run, entry.origin)
+        points = [Point.of(row) for row in run.history.rows]
         curve = tuple(point for point in points if point.low is not None)
-        return Run(self.seed, self.name, **vars(points[-1]), curve=curve, source=entry.source)
+        return RunResult(self.seed, self.place, **vars(points[-1]), curve=curve, source=entry.origin.whole)
 
 
 def _rehearse(spare: Algorithm) -> None:
@@ -111,40 +137,44 @@ class Duels(Job):
         return f"{folders.LOGS}/head-to-head-seed-{self.seed}.txt"
 
     def work(self, game: Game) -> list[Duel | Failure]:
+        entries = {entry.key: entry for pair in self.pairs for entry in pair}
+
         @cache
-        def last(key: str, algorithm: Any) -> Agent:
-            """By the entry's own class: a run that has moved knows only its name, which another file may share."""
-            run = TrainingRun.stored(self.folder / folders.run_name(key, self.seed), algorithms.find(algorithm))
-            no_starts = {"varied_starts": 0.0} if hasattr(run.recipe, "varied_starts") else {}
-            return run.agent_of(run.make_algorithm(0, device="cpu", **no_starts))
+        def last(key: str) -> Agent:
+            entry = entries[key]
+            return Run.stored(self.folder / run_place(entry, self.seed), entry.algorithm.open()).recalled_agent()
 
-        def duel(one: Entry, rival: Entry) -> Duel:
-            return referee.duel(last(one.key, one.algorithm), last(rival.key, rival.algorithm))
+        def play(one: Entry, rival: Entry) -> Duel:
+            both = last(one.key), last(rival.key)
+            with _apart(one, rival):
+                return duel(game, referee, both, self.seed)
 
-        referee = Referee(game, self.seed)
-        return [attempt(duel, *pair) for pair in self.pairs]
+        enrol(type(game))
+        with nullcontext() if game.why_unsolvable() else exact.Referee(game.solve()) as referee:
+            return [attempt(play, *pair) for pair in self.pairs]
 
 
-class Referee:
-    """Scores duels, exactly where it can. A mixture's score is the weighted mean of its members'."""
+@contextmanager
+def _apart(one: Entry, rival: Entry) -> Iterator[None]:
+    """Two entries may each have a `helper.py`. A policy that imports it in play fails, and never gets the other's."""
+    own, other = one.algorithm.code.modules, rival.algorithm.code.modules
+    for parcel in (one.algorithm, rival.algorithm):
+        parcel.open()
+    shared = own.keys() & other.keys()
+    differ = any(own[name].text != other[name].text for name in shared)
+    barred = [name for name in shared if differ and own[name].path != other[name].path]
+    sys.modules.update(dict.fromkeys(barred))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in barred:
+            del sys.modules[name]
 
-    def __init__(self, game: Game, seed: int) -> None:
-        self.game, self.seed = game, seed
-        self.solution = None if game.why_unsolvable() else game.solve()
-        if solution := self.solution:
-            shelf = lru_cache(max(2, SHELF_BYTES // solution.strategy_bytes(False)))
-            self.strategy: Callable[[Agent], Strategy] = shelf(lambda agent: exact.strategy_of(solution, agent))
-            self.obstacle = cache(lambda agent: exact.why_not_exact(solution, agent))
 
-    def duel(self, one: Agent, rival: Agent) -> Duel:
-        own, other = exact.members_of(one), exact.members_of(rival)
-        few = len(own) * len(other) <= MOST_PAIRS
-        if self.solution and few and not any(self.obstacle(member) for member, _ in own + other):
-            earned = sum(
-                weight * share * self.solution.duel(self.strategy(member), self.strategy(foe))
-                for member, weight in own
-                for foe, share in other
-            )
-            return Duel(self.seed, (1 + earned) / 2)
-        results = match.play(self.game, (one, rival), GAMES, self.seed, "comparison").results
-        return Duel(self.seed, (1 + float(results.mean())) / 2, GAMES)
+def duel(game: Game, referee: exact.Referee | None, both: tuple[Agent, Agent], seed: int) -> Duel:
+    """Exact where it can be."""
+    few = len(exact.members_of(both[0])) * len(exact.members_of(both[1])) <= MOST_PAIRS
+    if referee and few and not any(exact.why_not_exact(referee.solution, agent) for agent in both):
+        return Duel(seed, referee.score(*both))
+    results = match.play(game, both, GAMES, seed, "comparison").results
+    return Duel(seed, (1 + float(results.mean())) / 2, GAMES)

@@ -12,7 +12,7 @@ from matplotlib import rc_context
 from agents.reports import charts
 from duel_core.io import files
 from training.comparison import figures, tables
-from training.comparison.folder import CURVES, FIGURES, JSON, PAGE, TABLE, TEXT
+from training.comparison.folder import CURVES, FIGURES, JSON, PAGE, STANDINGS, TABLE, TEXT
 from training.comparison.results import Comparison
 
 HEIGHT = 2.9  # inches, without a legend
@@ -22,6 +22,7 @@ DPI = 300
 def write(comparison: Comparison, folder: Path) -> None:
     files.write_text(folder / JSON, json.dumps(comparison.to_dict(), indent=2) + "\n")
     _write(folder / TEXT, f"{comparison}\n".encode(errors="replace"))
+    _write(folder / STANDINGS, tables.standings_csv(comparison))
     _write(folder / TABLE, tables.runs_csv(comparison))
     _write(folder / CURVES, tables.curves_csv(comparison))
     loader = jinja2.FileSystemLoader([Path(module.__file__ or "").parent / "templates" for module in (figures, charts)])

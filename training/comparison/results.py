@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from math import comb
 from typing import Any
 
 import numpy as np
-from scipy.stats import bootstrap
 
 from agents.reports.tables import as_text
 from duel_core.io import stored
 from training.comparison import tables
 
-FORMAT = 1
+FORMAT = 2
+CONFIDENCE = 0.95
 
 Interval = tuple[float, float]
 
@@ -35,7 +36,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunResult:
     """One seed of one algorithm, with the figures of its last agent, or else the cause of its failure."""
 
     seed: int
@@ -47,11 +48,11 @@ class Run:
     high: float | None = None
     curve: tuple[Point, ...] = ()
     error: str | None = None
-    source: str | None = None  # its entry's, as it was when the run was trained
+    source: str | None = None  # a digest of its code and its settings
 
 
 @dataclass(frozen=True)
-class Bounds:
+class MedianBounds:
     low: float  # the median of the runs' lower bounds
     high: float  # and of their upper ones
     interval: Interval | None  # from the foot of the first median's interval to the top of the second's
@@ -66,26 +67,24 @@ class Standing:
     settings: dict[str, Any]
     median: float | None
     interval: Interval | None
-    bounds: Bounds | None
-    runs: tuple[Run, ...]
-    outdated: tuple[int, ...] = ()  # the seeds that were trained before its defaults or the user's file last changed
+    bounds: MedianBounds | None
+    runs: tuple[RunResult, ...]
+    confidence: float | None = None  # how often such an interval holds the true median
 
     @classmethod
-    def of(
-        cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[Run], source: str | None = None
-    ) -> "Standing":
+    def of(cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[RunResult]) -> "Standing":
         finished = [run for run in runs if run.error is None]
         median = interval = bounds = None
         if finished and all(run.low is not None for run in finished):
             lows, highs = np.array([(run.low, run.high) for run in finished]).T
-            bounds = Bounds(float(np.median(lows)), float(np.median(highs)), median_interval(lows, highs))
+            bounds = MedianBounds(float(np.median(lows)), float(np.median(highs)), median_interval(lows, highs))
             if all(run.exploitability is not None for run in finished):
                 median, interval = bounds.low, bounds.interval
-        outdated = tuple(run.seed for run in finished if run.source != source)
-        return cls(name, algorithm, settings, median, interval, bounds, tuple(runs), outdated)
+        confidence = order_statistic(len(finished))[1] if bounds and bounds.interval else None
+        return cls(name, algorithm, settings, median, interval, bounds, tuple(runs), confidence)
 
     @property
-    def finished(self) -> list[Run]:
+    def finished(self) -> list[RunResult]:
         return [run for run in self.runs if run.error is None]
 
     @property
@@ -150,7 +149,11 @@ class Comparison:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Comparison":
-        return stored.read(data, cls, "the comparison", FORMAT)
+        found = stored.read(data, cls, "the comparison", FORMAT)
+        if data["format"] != 1:
+            return found
+        standings = (Standing.of(each.name, each.algorithm, each.settings, each.runs) for each in found.algorithms)
+        return replace(found, algorithms=tuple(standings))  # its intervals were bootstrapped, at no known confidence
 
     def __rich__(self) -> Any:
         return tables.terminal(self)
@@ -159,10 +162,20 @@ class Comparison:
         return as_text(self)
 
 
+def order_statistic(seeds: int) -> tuple[int, float]:
+    """How many runs the median's interval leaves out at each end, and how often it then holds the true median.
+
+    It is the narrowest that reaches `CONFIDENCE`, or else the whole range. A run is as likely below as above it.
+    """
+    left_out, misses = 0, 2
+    while 1 - (more := misses + 2 * comb(seeds, left_out + 1)) / 2**seeds >= CONFIDENCE:
+        left_out, misses = left_out + 1, more
+    return left_out, 1 - misses / 2**seeds
+
+
 def median_interval(lows: np.ndarray, highs: np.ndarray) -> Interval | None:
-    """The 95% percentile bootstrap of the median, over both bounds. One seed has none."""
+    """The exact interval of the median, over both bounds. One seed has none."""
     if len(lows) < 2:
         return None
-    both, rng = np.stack([lows, highs]), np.random.default_rng(0)
-    found = bootstrap((both,), np.median, axis=1, method="percentile", random_state=rng).confidence_interval
-    return float(found.low[0]), float(found.high[1])
+    left_out = order_statistic(len(lows))[0]
+    return float(np.sort(lows)[left_out]), float(np.sort(highs)[-1 - left_out])

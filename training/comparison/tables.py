@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +17,9 @@ from agents.reports.results import Bounds
 from agents.reports.tables import COLUMNS_A_BLOCK, _grid, bounds_text, game_title
 
 if TYPE_CHECKING:
-    from training.comparison.results import Comparison, Interval, Pairing, Run, Standing
+    from training.comparison.results import Comparison, Interval, Pairing, RunResult, Standing
 
-COLUMNS = ("rank", "exploitability", "interval", "seeds", "moves", "CPU s")
-FEW_SEEDS = 5  # up to so many, the bootstrap of a median spans all the runs
+COLUMNS = ("rank", "exploitability", "interval", "confidence", "seeds", "moves", "CPU s")
 FIGURES = ("moves", "cpu_seconds", "exploitability", "low", "high")
 
 
@@ -42,6 +42,11 @@ def _span(interval: Interval | None) -> str:
     return "-" if interval is None else f"{interval[0]:z.4f}-{interval[1]:z.4f}"
 
 
+def percent(confidence: float | None) -> str:
+    """Rounded down, so that it never claims too much."""
+    return "-" if confidence is None else f"{int(confidence * 1000) / 10:g}%"
+
+
 def _between(low: Any, high: Any) -> str:
     return f"bounds {bounds_text(Bounds(low, high, 1.0, ''))}"
 
@@ -51,17 +56,18 @@ def cells(comparison: Comparison, standing: Standing) -> list[str]:
     finished, bounds, rank = standing.finished, standing.bounds, "-"
     count = f"{len(finished)}" + f" of {len(standing.runs)}" * (len(finished) < len(standing.runs))
     if not finished:
-        return [rank, "failed", "-", count, "-", "-"]
+        return [rank, "failed", "-", "-", count, "-", "-"]
     if standing.median is not None:
         rank = str(1 + sum(each.median is not None and each.median < standing.median for each in comparison.algorithms))
         value = f"{standing.median:z.4f}"
     else:
         value = _between(bounds.low, bounds.high) if bounds else "not graded"
     moves, seconds = median(run.moves or 0 for run in finished), median(run.cpu_seconds or 0 for run in finished)
-    return [rank, value, _span(bounds.interval if bounds else None), count, f"{moves:,.0f}", f"{seconds:,.1f}"]
+    interval = _span(bounds.interval if bounds else None)
+    return [rank, value, interval, percent(standing.confidence), count, f"{moves:,.0f}", f"{seconds:,.1f}"]
 
 
-def outcome(run: Run) -> str:
+def outcome(run: RunResult) -> str:
     if run.error:
         return f"failed: {run.error}"
     grade = "not graded" if run.low is None else _between(run.low, run.high)
@@ -79,9 +85,10 @@ def notes(comparison: Comparison) -> list[str]:
     if not counts:
         return ["No run was graded: each failed, or the game cannot be solved under these rules."]
     said = ["Each figure is the median over seeds, of each run's last agent. Exploitability 0 is perfect."]
-    said += [_interval_note(count) for count in counts if count <= FEW_SEEDS]
-    if counts[-1] > FEW_SEEDS:
-        said.append(f"With over {FEW_SEEDS} seeds, the interval is the 95% percentile bootstrap of the median.")
+    if counts[0] == 1:
+        said.append("One seed gives no interval: another may well differ.")
+    if counts[-1] > 1:
+        said.append("An interval holds the true median as often as its confidence says; 95% takes six seeds.")
     if counts[-1] > 1 and sum(each.median is not None for each in comparison.algorithms) > 1:
         said.append("Where intervals overlap, more seeds may change the ranks.")
     if bounded := [each.name for each in comparison.algorithms if each.only_bounded]:
@@ -90,15 +97,6 @@ def notes(comparison: Comparison) -> list[str]:
             "lower and upper bounds, which may rest on sampled games; the interval covers both."
         )
     return said
-
-
-def _interval_note(seeds: int) -> str:
-    if seeds == 1:
-        return "One seed gives no interval: another may well differ."
-    return (
-        f"With {seeds} seeds the bootstrap interval is just the range of the runs, "
-        f"which holds the true median {1 - 2 ** (1 - seeds):.0%} of the time."
-    )
 
 
 def duel_note(comparison: Comparison) -> str:
@@ -114,8 +112,6 @@ def warnings(comparison: Comparison) -> list[str]:
     said = []
     for each in comparison.algorithms:
         said += [f"{each.name}, seed {run.seed}, failed: {run.error}" for run in each.runs if run.error]
-        if stale := [run.folder for run in each.runs if run.seed in each.outdated]:
-            said.append(f"{each.name} has new code or defaults. To train these again, delete them: {', '.join(stale)}")
     said += comparison.duel_errors
     return said + ["What failed is left out of the figures. The same command tries it again."] * comparison.failed
 
@@ -137,6 +133,15 @@ def terminal(comparison: Comparison) -> Group:
     if trouble := warnings(comparison):
         parts += ["", *(Text(line, "red") for line in trouble)]
     return Group(*parts)
+
+
+def standings_csv(comparison: Comparison) -> bytes:
+    rows = []
+    for each in comparison.algorithms:
+        low, high, interval = astuple(each.bounds) if each.bounds else (None, None, None)
+        ends = interval or (None, None)
+        rows.append((each.name, len(each.finished), each.median, low, high, *ends, each.confidence))
+    return _csv(("algorithm", "seeds", "median", "low", "high", "interval_low", "interval_high", "confidence"), rows)
 
 
 def runs_csv(comparison: Comparison) -> bytes:

@@ -2,6 +2,7 @@
 
 So PyTorch is imported once a worker, a crash costs one job, and no worker outlives the command, however that ends.
 Unlike multiprocessing's, these workers do not import the user's script again, and take classes from a notebook.
+In loky's pool, one worker's death would end the others' jobs too.
 """
 
 import os
@@ -10,16 +11,14 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self
 
-import cloudpickle
-
-from training.comparison.jobs import Failure, Job, attempt
+from training.comparison.jobs import TRIES, Failure, Job, attempt
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
@@ -28,9 +27,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def goes_on(job: Job, outcome: Any, waiting: deque[Any], tries: Counter[str]) -> bool:
+    """A job whose worker was terminated goes back to the head of the queue. A run then resumes from its checkpoint."""
+    tries[job.log] += 1
+    if again := isinstance(outcome, Failure) and outcome.kind == "terminated" and tries[job.log] < TRIES:
+        waiting.appendleft(job)
+    return again
+
+
 class Worker:
-    def __init__(self) -> None:
-        path = os.pathsep.join([str(Path(__file__).parents[2]), *map(os.path.abspath, sys.path)])
+    def __init__(self, path: str) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
@@ -42,13 +48,13 @@ class Worker:
     def do(self, job: Job) -> Any:
         assert self.process.stdin and self.process.stdout
         try:
-            pickle.dump(cloudpickle.dumps(job), self.process.stdin)
+            pickle.dump(pickle.dumps(job), self.process.stdin)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             code = self.stop(kill=False)
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            return Failure(f"its process died ({cause})")
+            return Failure(f"its process died ({cause})", "terminated" if code == -signal.SIGTERM else "died")
 
     def stop(self, kill: bool = True) -> int:
         if kill:
@@ -61,6 +67,7 @@ class Worker:
 class Pool:
     def __init__(self, size: int) -> None:
         self.size, self.workers = size, list[Worker]()
+        self.path = os.pathsep.join([*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])])
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +79,7 @@ class Pool:
     def each(self, jobs: Sequence[Job]) -> Generator[tuple[Any, Any], None, None]:
         """Each job with its outcome, as they end."""
         waiting, busy, ended = deque(jobs), set[Worker](), SimpleQueue[tuple[Worker, Job, Any]]()
+        tries = Counter[str]()
 
         def wait_on(worker: Worker, job: Job) -> None:
             ended.put((worker, job, attempt(worker.do, job)))
@@ -80,12 +88,13 @@ class Pool:
             while waiting and len(busy) < self.size:
                 idle = [worker for worker in self.workers if worker not in busy and worker.process.poll() is None]
                 if not idle:
-                    self.workers += (idle := [Worker()])
+                    self.workers += (idle := [Worker(self.path)])
                 busy.add(idle[0])
                 threading.Thread(target=wait_on, args=(idle[0], waiting.popleft()), daemon=True).start()
             worker, job, outcome = ended.get()
             busy.remove(worker)
-            yield job, outcome
+            if not goes_on(job, outcome, waiting, tries):
+                yield job, outcome
 
 
 def serve() -> None:

@@ -1,7 +1,7 @@
 """The trainer's live display, on standard error. Without a terminal it prints a line for each logged row."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from training.runs.checkpoints import History
+from training.runs.process import in_main_thread
 
 
 def _clock(seconds: float) -> str:
@@ -42,12 +43,14 @@ class Display:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False) as self._live:
+        """A live display takes over standard error, so only the main thread has one."""
+        live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+        with live if self._console.is_terminal and in_main_thread() else nullcontext() as self._live:
             yield
 
     def update(self, history: History, progress: float, doing: str = "") -> None:
         row = history.rows[-1] if history.rows else {}
-        if not self._console.is_terminal:
+        if self._live is None:
             if row and row["steps"] == history.steps != self._printed:
                 self._printed = history.steps
                 gap = f" | exploitability {_grade(row)}" if _grade(row) else ""
@@ -59,5 +62,4 @@ class Display:
         lines = [_pace(history), f"scores: {_scores(row) or 'not yet'}"]
         if graded := [row for row in history.rows if _grade(row)]:
             lines.append(f"exploitability: {_grade(graded[-1])} at {graded[-1]['steps']:,} steps")
-        if self._live is not None:
-            self._live.update(Group(bar, *map(Text, lines)), refresh=True)
+        self._live.update(Group(bar, *map(Text, lines)), refresh=True)

@@ -3,11 +3,13 @@
 The claim is a lock, which the system drops if the process dies. What a folder holds is checked under that lock.
 """
 
+import errno
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -19,6 +21,7 @@ RUNS, LOCK = Path("runs"), ".lock"
 SETTINGS, LATEST, CSV, BOARD = "run.json", "latest.zip", "progress.csv", "tensorboard"
 REPORT, PAGE, OPPONENTS, KEPT = "report.json", "report.html", "opponents", "checkpoints"
 _OURS = (SETTINGS, LATEST, RUN_MODEL, RUN_AGENT, CSV, BOARD, REPORT, PAGE, OPPONENTS, KEPT)
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 class _TakenError(InputError):
@@ -46,11 +49,18 @@ def claim_unused(out: str | Path) -> Iterator[Path]:
     """If no run comes to be written in it, the folders that were made for it are removed."""
     folder = _folder(out)
     made = list(takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
+    used = (folder / LOCK).exists()
     with _locked(folder, made):
-        if taken := [name for name in _OURS if os.path.lexists(folder / name)]:
+        taken = [name for name in _OURS if os.path.lexists(folder / name)]
+        if taken and not (used and _never_saved(taken)):
             cure = "--resume to go on with it, or another --out" if holds_run(folder) else "another --out"
             raise _TakenError(f"{folder} already holds a run ({taken[0]}); pass {cure}")
         yield folder
+
+
+def _never_saved(taken: list[str]) -> bool:
+    """Whether it holds a run that ended before its first checkpoint, and so has nothing to lose."""
+    return {SETTINGS, BOARD} <= set(taken) <= {SETTINGS, BOARD, CSV, OPPONENTS}
 
 
 @contextmanager
@@ -72,14 +82,32 @@ def _folder(out: str | Path) -> Path:
     return folder
 
 
-@contextmanager
-def _locked(folder: Path, made: list[Path]) -> Iterator[None]:
+def lock(folder: Path, rival: str) -> AbstractContextManager[Any]:
+    """`rival` says what may hold it, as in `process is training`."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / LOCK).acquire(timeout=0)
+        return FileLock(folder / LOCK).acquire(timeout=0)
     except Timeout:
-        raise _TakenError(f"another process is training in {folder}; wait for it, or pass another --out") from None
-    with lock:
+        raise _TakenError(f"another {rival} in {folder}; wait for it, or pass another --out") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise InputError(f"{folder} is on a file system that grants no locks; pass an --out on a local disk") from None
+
+
+@contextmanager
+def explaining_a_full_disk(folder: Path, cure: Callable[[], str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in FULL_DISK:
+            raise
+        raise OSError(error.errno, f"{os.strerror(error.errno)}. Make room, then {cure()}", str(folder)) from error
+
+
+@contextmanager
+def _locked(folder: Path, made: list[Path]) -> Iterator[None]:
+    with lock(folder, "process is training"):
         try:
             yield
         finally:

@@ -14,6 +14,7 @@ from training.algorithms import defaults
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, Recipe, amend
 from training.runs import folder as folders
+from training.runs import process
 from training.runs.run import Run
 
 MAY_CHANGE = (*LIMITS, "device", "threads", "grade_every", "gradings", "keep_checkpoints")  # on a resume
@@ -30,21 +31,25 @@ def _recipe_for(game: Game, recipe: Recipe, settings: Typed) -> Recipe:
     return replace(recipe, encoding=game.encoding(recipe.encoding).name)
 
 
-def _lookup(game: str | Game, options: Typed) -> tuple[type[Game], dict[str, Any]]:
-    """It registers a class of the user's, which the run must find again."""
-    kind, options = lookup(game, options)
-    if kind.version not in GAMES.get(kind.name, {}):
+def _for_this_thread(recipe: Recipe) -> Recipe:
+    """Outside the main thread, only a run's own thread can be timed."""
+    return recipe if process.in_main_thread() else replace(recipe, threads=1)
+
+
+def enrol(kind: type[Game]) -> None:
+    """Register a class of the user's, which a run must find again."""
+    known = GAMES.get(kind.name, {}).get(kind.version)
+    if known is None or known.kind.__qualname__ == kind.__qualname__:  # as after a notebook's cell has run again
         register(kind)
-    return kind, options
 
 
 @contextmanager
 def new_run(game: str | Game, out: str | Path | None, algorithm: Any, options: Typed, settings: Typed) -> Iterator[Run]:
     """A run in a folder of its own, in which nothing is written yet."""
-    _lookup(game, options)
     game = make_game(game, **options)
+    enrol(type(game))
     kind = algorithms.find(algorithms.DEFAULT if algorithm is None else algorithm)
-    recipe = _recipe_for(game, default_recipe(game, kind), settings)
+    recipe = _recipe_for(game, _for_this_thread(default_recipe(game, kind)), settings)
     with folders.claim_next(name_of(game)) if out is None else folders.claim_unused(out) as folder:
         yield Run(folder, game, kind, recipe)
 
@@ -56,15 +61,16 @@ def stored_run(
     """The run in `out`. It is read only once its folder is held, so no other process can have gone further."""
     if out is None:
         raise InputError("--resume needs the run's folder, as --out")
-    kind, asked = _lookup(game, options)
+    kind, asked = lookup(game, options)
+    enrol(kind)
     with folders.claim_stored(out) as folder:
-        run = Run.stored(folder, None if algorithm is None else algorithms.find(algorithm))
+        run = Run.stored(folder, None if algorithm is None else algorithms.find(algorithm), renewed=True)
         stored, before = run.game, run.recipe
         if (kind.name, kind.version, kind.__name__) != (stored.name, stored.version, type(stored).__name__):
             raise InputError(f"{folder} holds a run of {command_name(stored)}; give that as the game")
         if (other := make_game(stored, **asked)) != stored:
             raise InputError(f"{folder} holds a run of {stored!r}, not of {other!r}")
-        recipe = _recipe_for(stored, before, settings)
+        recipe = _recipe_for(stored, _for_this_thread(before), settings)
         if changed := [key for key, now in vars(recipe).items() if key not in MAY_CHANGE and now != vars(before)[key]]:
             kept, free = ", ".join(changed), ", ".join(MAY_CHANGE)
             raise InputError(f"a resumed run keeps its {kept}; it may change only {free}")

@@ -1,32 +1,30 @@
 """The trainer, from top to bottom: set up, let the algorithm learn, grade now and then, report."""
 
-import errno
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
-import torch
 
 import agents
 from agents.grading import bounds, exact
-from agents.loading.any_agent import RUN_AGENT
 from duel_core import Game, InputError
-from duel_core.io import inputs, memory
+from duel_core.io import inputs, memory, user_code
 from duel_core.registry import name_of
 from training import Interrupted
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS
 from training.runs import process
+from training.runs.checkpoints import mean_score
 from training.runs.display import Display
-from training.runs.folder import holds_run
+from training.runs.folder import explaining_a_full_disk, holds_run
+from training.runs.origin import Origin, code_of
 from training.runs.plan import command_of, new_run, resume_command, stored_run
-from training.runs.run import Run, read_about
+from training.runs.run import Run
 from training.sb3.callback import measure
 
 ROWS = 25  # logged rows in a run, beside those of gradings, unless `gradings` is set
@@ -53,47 +51,55 @@ def train(
     `algorithm` is `magnet` unless given, or a resumed run's own. `callback` gets each row that is logged, and stops the
     run by returning False. Other keywords are settings.
     """
-    display = Display(progress)
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function that takes a logged row, not {inputs.shown(callback)}")
     with (
+        user_code.path_restored(),
         (stored_run if resume else new_run)(game, out, algorithm, options or {}, settings) as run,
-        _explaining_a_full_disk(run),
-        memory.needed(run.kind.memory_needed(run.game, run.recipe), "this run", SMALLER),
-        process.torch_set_up(run.recipe.threads, run.recipe.device),
     ):
-        learner, before = _set_up(run), read_about(run.folder).settings if resume else {}
-        with run.open():
-            display.say(f"{'Resuming' if resume else 'Training'} {name_of(run.game)} in {run.folder}")
-            if _progress(run) >= 1:
-                display.say(_at_the_limit(run, before))
+        best = carry_out(run, Origin.of(run.game, run.kind, run.recipe), callback, report, progress)
+    if callback is not None and run.history.finished:
+        callback(dict(run.history.rows[-1]))
+    return best
+
+
+def carry_out(
+    run: Run, origin: Origin, callback: Callback | None = None, report: bool = False, progress: bool = False
+) -> agents.Report | None:
+    """Train a run whose folder is held."""
+
+    def cure() -> str:
+        return f"go on with: {resume_command(run)}" if holds_run(run.folder) else "start again"
+
+    display, users_code = Display(progress), code_of(run.game, run.kind, run.recipe).instructions()
+    with (
+        explaining_a_full_disk(run.folder, cure),
+        memory.needed(run.kind.memory_needed(run.game, run.recipe), "this run", SMALLER),
+        process.torch_set_up(run.recipe),
+        process.seeded(_seed(run)) if users_code else nullcontext(),
+    ):
+        learner = _set_up(run)
+        with run.open(origin):
+            display.say(f"{'Resuming' if run.earlier else 'Training'} {name_of(run.game)} in {run.folder}")
+            if run.earlier and _progress(run) >= 1:
+                display.say(_at_the_limit(run, run.earlier.settings))
             with display.running(), process.catching(signal.SIGINT, signal.SIGTERM) as caught:
                 figures = _learn(run, learner, display, caught, callback)
             if caught:
                 raise Interrupted(f"Saved at {run.history.steps:,} steps. To go on: {resume_command(run)}")
             best = _conclude(run, learner, figures, report, progress)
-    if callback is not None and run.history.finished:
-        callback(dict(run.history.rows[-1]))
     page = ", with report.html" * report
     display.say(f"Trained for {run.history.steps:,} steps. The agent and its logs are in {run.folder}{page}\n")
     return best
 
 
-@contextmanager
-def _explaining_a_full_disk(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        cure = f"go on with: {resume_command(run)}" if holds_run(run.folder) else "start again"
-        raise OSError(error.errno, f"{error.strerror}. Make room, then {cure}", str(run.folder)) from error
+def _seed(run: Run) -> int:
+    """It is new on a resume."""
+    return int(np.random.SeedSequence([run.recipe.seed, run.history.steps]).generate_state(1)[0])
 
 
 def _set_up(run: Run) -> Algorithm:
-    seed = int(np.random.SeedSequence([run.recipe.seed, run.history.steps]).generate_state(1)[0])  # new on a resume
-    torch.manual_seed(seed)
-    return run.make_algorithm(seed)
+    return run.make_algorithm(_seed(run))
 
 
 def _at_the_limit(run: Run, before: Mapping[str, Any]) -> str:
@@ -130,36 +136,48 @@ def _learn(
         if (grade or due) and now < 1 and not caught:
             display.update(history, now, "grading" if grade else "")
             row = run.log(_measure(run, algorithm, grade) | figures)
-            if grade or run.game.why_unsolvable():
+            if grade or run.game.why_ungradable():
                 _keep_if_best(run, algorithm, row)
                 saved = history.seconds
         if history.seconds - saved > SAVE_SECONDS or now >= 1:
-            saved = history.seconds
             _save(run, algorithm)
+            saved = time.monotonic() - began
         display.update(history, now)
-        if row and callback and callback(row) in (False,):
-            break
+        if row and callback:
+            with process.callers_generators():
+                if callback(row) in (False,):
+                    break
     if caught:
         _save(run, algorithm)
     return figures
 
 
 def _learn_once(run: Run, algorithm: Algorithm, progress: float) -> dict[str, float]:
-    began, what = time.process_time(), f"what {run.kind.__name__}.learn returns"
-    figures = algorithm.learn(progress)
-    run.history.cpu_seconds += time.process_time() - began
-    if not isinstance(figures, Mapping) or "moves" not in figures:
-        raise InputError(f'{what} must be a dict such as {{"moves": 1000}}, not {inputs.shown(figures)}')
-    run.history.moves += inputs.whole_number(figures["moves"], f"moves, in {what},", 1)
-    run.history.steps += inputs.whole_number(figures.get("steps", figures["moves"]), f"steps, in {what},", 1)
-    return {f"train/{key}": float(value) for key, value in figures.items() if key not in ("moves", "steps")}
+    clock, what = process.cpu_clock(), f"what {run.kind.__name__}.learn returns"
+    returned = algorithm.learn(progress)
+    if not isinstance(returned, Mapping) or "moves" not in returned:
+        raise InputError(f'{what} must be a dict such as {{"moves": 1000}}, not {inputs.shown(returned)}')
+    figures = {key: _number(value, f"{key}, in {what},") for key, value in returned.items()}  # it waits for JAX
+    run.history.cpu_seconds += clock()
+    moves = inputs.whole_number(figures.pop("moves"), f"moves, in {what},", 1)
+    run.history.steps += inputs.whole_number(figures.pop("steps", moves), f"steps, in {what},", 1)
+    run.history.moves += moves
+    return {f"train/{key}": value for key, value in figures.items()}
+
+
+def _number(value: Any, what: str) -> float:
+    """From a scalar of any framework."""
+    try:
+        return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"{what} must be one number, not {inputs.shown(value)}; leave out what is not known") from None
 
 
 def _measure(run: Run, algorithm: Algorithm, grade: bool) -> dict[str, float]:
     """Sampled scores and, if it is to be graded, its `exploitability`, or else the bounds `low` and `high`."""
     game, agent, seed = run.game, run.agent_of(algorithm), run.history.steps
     figures = measure(game, agent, exactly=False, seed=seed)
-    if not grade or game.why_unsolvable():
+    if not grade or game.why_ungradable():
         return figures
     if (exploitability := exact.exploitability(game, agent)) is not None:
         return figures | {"exploitability": exploitability}
@@ -173,11 +191,17 @@ def _save(run: Run, algorithm: Algorithm) -> None:
         run.save_best(algorithm, command_of(run))
 
 
+def _badness(row: Mapping[str, float]) -> tuple[float, float]:
+    """The most that an agent can be exploited for. Its scores tell apart only those that are not graded exactly."""
+    if "exploitability" in row:
+        return row["exploitability"], -np.inf
+    return row.get("high", np.inf), -mean_score(row)
+
+
 def _keep_if_best(run: Run, algorithm: Algorithm, row: Mapping[str, float]) -> bool:
     """Save the run at an agent that has just been judged."""
-    badness = row.get("exploitability", -fmean(value for key, value in row.items() if key.startswith("score/")))
-    if is_best := run.history.best is None or badness <= run.history.best:
-        run.history.best = badness
+    if is_best := run.history.best is None or _badness(row) <= _badness(run.history.best):
+        run.history.best = dict(row)
         run.save_best(algorithm, command_of(run))
     if run.recipe.keep_checkpoints:
         run.keep(algorithm, command_of(run))
@@ -199,8 +223,8 @@ def _conclude(
         grades["exploitability"] = report.exploitability
     elif report.bounds is not None:
         grades |= {"low": report.bounds.low, "high": report.bounds.high}
-    if not _keep_if_best(run, algorithm, run.log(grades | figures)) and (run.folder / RUN_AGENT).is_file():
-        best = replace(agents.load(run.game, run.folder / RUN_AGENT), name=str(run.folder))
+    if not _keep_if_best(run, algorithm, run.log(grades | figures)) and run.has_agent:
+        best = replace(agents.load(run.game, run.folder), name=str(run.folder))
         report = agents.evaluate(run.game, best, seed=run.recipe.seed, progress=progress)
     run.save_report(report)
     return report

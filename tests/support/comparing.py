@@ -1,0 +1,18 @@
+"""Comparisons that cost almost nothing, in the current folder."""
+
+from pathlib import Path
+
+import training
+
+TESTS = Path(__file__).parents[1]
+RULES = {"worths": [1, 2, 3]}
+TOY = "toy.py:Leaning"
+
+
+def compare(*algorithms, game="sorts", out="out", **changes):
+    usual = {"seeds": 1, "moves": "1k", "jobs": 1, "gradings": 2, "options": RULES, "progress": False}
+    return training.compare(game, algorithms, out, **usual | changes)
+
+
+def stamps(pattern):
+    return {path: path.stat().st_mtime_ns for path in Path("out").glob(pattern)}
