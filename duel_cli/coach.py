@@ -28,7 +28,7 @@ class LookBack:
 
 
 def hint(game: Game, view: View, seat: int) -> Hint:
-    """What `perfect` would do here. It knows nothing that a spectator does not."""
+    """What `perfect` would do here. It knows nothing beyond the view."""
     if reason := game.why_unsolvable():
         return Hint(f"There is no hint under these rules: {reason}.", {})
     values = game.solve().position(view).moves[seat]

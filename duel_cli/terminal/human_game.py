@@ -73,7 +73,7 @@ class HumanGame(LiveGame):
         if view != self._drawn:
             self.draw()
         whose = "Your" if len(self.people) == 1 else f"{self.names[seat]}, your"
-        prompt = f"{whose} {self.guide.prompt(view)}{' (unseen)' * self.unseen}: "
+        prompt = f"{whose} {self.guide.move_noun(view)}{' (unseen)' * self.unseen}: "
         while True:
             typed = self.terminal.ask(prompt, unseen=self.unseen)
             word = typed.lower()
@@ -100,7 +100,7 @@ class HumanGame(LiveGame):
 
     def hint(self, seat: int) -> str:
         self.solve()
-        return coach.hint(self.game, self.view, seat).text
+        return coach.hint(self.game, self.batch.view(0, seat), seat).text
 
     def look_back(self, replay: Replay) -> None:
         """Show each person's costliest move, and then the result again, as it may have scrolled away."""

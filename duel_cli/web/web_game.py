@@ -57,7 +57,7 @@ class WebGame(LiveGame):
             "names": self.names,
             "seat": self.seat,
             "frames": self.frames,
-            "prompt": self.guide.prompt(self._own) if self.asking else None,
+            "prompt": self.guide.move_noun(self._own) if self.asking else None,
             "moves": self.scenery.moves(self._own, self.seat, self.legal(self.seat)) if self.asking else [],
             "winner": self.replay().winner if over else None,
         }

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from duel_core.compiled import rng
 from duel_core.compiled.episodes import NEVER, NEXT_STEP, SAME_STEP
-from duel_core.compiled.one_seat import Outputs
+from duel_core.compiled.versus import Outputs
 from duel_core.engine.base import RENDER_FPS, RENDER_MODES, check_reset
 from duel_core.engine.copies import OwnsArrays
 from duel_core.engine.game_batch import Positions

@@ -83,9 +83,6 @@ class Guide:
         """What a mover is asked for, as a noun."""
         return "move"
 
-    def prompt(self, view: Any) -> str:
-        return self.move_noun(view)
-
     def either(self, view: Any, moves: Sequence[int]) -> str:
         """One or more moves in words, as alternatives."""
         return listed([self.game.action_name(move) for move in moves])

@@ -8,7 +8,7 @@ import numpy as np
 from duel_core.agent import rung_tables
 from duel_core.compiled import rng
 from duel_core.compiled.episodes import NEVER, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP
-from duel_core.compiled.one_seat import CHUNK, LISTS, Outputs, Seating, seat_learners, step
+from duel_core.compiled.versus import CHUNK, LISTS, Outputs, Seating, seat_learners, step
 from duel_core.engine.base import Engine, check_reset
 from duel_core.engine.game_batch import Positions
 from duel_core.engine.opponents import Opponents, drawn_from

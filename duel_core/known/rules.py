@@ -18,7 +18,7 @@ RANDOM = 0
 NO_ROW = -1
 MAX_KEY = 2**53 - 1  # which JSON holds exactly
 
-BOARD = np.dtype([*BOARD_FIELDS, ("turn", "i4"), ("payoff", "f8")], align=True)  # `turn`: the mover's moves so far
+BOARD = np.dtype([*BOARD_FIELDS, ("turn", "i4"), ("payoff", "f8")], align=True)  # `turn`: a mover's most moves yet
 STATE = np.dtype(
     [
         ("board", BOARD),
@@ -58,9 +58,10 @@ def _arrive(rules: Rules, state: Record, node: int) -> None:
     at, board = rules.nodes[node], state.board
     state.node, state.rows[0], state.rows[1], board.payoff = node, at.rows[0], at.rows[1], at.payoff
     if at.mover >= 0:
-        board.movers, board.winner, board.turn = 1 << at.mover, NOBODY, rules.decisions[at.decision].turn
+        board.movers, board.winner = 1 << at.mover, NOBODY
+        board.turn = max(board.turn, rules.decisions[at.decision].turn)
     else:
-        board.movers, board.winner, board.turn = 0, SHARED if at.payoff == 0 else wide(at.payoff < 0), 0
+        board.movers, board.winner = 0, SHARED if at.payoff == 0 else wide(at.payoff < 0)
 
 
 @kernel

@@ -26,6 +26,10 @@ def test_the_speed_benchmark_measures_us_and_the_peers(tmp_path):
     assert (tmp_path / "speed.png").stat().st_size > 10_000
 
 
+def test_the_grading_benchmark_times_openspiel_and_us():
+    assert table_rows("known_games", "--game", "kuhn_poker", "--repeats", 1)[-1] == "`kuhn_poker`"
+
+
 def test_the_learning_benchmark_trains_and_draws(tmp_path):
     flags = ["--game", "mainspring-crowded", "--seeds", 1, "--steps", 1, "--jobs", 1]
     rows = table_rows("learning", *flags, "--folder", tmp_path, "--chart", tmp_path / "learning.png")

@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, parallel_api_test
 
 import agents
-from duel_core import InputError, openspiel_v0
+from duel_core import InputError, check_game, openspiel_v0
 from duel_core.engine.game_batch import GameBatch
 from duel_core.registry import make_game, name_of, stored_game
 from duel_core.tree import walk
@@ -100,6 +100,22 @@ def test_the_libraries_checks_pass():
     api_test(openspiel_v0.env("leduc_poker"), num_cycles=50)
     parallel_api_test(openspiel_v0.parallel_env("leduc_poker"), num_cycles=50)
     check_env(gymnasium.make(ID, game_string="leduc_poker"), skip_render_check=True)
+
+
+@pytest.mark.parametrize("name", ["leduc_poker", GOOFSPIEL])
+def test_our_own_check_passes(name):
+    check_game(make_game(f"openspiel:{name}"), positions=100)
+
+
+@pytest.mark.torch
+def test_the_sb3_env_pays_the_stakes():
+    import training
+
+    envs, paid = training.vec_env("openspiel:kuhn_poker", 200, seed=0, opponent="random"), set()
+    envs.reset()
+    for _ in range(2):
+        paid |= set(envs.step(np.ones(200, np.int64))[1].tolist())
+    assert paid == {-2, 1, 2}
 
 
 def test_perfect_earns_its_exact_score_in_the_vector_env():
