@@ -13,12 +13,10 @@ import numpy as np
 from duel_core.chance import Chance
 from duel_core.compiled import loops
 from duel_core.compiled.kernels import bound
-from duel_core.io.cache import Arrays, cached
 from duel_core.io.inputs import InputError
-from duel_core.io.sources import source_hash
 from duel_core.solution import Solver
 from duel_core.tree.grader import TreeGrader
-from duel_core.tree.walk import CHANCE, OVER, Tree, walk
+from duel_core.tree.walk import CHANCE, OVER, walk
 from duel_core.view import observe
 
 if TYPE_CHECKING:
@@ -110,22 +108,16 @@ class History(NamedTuple):
         return row
 
 
-def _tabulate(game: "Game", chance: Chance) -> Arrays:
-    positions = Positions(game, chance)
-    root = History(positions.at(game.opening().tobytes(), False, None), (None, None))
-    tree = walk(root, game.encoding().actions, lambda state, mover: (0, 0) if mover == OVER else (state.row(),) * 2)
-    return {**tree._asdict(), "examples": np.frombuffer(b"".join(positions.examples), np.uint8)}
-
-
 @lru_cache(maxsize=4)
 def _grader(game: "Game", chance: type[Chance]) -> TreeGrader | str:
     """Or why there is none."""
-    code = source_hash((chance.odds, chance.settle, type(game).opening))
+    positions = Positions(game, chance(game))
+    root = History(positions.at(game.opening().tobytes(), False, None), (None, None))
     try:
-        arrays = cached(game, f"tree {code}", lambda: _tabulate(game, chance(game)))
+        tree = walk(root, game.encoding().actions, lambda state, mover: (0, 0) if mover == OVER else (state.row(),) * 2)
     except InputError as error:
         return str(error)
-    tree, examples = Tree(arrays["nodes"], arrays["decisions"]), arrays["examples"].view(game.state_dtype)
+    examples = np.frombuffer(b"".join(positions.examples), game.state_dtype)
     return TreeGrader(game, tree, examples[tree.nodes["rows"][tree.decisions["node"], 0]])
 
 
