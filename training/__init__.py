@@ -51,7 +51,7 @@ class MissingExtraError(ImportError, InputError):
 
 
 def require_extra() -> None:
-    needed = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "filelock")
+    needed = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "filelock", "optuna", "tomli_w")
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise MissingExtraError(
             f"training needs the train extra, as {missing[0]} is missing: "

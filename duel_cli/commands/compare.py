@@ -11,7 +11,7 @@ from duel_cli.commands.common import GameName, Json, Options
 
 ALGORITHM_HELP = (
     "A built-in name, `file.py:Class` or `module:Class`, each followed by any settings of its own, "
-    "as in `mmd entropy=0.1`. `label=NAME` renames it."
+    "as in `mmd entropy=0.1`. `label=NAME` renames it. Or a TOML file of algorithms, such as `winners.toml`."
 )
 
 
@@ -20,9 +20,10 @@ def compare(
     algorithms: Annotated[list[str], typer.Argument(metavar="ALGORITHM...", help=ALGORITHM_HELP)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Its folder. A run whose code is unchanged is kept.")],
     seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each algorithm.")] = 6,
-    first_seed: Annotated[int, typer.Option(metavar="N", help="Tune on other seeds than you report.")] = 0,
+    first_seed: Annotated[int, typer.Option(metavar="N", help="The seed of the first run.")] = 0,
     moves: Annotated[str | None, typer.Option(metavar="N", help="Each run's moves, such as 500000 or 2M.")] = None,
     minutes: Annotated[str | None, typer.Option(metavar="M", help="Or each run's CPU time, on one thread.")] = None,
+    tune: Annotated[int, typer.Option(metavar="N", help="First give each algorithm N trials, on other seeds.")] = 0,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time.", show_default="one a core")] = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on this Ray cluster: `HOST:PORT`, or `auto`.")
@@ -48,6 +49,7 @@ def compare(
                 first_seed=first_seed,
                 moves=moves,
                 minutes=minutes,
+                tune=tune,
                 jobs=jobs,
                 ray=ray,
                 gradings=gradings,

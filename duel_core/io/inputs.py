@@ -70,6 +70,11 @@ def flag(value: Any, what: str) -> bool:
     raise InputError(f"{what} must be true or false, not {shown(value)}")
 
 
+def typed(value: Any) -> str:
+    """A setting or an option, as a flag takes it."""
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
 def items(value: Any, what: str, length: int | None = None) -> Sequence[Any]:
     """A list, from any sequence or from text such as `1,2,3`."""
     if isinstance(value, str):

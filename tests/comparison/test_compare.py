@@ -96,6 +96,9 @@ def test_a_class_from_a_notebook_runs_for_its_cpu_time_beside_a_built_in(no_figu
         (["magnet"], {"moves": None}, "one budget"),
         (["magnet"], {"moves": "2.000"}, "ambiguous"),
         (["magnet"], {"seeds": 0}, "seeds must be"),
+        (["magnet"], {"tune": -1}, "tune must be"),
+        (["magnet"], {"tune": 4, "first_seed": 1_000_000}, "first_seed must be"),
+        (["magnet"], {"tune": 4, "options": {"worths": [1] * 12}}, "cannot be graded"),
         (["magnet"], {"jobs": 0}, "jobs must be"),
     ],
 )
@@ -118,7 +121,8 @@ def test_a_comparison_of_format_1_opens_whole_and_keeps_its_terms(no_figures):
     opened = Comparison.from_dict(stored).to_dict()
     assert opened["head_to_head"] == stored["head_to_head"]
     for now, then in zip(opened["algorithms"], stored["algorithms"], strict=True):
-        assert (now["runs"], now["median"], now["confidence"]) == (then["runs"], then["median"], 0.5)
+        assert (now["median"], now["confidence"]) == (then["median"], 0.5)
+        assert all(run.items() >= old.items() for run, old in zip(now["runs"], then["runs"], strict=True))
 
     shutil.copytree(FIXTURE, "out")
     for other in ({"moves": 5}, {"moves": None, "minutes": 1}, {"moves": stored["moves"], "options": {}}):
@@ -134,7 +138,7 @@ def test_a_mixture_duels_exactly_and_an_agent_with_memory_is_sampled():
     weak, strong = (agents.load(game, name) for name in (game.rungs[0], "perfect"))
     mixture = agents.load(game, {weak: 1, strong: 3})
     unknown = agents.Agent("unknown", mixture.policy, mixture.encoding)
-    with Referee(game.solve()) as referee:
+    with Referee(game.grader()) as referee:
         exact, pure, sampled = (duel(game, referee, (each, weak), 0) for each in (mixture, strong, unknown))
     assert exact.games is None and exact.score == pytest.approx(0.5 / 4 + pure.score * 3 / 4)
     assert sampled.games == GAMES and sampled.score == pytest.approx(exact.score, abs=0.03)

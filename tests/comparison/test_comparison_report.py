@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from itertools import product
 
@@ -12,8 +14,9 @@ import pytest
 from made_up import comparison, run, standing
 
 from agents.reports import charts
-from training.comparison import figures, tables
-from training.comparison.results import Comparison, RunResult, Standing, median_interval
+from training.comparison import exports, figures, tables
+from training.comparison.results import Comparison, RunResult, Standing
+from training.comparison.statistics import median_interval
 
 ODD = "=<b>x</b> [red] $a$"
 
@@ -49,7 +52,7 @@ def test_bounds_are_never_ranked_or_given_as_a_median(mixed):
     assert [tables.cells(mixed, each)[:5] for each in mixed.ranked] == [
         ["1", "0.0200", "0.0100-0.0400", "75%", "3"],
         ["-", "bounds 0.010-0.030", "0.0050-0.0450", "75%", "3"],
-        ["2", "0.2000", "0.1000-0.3000", "50%", "2 of 3"],
+        ["1", "0.2000", "0.1000-0.3000", "50%", "2 of 3"],
         ["-", "failed", "-", "-", "0 of 3"],
     ]
     data = mixed.to_dict()["algorithms"][0]
@@ -83,14 +86,42 @@ def test_the_terminal_shows_names_as_typed_failures_and_what_is_sampled(mixed):
 
 
 def test_names_stay_text_in_a_spreadsheet(mixed):
-    rows = list(csv.DictReader(io.StringIO(tables.runs_csv(mixed).decode())))
+    rows = list(csv.DictReader(io.StringIO(exports.runs_csv(mixed).decode())))
     assert [row["algorithm"] for row in rows[::3]] == ["mixture", f"'{ODD}", "good", "broken"]
     assert (rows[0]["exploitability"], float(rows[0]["high"])) == ("", 0.015)
     assert rows[4]["error"] == "ValueError: <i>no</i>"
-    assert len(tables.curves_csv(mixed).splitlines()) == 1 + 8 * 10
+    assert len(exports.curves_csv(mixed).splitlines()) == 1 + 8 * 10
 
 
-@pytest.mark.torch  # the folder's lock comes with the train extra
+def test_a_notebook_shows_names_as_text_and_a_frame_has_a_row_for_each_run(mixed):
+    shown = mixed._repr_html_()
+    assert "&lt;b&gt;x" in shown and shown.count("<svg") == 1 and not re.search("<b>|<i>|<script|<html", shown)
+    pytest.importorskip("pandas")
+    frame = mixed.to_frame()
+    assert len(frame) == 12 and frame.groupby("algorithm").exploitability.median()["good"] == pytest.approx(0.02)
+
+
+NAMES = [ODD, r"\input{x} 100% a_b & #1 ~^", "[first", "*star", "λ=0.1 é Ω 名", 'a--b `c\' "d" |<>']
+
+
+def test_names_stay_text_in_latex():
+    assert exports.as_latex(r"\x{y}_1 100%") == r"\textbackslash{}x\{y\}\_1 100\%"
+    assert exports.as_latex("λ é 名\n--") == r"$\lambda$ \'{e} (U+540D) -{}-"
+    table = exports.latex(comparison(*(standing(name, [0.1, 0.2]) for name in NAMES))).decode("ascii")
+    assert "{[first} & 1 & 0.1500 & 0.1000--0.2000 & 50\\% & 2 \\\\" in table and "too few seeds" in table
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("file", ["results.tex", "paper.tex"])
+def test_the_table_compiles_alone_and_within_a_paper(tmp_path, file):
+    (tmp_path / "results.tex").write_bytes(exports.latex(comparison(*(standing(name, [0.1, 0.2]) for name in NAMES))))
+    paper = r"\documentclass{article}\begin{document}\input{results}\input{results}\typeout{It goes on}\end{document}"
+    (tmp_path / "paper.tex").write_text(paper)
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", file], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and ("It goes on" in done.stdout) == (file == "paper.tex"), done.stdout
+
+
 def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
     from training.comparison import report
 
@@ -98,7 +129,8 @@ def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 4 and "mixture (bounds)" in page and "~0.54" in page
     assert "&lt;b&gt;x&lt;/b&gt; [red] $a$" in page and not re.search("<b>|<i>|<script|https?:", page)
-    assert len(list(tmp_path.glob("figures/*.png"))) == 4 and (tmp_path / "results.txt").read_text() == f"{mixed}\n"
+    assert [len(list(tmp_path.glob(f"figures/*.{kind}"))) for kind in ("png", "svg")] == [4, 4]
+    assert (tmp_path / "results.txt").read_text() == f"{mixed}\n"
     assert [b"/Type3" in pdf.read_bytes() for pdf in tmp_path.glob("figures/*.pdf")] == [False] * 4
 
     report.write(comparison(Standing.of("unsolved", "unsolved", {}, [RunResult(0, "", 100, 1.0)])), tmp_path)

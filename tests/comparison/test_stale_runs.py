@@ -23,7 +23,7 @@ def source(algorithm, game="sorts"):
     from training.comparison import entries
 
     game = agents.make_game(game, **RULES if game == "sorts" else {})
-    return entries.read(game, [algorithm], {}, {"moves": 1000})[0].source
+    return entries.read(game, [algorithm], {}, {"moves": 1000})[0].entry().source
 
 
 def grades(result):
@@ -56,7 +56,7 @@ def test_a_run_is_stale_after_a_change_to_anything_that_it_learns_from(monkeypat
     shutil.copy(TESTS / "data/formats/run-2/agent.safetensors", "rival.safetensors")
     shutil.copy(ROOT / "examples/liars_dice.py", "dice.py")
     Path("mine.py").write_text("import training.algorithms.ppo as ppo\nclass Mine(ppo.PPO): pass")
-    monkeypatch.setattr("training.comparison.entries._check", lambda *_, **__: None)
+    monkeypatch.setattr("training.algorithms.ppo.PPO.__init__", lambda *_: None)
     monkeypatch.setattr(registry, "GAMES", {name: dict(versions) for name, versions in registry.GAMES.items()})
 
     def append(name):
@@ -109,7 +109,7 @@ def test_a_run_that_was_cut_short_goes_on_only_under_the_same_code(edited):
     training.train(game, "out/runs/it", algorithm=TOY, progress=False, report=False, callback=lambda _: False, **common)
     if edited:
         replace_once(Path("toy.py"), "lean: float = 0.1", "lean: float = 0.2")
-    (entry,) = entries.read(game, TOY, {}, common)
+    entry = entries.read(game, TOY, {}, common)[0].entry()
     folder.arrange(Path("out"), folder.Ledger("sorts", 0, {}, 1000, None), {"it": ("runs/it", entry.origin)})
     assert (Path("out/runs/it").exists(), Path("out/superseded/it-1").exists()) == (not edited, edited)
 

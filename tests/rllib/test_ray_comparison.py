@@ -53,3 +53,12 @@ def test_runs_spread_over_nodes_that_are_sent_the_code_and_send_back_the_folders
 
     local = training.compare("sorts", field[1:], tmp_path / "local", **terms | {"seeds": 1})
     assert local.algorithms[0].runs[0].exploitability == magnet.runs[0].exploitability
+
+
+def test_a_search_on_ray_has_the_trials_of_a_local_one(cluster, tmp_path):
+    terms = {"seeds": 1, "moves": 300, "tune": 6, "options": {"worths": [1, 2, 3]}}
+    there, here = (
+        training.compare("sorts", [f"{TOYS}:Leaning"], tmp_path / name, ray=address, **terms).algorithms[0]
+        for name, address in (("ray", cluster.address), ("local", None))
+    )
+    assert there.trials == here.trials and len({trial.exploitability for trial in here.trials}) > 1

@@ -5,6 +5,7 @@ import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Leaning(training.Algorithm):
         lean: float = 0.1
         notes: str = ""  # a folder, in which it notes its process, and finds the faults that it is to have
 
+    search: ClassVar = {"lean": (0.01, 1)}
     calls = 0
 
     def learn(self, progress):
@@ -39,7 +41,7 @@ class Leaning(training.Algorithm):
         return {"moves": 100}
 
     def agent(self):
-        lean = self.settings.lean * min(self.calls, 100) + self.settings.seed / 10
+        lean = self.settings.lean * min(self.calls, 100) + self.settings.seed % 1000 / 10
 
         def policy(observations, masks):
             odds = masks * np.exp(-lean * np.linspace(0, 1, masks.shape[1]))

@@ -26,44 +26,44 @@ def require_ray() -> None:
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    import ray
-
-    if ray.is_initialized():
-        yield ray
+def connected(address: str | None) -> Iterator[None]:
+    """To the cluster at this address, if there is one, and the caller is not connected already."""
+    if address is None or (ray := importlib.import_module("ray")).is_initialized():
+        yield
         return
     try:
         ray.init(address)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from None
     try:
-        yield ray
+        yield
     finally:
         ray.shutdown()
 
 
-def each(jobs: Sequence[Training], address: str, most: int | None) -> Generator[tuple[Any, Any], None, None]:
+def each(jobs: Sequence[Training], most: int | None) -> Generator[tuple[Any, Any], None, None]:
     """Each job with its outcome, as they end. A task that loses its process or its node gets one more try."""
-    with _connected(address) as ray:
-        task, waiting = ray.remote(num_cpus=1, max_retries=1)(_task), deque(jobs)
-        busy, tries = dict[Any, Training](), Counter[str]()
-        try:
-            while waiting or busy:
-                while waiting and len(busy) < (most or len(jobs)):
-                    job = waiting.popleft()
-                    busy[task.remote(job, _files_of(job))] = job
-                job = busy.pop(ended := ray.wait(list(busy))[0][0])
-                try:
-                    outcome, files = ray.get(ended)
-                except ray.exceptions.RayError as error:
-                    cause = f"{type(error).__name__}: {str(error).strip().splitlines()[-1][:300]}"
-                    outcome, files = Failure(cause, "died"), {}
-                _unpack(files, job.folder)
-                if not goes_on(job, outcome, waiting, tries):
-                    yield job, outcome
-        finally:
-            for unfinished in busy:
-                ray.cancel(unfinished, force=True)
+    import ray
+
+    task, waiting = ray.remote(num_cpus=1, max_retries=1)(_task), deque(jobs)
+    busy, tries = dict[Any, Training](), Counter[str]()
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < (most or len(jobs)):
+                job = waiting.popleft()
+                busy[task.remote(job, _files_of(job))] = job
+            job = busy.pop(ended := ray.wait(list(busy))[0][0])
+            try:
+                outcome, files = ray.get(ended)
+            except ray.exceptions.RayError as error:
+                cause = f"{type(error).__name__}: {str(error).strip().splitlines()[-1][:300]}"
+                outcome, files = Failure(cause, "died"), {}
+            _unpack(files, job.folder)
+            if not goes_on(job, outcome, waiting, tries):
+                yield job, outcome
+    finally:
+        for unfinished in busy:
+            ray.cancel(unfinished, force=True)
 
 
 def _files_of(job: Training) -> Files:

@@ -1,83 +1,107 @@
-"""A comparison from top to bottom: check everything, train the runs that are missing, play the duels, report."""
+"""A comparison from top to bottom: check everything, tune, train the runs that are missing, play the duels, report."""
 
 import errno
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from agents.reports.scores import Scale
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
 from duel_core.io.sources import Code
-from duel_core.registry import make_game, name_of
+from duel_core.io.user_code import Parcel
+from duel_core.registry import command_name, make_game, name_of
 from training import settings as typed_settings
-from training.comparison import cluster, entries, report, tables
+from training.comparison import cluster, entries, exports, report, search, tables
 from training.comparison import folder as folders
-from training.comparison.entries import Entry
+from training.comparison.entries import Contender, Entry
 from training.comparison.folder import Ledger
 from training.comparison.jobs import Duels, Failure, Training, run_id
-from training.comparison.results import Comparison, Pairing, RunResult, Standing
+from training.comparison.results import Comparison, Dimension, Pairing, RunResult, Standing, Trial, best_of
 from training.comparison.workers import Pool, cores
 from training.recipe import Recipe
 from training.runs.origin import lineage
+from training.runs.plan import option_flags
 
-SEEDS, MOST_SEEDS = 6, 1000  # six are the fewest whose interval reaches 95%
+SEEDS = 6  # the fewest whose interval reaches 95%
+MOST_SEEDS = MOST_TRIALS = 1000
 GRADINGS = 10
 
 
 def compare(
     game: str | Game, algorithms: Sequence[Any], out: str | Path, *, seeds: int = SEEDS, first_seed: int = 0,
-    moves: int | str | None = None, minutes: float | str | None = None, jobs: int | None = None,
+    moves: int | str | None = None, minutes: float | str | None = None, tune: int = 0, jobs: int | None = None,
     ray: str | None = None, gradings: int = GRADINGS, options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None, progress: bool = True,
 ) -> Comparison:  # fmt: skip
-    """Train each algorithm over the seeds, for `moves` or for `minutes` of CPU time a run, and report in `out`.
+    """Train each algorithm over several seeds under one budget, and report them side by side.
 
-    An algorithm is anything that `train` takes, text such as `"mmd entropy=0.1"`, or an algorithm paired with a dict of
-    settings. `settings` go to them all. `ray` is a cluster's address. Work that `out` holds is done again only if its
-    code or its settings have changed, and the old runs are then set aside.
+    Args:
+        game: A game, or its name.
+        algorithms: Each is anything that `train` takes, text such as `"mmd entropy=0.1"`, an algorithm paired with a
+            dict of settings, or a TOML file of algorithms, such as a tuned comparison's `winners.toml`.
+        out: The comparison's folder. Work that it holds is done again only if its code or its settings have changed,
+            and the old runs are then set aside.
+        seeds: The runs of each algorithm.
+        first_seed: The seed of the first.
+        moves: Each run's budget of moves, such as `"2M"`.
+        minutes: Or else its budget of CPU time.
+        tune: The trials in which each algorithm's settings are searched first, at that budget and on other seeds.
+        jobs: Runs at a time. By default one a core or, on Ray, all that fit.
+        ray: The address of a Ray cluster to train on.
+        gradings: The points on each run's curve.
+        options: The game's rule options.
+        settings: Settings for every algorithm.
+        progress: Whether to print a line for each run, on standard error.
     """
     say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, emoji=False, soft_wrap=True).print
     folder, common = folders.path_of(out), _common_settings(moves, minutes, gradings)
-    first = inputs.whole_number(first_seed, "first_seed", 0)
+    tune = inputs.whole_number(tune, "tune", 0, MOST_TRIALS)
+    first = inputs.whole_number(first_seed, "first_seed", 0, search.FIRST_SEED - MOST_SEEDS if tune else None)
     numbers = range(first, first + inputs.whole_number(seeds, "seeds", 1, MOST_SEEDS))
     jobs = None if jobs is None else inputs.whole_number(jobs, "jobs", 1)
-    with user_code.path_restored():
-        game = make_game(game, **(options or {}))
-        place = entries.parcel(game, Code(*lineage(type(game)))), folder.resolve()
-        field = entries.read(game, algorithms, settings or {}, common)
-        pool = Pool(jobs or cores())
     if ray is not None:
         cluster.require_ray()
+    with user_code.path_restored():
+        game = make_game(game, **(options or {}))
+        if tune and (reason := game.why_ungradable()):
+            raise InputError(f"--tune needs exploitability, and this game cannot be graded: {reason}")
+        parcel = entries.parcel(game, Code(*lineage(type(game))))
+        contenders = entries.read(game, algorithms, settings or {}, common)
+        spaces = {each: search.space(each) if tune else [] for each in contenders}
+        flags = {"moves": moves, "minutes": minutes, "tune": tune or None, "seeds": seeds, "first-seed": first or None}
+        flags |= {"gradings": None if gradings == GRADINGS else gradings, "out": str(out)}
+        command = _command(game, algorithms, settings or {}, flags)
 
-    asked = Ledger(name_of(game), game.version, game.options, common.get("moves"), common.get("cpu_minutes"))
-    with folders.claim(folder, asked) as ledger, pool:
-        # Seed by seed, so that a machine whose speed drifts favours no algorithm.
-        runs = [Training(*place, seed, entry, common) for seed in numbers for entry in field]
-        aside = folders.arrange(folder, ledger, {job.id: (job.place, job.entry.origin) for job in runs})
-        due, results = [job for job in runs if not ledger.finished(job.id)], dict(ledger.runs)
-        say(f"Comparing on {ledger.describe()}, in {folder}: {len(due)} of {len(runs)} runs to train")
-        if aside:
-            say(f"Moved to {folder / folders.SUPERSEDED}: {aside} that failed, or had other code or settings")
-        if due:
-            if not (game.why_ungradable() or lineage(type(game))):
-                game.grader()  # once, into the cache from which the workers read it
-            with closing(pool.each(due) if ray is None else cluster.each(due, ray, jobs)) as outcomes:
-                for count, (job, outcome) in enumerate(outcomes, 1):
-                    results[job.id] = run = _record(folder, ledger, job, outcome)
-                    say(f"[{count}/{len(due)}] {job.entry.name}, seed {job.seed}: {tables.outcome(run)}")
+        asked = Ledger(name_of(game), game.version, game.options, common.get("moves"), common.get("cpu_minutes"))
+        with folders.claim(folder, asked) as ledger, Pool(jobs or cores()) as pool, cluster.connected(ray):
+            say(f"Comparing on {ledger.describe()}, in {folder}")
+            trainers = pool.each if ray is None else lambda due: cluster.each(due, jobs)
+            work = _Work(game, parcel, folder, ledger, common, trainers, say)
+            trials = work.tune(spaces, tune)
+            field = entries.distinct(
+                each.entry(best_of(done).settings if done else {}) for each, done in trials.items()
+            )
+            if any(trials.values()):
+                pinned = list(map(Contender.pinned, contenders, field))
+                report.write_bytes(folder / exports.WINNERS, exports.settings_file(command, pinned))
+            runs = work.train_field(field, numbers)
+            errors = sorted(work.play(pool, field, numbers))
 
-        duels = [Duels(*place, seed, pairs) for seed in numbers if (pairs := _unplayed(ledger, field, seed))]
-        if duels:
-            say("Playing the last agents head to head")
-        errors = sorted(_play(pool, folder, ledger, duels))
-        comparison = _gather(replace(ledger, runs=results), field, numbers, errors)
-        report.write(comparison, folder)
-    say(f"The page is {folder / folders.PAGE}\n")
+            standings = tuple(
+                replace(Standing.of(entry.name, entry.typed, entry.settings, own), search=tuple(space), trials=done)
+                for entry, own, space, done in zip(field, runs, spaces.values(), trials.values(), strict=True)
+            )
+            results = tuple(numbers), standings, tuple(_pairings(ledger, field, numbers)), tuple(errors)
+            comparison = Comparison(*ledger.terms, *results, Scale.of(game).stakes, tune, command)
+            report.write(comparison, folder)
+    say(f"The page is {folder / exports.PAGE}\n")
     return comparison
 
 
@@ -89,23 +113,114 @@ def _common_settings(moves: Any, minutes: Any, gradings: Any) -> dict[str, Any]:
     return {"cpu_minutes" if key == "minutes" else key: value for key, value in common.items()}
 
 
+def _command(game: Game, algorithms: Any, settings: Mapping[str, Any], flags: Mapping[str, Any]) -> str:
+    """All that bears on the results, which the workers do not."""
+    words = ["duel", "compare", command_name(game), *entries.as_words(algorithms), *option_flags(game)]
+    words += [word for key, value in settings.items() for word in ("--set", f"{key}={inputs.typed(value)}")]
+    words += [word for key, value in flags.items() if value is not None for word in (f"--{key}", str(value))]
+    return shlex.join(words)
+
+
+@dataclass
+class _Work:
+    """What a command does while it holds the folder."""
+
+    game: Game
+    parcel: Parcel  # the game's
+    folder: Path
+    ledger: Ledger
+    common: dict[str, Any]
+    trainers: Callable[[Sequence[Training]], Any]  # gives each job with its outcome, as they end
+    say: Callable[[str], None]
+
+    def tune(self, spaces: Mapping[Contender, list[Dimension]], count: int) -> dict[Contender, tuple[Trial, ...]]:
+        """Every algorithm's next batch of trials runs side by side. A trial that raises has had its turn."""
+        trials: dict[Contender, tuple[Trial, ...]] = dict.fromkeys(spaces, ())
+        bases = entries.distinct(each.entry() for each in spaces)
+        for first in range(0, count if any(spaces.values()) else 0, search.BATCH):
+            planned: list[tuple[Contender, Trial, Training | None]] = []
+            for (contender, space), base in zip(spaces.items(), bases, strict=True):
+                batch = search.next_batch(contender, space, trials[contender])[: count - first] if space else []
+                for seed, values in enumerate(batch, search.FIRST_SEED + first):
+                    planned.append((contender, *self._trial(contender, base, Trial(seed, values))))
+            heading = f"Trials {first + 1} to {min(first + search.BATCH, count)} of {count}"
+            runs = self._train(heading, [job for _, _, job in planned if job], retry=False)
+            for contender, trial, job in planned:
+                if job and (run := runs[job.id]):
+                    trial = Trial(
+                        run.seed, trial.settings, run.folder, run.exploitability, run.low, run.high, run.error
+                    )
+                trials[contender] += (trial,)
+        return trials
+
+    def _trial(self, contender: Contender, base: Entry, trial: Trial) -> tuple[Trial, Training | None]:
+        try:
+            entry = contender.entry(trial.settings)
+        except InputError as error:  # settings that do not go together
+            return replace(trial, error=str(error)), None
+        entry = replace(entry, key=f"{base.key}-trials", source=f"{entry.source}/{base.source}")
+        return trial, Training(self.parcel, self.folder.resolve(), trial.seed, entry, self.common | {"gradings": 1})
+
+    def train_field(self, field: Sequence[Entry], seeds: Sequence[int]) -> list[list[RunResult]]:
+        """Seed by seed, so that a machine whose speed drifts favours no algorithm."""
+        place = self.parcel, self.folder.resolve()
+        runs = self._train("Runs", [Training(*place, seed, entry, self.common) for seed in seeds for entry in field])
+        return [[runs[run_id(entry, seed)] for seed in seeds] for entry in field]
+
+    def _train(self, heading: str, jobs: Sequence[Training], retry: bool = True) -> dict[str, RunResult]:
+        """The result of each job, by its id. Only what the folder lacks is trained."""
+        ledger = self.ledger
+        jobs = [job for job in jobs if retry or job.id not in ledger.runs or ledger.finished(job.id)]
+        aside = folders.arrange(self.folder, ledger, {job.id: (job.place, job.entry.origin) for job in jobs})
+        due, results = [job for job in jobs if not ledger.finished(job.id)], dict(ledger.runs)
+        self.say(f"{heading}: {len(due)} to train")
+        if aside:
+            self.say(f"Moved to {self.folder / folders.SUPERSEDED}: {aside} that failed, or had other code or settings")
+        if due:
+            if not (self.game.why_ungradable() or lineage(type(self.game))):
+                self.game.grader()  # once, into the cache from which the workers read it
+            with closing(self.trainers(due)) as outcomes:
+                for count, (job, outcome) in enumerate(outcomes, 1):
+                    results[job.id] = run = self._record(job, outcome)
+                    which = f"seed {job.seed}" if retry else f"trial {job.seed - search.FIRST_SEED + 1}"
+                    self.say(f"[{count}/{len(due)}] {job.entry.name}, {which}: {tables.outcome(run)}")
+        return results
+
+    def _record(self, job: Training, outcome: RunResult | Failure) -> RunResult:
+        """A run whose process died is not entered, so the next command takes it for one that was cut short."""
+        _stop_if_full(outcome)
+        if isinstance(outcome, Failure):
+            log = f"; see {job.log}" * (self.folder / job.log).exists()
+            failed = RunResult(job.seed, job.place, error=outcome.cause + log)
+            if outcome.kind != "raised":
+                return failed
+            outcome = failed
+        self.ledger.runs[job.id] = outcome
+        self.ledger.save(self.folder)
+        return outcome
+
+    def play(self, pool: Pool, field: Sequence[Entry], seeds: Sequence[int]) -> Iterator[str]:
+        """Play and record the duels that are missing, and yield a line for each that fails."""
+        ledger, place = self.ledger, (self.parcel, self.folder.resolve())
+        if duels := [Duels(*place, seed, pairs) for seed in seeds if (pairs := _unplayed(ledger, field, seed))]:
+            self.say("Playing the last agents head to head")
+        for job, outcomes in pool.each(duels):
+            _stop_if_full(outcomes)
+            if isinstance(outcomes, Failure):
+                yield f"The duels of seed {job.seed} failed: {outcomes.cause}; see {job.log}"
+                continue
+            for (one, rival), outcome in zip(job.pairs, outcomes, strict=True):
+                _stop_if_full(outcome)
+                if isinstance(outcome, Failure):
+                    yield f"{one.name} against {rival.name}, seed {job.seed}, failed: {outcome.cause}; see {job.log}"
+                else:
+                    ledger.add_duel(run_id(one, job.seed), run_id(rival, job.seed), outcome, Scale.of(self.game))
+            ledger.save(self.folder)
+
+
 def _stop_if_full(outcome: Any) -> None:
     if isinstance(outcome, Failure) and outcome.kind == "full disk":
         raise OSError(errno.ENOSPC, outcome.cause)
-
-
-def _record(folder: Path, ledger: Ledger, job: Training, outcome: RunResult | Failure) -> RunResult:
-    """A run whose process died is not entered, so the next command takes it for one that was cut short."""
-    _stop_if_full(outcome)
-    if isinstance(outcome, Failure):
-        log = f"; see {job.log}" * (folder / job.log).exists()
-        failed = RunResult(job.seed, job.place, error=outcome.cause + log)
-        if outcome.kind != "raised":
-            return failed
-        outcome = failed
-    ledger.runs[job.id] = outcome
-    ledger.save(folder)
-    return outcome
 
 
 def _unplayed(ledger: Ledger, field: Sequence[Entry], seed: int) -> list[tuple[Entry, Entry]]:
@@ -114,32 +229,8 @@ def _unplayed(ledger: Ledger, field: Sequence[Entry], seed: int) -> list[tuple[E
     return [(finished[run], finished[rival]) for run, rival in pairs if rival not in ledger.duels.get(run, {})]
 
 
-def _play(pool: Pool, folder: Path, ledger: Ledger, duels: Sequence[Duels]) -> Iterator[str]:
-    """Record the duels, and yield a line for each that fails."""
-    for job, outcomes in pool.each(duels):
-        _stop_if_full(outcomes)
-        if isinstance(outcomes, Failure):
-            yield f"The duels of seed {job.seed} failed: {outcomes.cause}; see {job.log}"
-            continue
-        for (one, rival), outcome in zip(job.pairs, outcomes, strict=True):
-            _stop_if_full(outcome)
-            if isinstance(outcome, Failure):
-                yield f"{one.name} against {rival.name}, seed {job.seed}, failed: {outcome.cause}; see {job.log}"
-            else:
-                ledger.add_duel(run_id(one, job.seed), run_id(rival, job.seed), outcome)
-        ledger.save(folder)
-
-
-def _gather(ledger: Ledger, field: Sequence[Entry], seeds: Sequence[int], errors: Sequence[str]) -> Comparison:
-    standings, pairings = [], []
-    for entry in field:
-        runs = [ledger.runs[run_id(entry, seed)] for seed in seeds]
-        standings.append(Standing.of(entry.name, entry.typed, entry.settings, runs))
+def _pairings(ledger: Ledger, field: Sequence[Entry], seeds: Sequence[int]) -> Iterator[Pairing]:
     for one, rival in permutations(field, 2):
         found = (ledger.duels.get(run_id(one, seed), {}).get(run_id(rival, seed)) for seed in seeds)
         if duels := [duel for duel in found if duel]:
-            pairings.append(Pairing.of(one.name, rival.name, duels))
-    return Comparison(
-        *(ledger.game, ledger.version, ledger.options, ledger.moves, ledger.minutes),
-        *(tuple(seeds), tuple(standings), tuple(pairings), tuple(errors)),
-    )
+            yield Pairing.of(one.name, rival.name, duels)

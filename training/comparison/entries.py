@@ -2,37 +2,47 @@
 
 import hashlib
 import json
+import os
 import pickle
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import msgspec
 
 from duel_core import Game, InputError
-from duel_core.io import inputs, memory, user_code
+from duel_core.io import inputs, memory, stored, user_code
 from duel_core.io.sources import Code
 from duel_core.io.user_code import Parcel
 from training import algorithms, settings
-from training.algorithms.protocol import Algorithm
+from training.comparison.exports import SETTINGS_FORMAT
 from training.comparison.tables import as_typed
-from training.recipe import LIMITS, amend
+from training.recipe import LIMITS, Recipe, amend
 from training.runs import process
-from training.runs.origin import Origin, code_of, settings_digest
+from training.runs.origin import Origin, code_of, settings_digest, whole_digest
 from training.runs.plan import default_recipe
 from training.runs.trainer import SMALLER
 
-LABEL = "label"
+ALGORITHM, LABEL = "algorithm", "label"
 RESERVED = (*LIMITS, "seed", "threads", "gradings", "grade_every")  # the comparison sets these, alike for all
+UNPINNED = (*RESERVED, "device", "keep_checkpoints")
 
 _KEY = r"[\w-]+\s*="
 
 
+class Given(NamedTuple):
+    algorithm: Any
+    settings: dict[str, Any]
+    from_file: bool = False  # then `--set` overrides its settings, and not the other way round
+
+
 @dataclass(frozen=True)
 class Entry:
+    """An algorithm with all its settings chosen, as a worker gets it."""
+
     name: str
     typed: str  # the algorithm alone, as it is shown
     algorithm: Parcel
@@ -43,87 +53,158 @@ class Entry:
     agents: str  # a digest of its settings, with the files of the agents that they name
 
 
-def read(game: Game, given: Any, shared: Mapping[str, Any], common: Mapping[str, Any]) -> list[Entry]:
-    """Each of `given` is an algorithm, text such as `mmd entropy=0.1`, or an algorithm and a dict of settings.
+class Contender:
+    """An algorithm as the user gave it. Its code is read once, so an edit in the midst of a search changes nothing."""
+
+    def __init__(self, game: Game, given: Given, shared: Mapping[str, Any], common: Mapping[str, Any]) -> None:
+        self.game, self.common, self.kind = game, common, algorithms.find(given.algorithm)
+        self.module, _, self.attribute = (name := algorithms.name_of(self.kind)).rpartition(":")
+        as_given = self.module and isinstance(given.algorithm, str)
+        self.reference = given.algorithm.strip() if as_given else name  # what to type for it
+        self.typed = self.reference if as_given else self.kind.__name__ if self.module else name
+        own, self.from_file = dict(given.settings), given.from_file
+        label = str(own.pop(inputs.matching(LABEL, own) or LABEL, "")).strip()
+        try:
+            self.defaults = msgspec.to_builtins(default_recipe(game, self.kind), enc_hook=str)
+            own, shared = (msgspec.to_builtins(settings.read(self.kind.Settings, each)) for each in (own, shared))
+            self.fixed: dict[str, Any] = own | shared if given.from_file else shared | own
+            if reserved := [key for key in self.fixed if key in RESERVED]:
+                raise InputError(
+                    f"{reserved[0]} cannot be set: every run has one thread, and the same budget and seeds"
+                )
+            self.values = self._unusual(self.fixed) if given.from_file else self.fixed
+            code = code_of(game, self.kind, recipe := self._recipe(self.values))
+            for path in code.clashes:
+                raise InputError(f"it needs {path} and another module of that name; rename one")
+        except InputError as error:
+            raise InputError(f"{self.typed}: {error}") from None
+        self.name = label or as_typed(self.typed, {key: self.values[key] for key in own if key in self.values})
+        self.parcel, self.origin = parcel(self.kind, code), Origin.of(game, self.kind, recipe, here=False)
+
+    def _unusual(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value != self.defaults[key]}
+
+    def _recipe(self, values: Mapping[str, Any]) -> Recipe:
+        """Refuse all that `train` would. A user's algorithm is set up only in a worker, where it may crash."""
+        game, kind = self.game, self.kind
+        recipe: Any = amend(default_recipe(game, kind), {**values, **self.common})
+        game.encoding(recipe.encoding)
+        with memory.needed(kind.memory_needed(game, recipe), "a run", SMALLER), process.torch_set_up(recipe):
+            if not self.module:
+                kind(game, replace(recipe, varied_starts=0.0), 0)  # starts take a second to draw
+        return recipe
+
+    def entry(self, tuned: Mapping[str, Any] = {}) -> Entry:
+        """With these settings beside those that were given."""
+        values = self.values | self._unusual(tuned)
+        key = re.sub(r"[^\w.=]+", "-", as_typed(self.attribute, dict(sorted(values.items()))), flags=re.ASCII)[:60]
+        if self.module or values:
+            identity = f"{Path(self.module).name}:{self.attribute}" if self.module else self.attribute
+            key += "-" + hashlib.sha256(json.dumps([identity, values], sort_keys=True).encode()).hexdigest()[:8]
+        whole = whole_digest(self.game, self.kind, self._recipe(values), self.parcel.code)
+        origin, agents = replace(self.origin, whole=whole), settings_digest(self.game, values)
+        return Entry(self.name, self.typed, self.parcel, values, key, origin, whole, agents)
+
+    def pinned(self, entry: Entry) -> dict[str, Any]:
+        """Its table in a settings file: every setting, so that no later change of a default alters it."""
+        values = {key: value for key, value in (self.defaults | entry.settings).items() if key not in UNPINNED}
+        return {ALGORITHM: self.reference, LABEL: self.name, **values}
+
+
+def read(game: Game, given: Any, shared: Mapping[str, Any], common: Mapping[str, Any]) -> list[Contender]:
+    """Each of `given` is an algorithm, text such as `mmd entropy=0.1`, an algorithm and its settings, or a TOML file.
 
     `shared` are the settings that the user gave them all, and `common` those that the comparison fixes.
     """
-    found: list[Entry] = []
-    for algorithm, own in _grouped([given] if isinstance(given, str | type) else inputs.items(given, "algorithms")):
-        entry = _entry(game, algorithm, own, shared, common)
-        if twin := next((each for each in found if _is_same(each, entry)), None):
+    found: list[Contender] = []
+    for each in _grouped(_listed(given)):
+        contender = Contender(game, each, shared, common)
+        if twin := next((other for other in found if _identity(other) == _identity(contender)), None):
             raise InputError(f"{twin.name} is given twice; keep one, or give one another setting")
-        if any(each.name == entry.name for each in found):
-            raise InputError(f"two algorithms are named {entry.name}; add {LABEL}=NAME after one")
-        while any(each.key == entry.key for each in found):  # as for old/mine.py:Mine and new/mine.py:Mine
-            entry = replace(entry, key=entry.key + "+")
-        while any(each.source == entry.source for each in found):  # as for a copy that is not edited yet
-            entry = replace(entry, source=entry.source + "+")
-        found.append(entry)
+        if any(other.name == contender.name for other in found):
+            raise InputError(f"two algorithms are named {contender.name}; add {LABEL}=NAME after one")
+        found.append(contender)
     if not found:
         raise InputError(f"name an algorithm to compare, such as {algorithms.DEFAULT}")
     return found
 
 
-def _is_same(one: Entry, other: Entry) -> bool:
-    files = [[source.path for source in each.algorithm.code.modules.values()] for each in (one, other)]
-    return (one.key.rstrip("+"), one.origin, files[0]) == (other.key, other.origin, files[1])
+def as_words(given: Any) -> list[str]:
+    """What `read` was given, as a command's arguments."""
+
+    def word(item: Any) -> str:
+        if _is_pair(item):
+            return as_typed(word(item[0]), item[1])
+        return algorithms.name_of(item) if isinstance(item, type) else str(item)
+
+    return list(map(word, _listed(given)))
 
 
-def _grouped(given: Sequence[Any]) -> list[tuple[Any, dict[str, Any]]]:
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Mapping)
+
+
+def _listed(given: Any) -> Sequence[Any]:
+    return [given] if isinstance(given, str | type | Path) else inputs.items(given, "algorithms")
+
+
+def _identity(contender: Contender) -> Any:
+    """Two of a file's algorithms may have won with the same settings."""
+    files = [source.path for source in contender.parcel.code.modules.values()]
+    return contender.attribute, contender.fixed, contender.origin, files, contender.from_file and contender.name
+
+
+def distinct(entries: Iterable[Entry]) -> list[Entry]:
+    """Each with a folder and a record of its own."""
+    found: list[Entry] = []
+    for entry in entries:
+        while any(each.key == entry.key for each in found):  # as for old/mine.py:Mine and new/mine.py:Mine
+            entry = replace(entry, key=entry.key + "+")
+        while any(each.source == entry.source for each in found):  # as for a copy that is not edited yet
+            entry = replace(entry, source=entry.source + "+")
+        found.append(entry)
+    return found
+
+
+def _from_file(path: str | Path) -> list[Given]:
+    data = settings.read_file(path)
+    tables = data.get("algorithms")
+    if not (isinstance(tables, list) and all(isinstance(each, dict) and ALGORITHM in each for each in tables)):
+        raise InputError(f'{path} must have a table headed [[algorithms]] for each, with a line like algorithm = "ppo"')
+    stored.format_version({"format": 1} | data, str(path), SETTINGS_FORMAT)
+    for key in sorted(data.keys() - {"format", "command", "algorithms"}):
+        if data[key]:
+            raise InputError(f"{path} has {key} outside its [[algorithms]]; give that as a flag")
+    return [Given(each.pop(ALGORITHM), each, from_file=True) for each in tables]
+
+
+def _grouped(given: Sequence[Any]) -> list[Given]:
     """A setting belongs to the algorithm before it, in the same argument or an earlier one."""
-    groups: list[tuple[Any, dict[str, Any]]] = []
+    groups: list[Given] = []
     for item in given:
-        if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Mapping):
-            groups.append((item[0], dict(item[1])))
+        if _is_pair(item):
+            groups.append(Given(item[0], dict(item[1])))
             continue
         for word in re.split(rf"\s+(?={_KEY})", item.strip()) if isinstance(item, str) else [item]:
-            if not (isinstance(word, str) and re.match(_KEY, word)) or _is_in_a_file(word):
-                groups.append((word, {}))
-                continue
-            key, _, value = (part.strip() for part in word.partition("="))
-            if not groups:
-                raise InputError(f"{word} comes before any algorithm; put it after one, or in --set for them all")
-            if key in groups[-1][1]:
-                raise InputError(f"{key} is given twice for {groups[-1][0]}; name the algorithm again before each")
-            groups[-1][1][key] = value
+            if isinstance(word, str) and re.match(_KEY, word) and not _is_in_a_file(word):
+                key, _, value = (part.strip() for part in word.partition("="))
+                if not groups or groups[-1].from_file:
+                    place = "after a file of algorithms" if groups else "before any algorithm"
+                    raise InputError(f"{word} comes {place}; put it after one, or in --set for them all")
+                if key in groups[-1].settings:
+                    raise InputError(f"{key} is given twice for {groups[-1].algorithm}; name it again before each")
+                groups[-1].settings[key] = value
+            elif isinstance(word, str | Path) and str(word).lower().endswith(".toml"):
+                groups += _from_file(word)
+            else:
+                groups.append(Given(word, {}))
     return groups
 
 
 def _is_in_a_file(word: str) -> bool:
     """As `lr=3/mine.py:Mine` may be, and `opponents=bot.py:policy` is not."""
-    return user_code.is_reference(word) and Path(word.rpartition(":")[0]).is_file()
-
-
-def _entry(
-    game: Game, algorithm: Any, own: Mapping[str, Any], shared: Mapping[str, Any], common: Mapping[str, Any]
-) -> Entry:
-    kind, own = algorithms.find(algorithm), dict(own)
-    label = str(own.pop(next((key for key in own if key.strip().lower() == LABEL), LABEL), "")).strip()
-    module, _, attribute = algorithms.name_of(kind).rpartition(":")
-    typed = attribute if not module else algorithm.strip() if isinstance(algorithm, str) else kind.__name__
-    try:
-        own = settings.read(kind.Settings, own)
-        both = settings.read(kind.Settings, shared) | own
-        if reserved := [key for key in both if key in RESERVED]:
-            raise InputError(f"{reserved[0]} cannot be set: every run has one thread, and the same budget and seeds")
-        values = msgspec.to_builtins(both)
-        recipe = amend(default_recipe(game, kind), {**values, **common})
-        _check(game, kind, recipe, built_in=not module)
-        code = code_of(game, kind, recipe)
-        for path in code.clashes:
-            raise InputError(f"it needs {path} and another module of that name; rename one")
-    except InputError as error:
-        raise InputError(f"{typed}: {error}") from None
-    key = re.sub(r"[^\w.=]+", "-", as_typed(attribute, dict(sorted(values.items()))), flags=re.ASCII)[:60]
-    if module or values:
-        identity = f"{Path(module).name}:{attribute}" if module else attribute
-        key += "-" + hashlib.sha256(json.dumps([identity, values], sort_keys=True).encode()).hexdigest()[:8]
-    name, origin = (
-        label or as_typed(typed, {key: values[key] for key in own}),
-        Origin.of(game, kind, recipe, here=False),
-    )
-    return Entry(name, typed, parcel(kind, code), values, key, origin, origin.whole, settings_digest(game, values))
+    file = word.rpartition(":")[0] if user_code.is_reference(word) else word
+    return file.endswith((".py", ".toml")) and os.path.isfile(file)  # noqa: PTH113 - it never raises
 
 
 def parcel(thing: Any, code: Code) -> Parcel:
@@ -131,11 +212,3 @@ def parcel(thing: Any, code: Code) -> Parcel:
         return Parcel(code, cloudpickle.dumps(thing))
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(f"{inputs.shown(thing)} cannot be sent to a worker ({error}); define it in a file") from None
-
-
-def _check(game: Game, kind: type[Algorithm], recipe: Any, built_in: bool) -> None:
-    """Refuse all that `train` would. A user's algorithm is set up only in a worker, where it may safely crash."""
-    game.encoding(recipe.encoding)
-    with memory.needed(kind.memory_needed(game, recipe), "a run", SMALLER), process.torch_set_up(recipe):
-        if built_in:
-            kind(game, replace(recipe, varied_starts=0.0), 0)  # starts take a second to draw

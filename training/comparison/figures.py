@@ -1,7 +1,9 @@
 """A comparison's figures. Marker and dashes tell algorithms apart in grey, and hatching marks bounds."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,10 +17,13 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 from agents.reports.charts import BLUE, INK, RUST, SMALLEST_GAP, _label
 from agents.reports.tables import short_names
 from training.comparison import tables
-from training.comparison.results import Comparison, RunResult, Standing, median_interval
+from training.comparison.statistics import median_interval
 
-# Okabe and Ito's colours, which the colour-blind can tell apart, without their yellow, which is too pale for a line.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
+if TYPE_CHECKING:
+    from training.comparison.results import Comparison, RunResult, Standing
+
+# Okabe and Ito's colours, which the colour-blind can tell apart, with grey for their yellow, which is too pale.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9", "#808080")
 MARKERS = "osD^vPX*"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
 HATCHES = ("//", "\\\\", "||")
@@ -56,6 +61,13 @@ def _columns(names: Sequence[str]) -> int:
     widths = np.array([8 + len(name) for name in names])
     fits = (n for n in range(len(names), 0, -1) if sum(map(max, np.array_split(widths, n))) <= LEGEND_LETTERS)
     return next(fits, 1)
+
+
+def _legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+    columns = _columns(names)
+    spacing = {"borderpad": 0, "handlelength": 2.8, "columnspacing": 1.2}
+    figure.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=9, **spacing)
+    figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns))
 
 
 def _log_scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
@@ -102,11 +114,7 @@ def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> Non
     if over == "moves":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y")
-    names = _flagged_names(graded, in_training=True)
-    columns = _columns(names)
-    spacing = {"borderpad": 0, "handlelength": 2.8, "columnspacing": 1.2}
-    figure.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=9, **spacing)
-    figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns))
+    _legend(figure, handles, _flagged_names(graded, in_training=True))
     if levels := sorted({each.confidence for each in graded if each.confidence}):
         span = " to ".join(dict.fromkeys(map(tables.percent, (levels[0], levels[-1]))))
         axes.set_title(f"shaded: the median's {span} interval at each point", fontsize=8, loc="right")
@@ -139,17 +147,37 @@ def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     figure.set_figheight(1.1 + 0.4 * len(graded))
 
 
+def searches(comparison: Comparison, figure: Figure, axes: Axes) -> None:
+    """Every trial that was graded, and each algorithm's best so far. Bounds count as their upper end."""
+    tuned, handles, seen = [each for each in comparison.ranked if each.is_tuned], list[Any](), list[float]()
+    for each in tuned:
+        grades = np.maximum([trial.badness for trial in each.trials], SMALLEST_GAP)
+        numbers, look, best = np.arange(1, len(grades) + 1), _look(comparison, each), np.minimum.accumulate(grades)
+        axes.scatter(numbers, grades, 16, look["color"], marker=look["marker"], alpha=0.35, linewidths=0)
+        handles += axes.plot(numbers, best, drawstyle="steps-post", markevery=[int(grades.argmin())], zorder=3, **look)
+        seen += grades[np.isfinite(grades)].tolist()
+    axes.set_yscale("log")
+    axes.set(ylim=_log_scale(axes.yaxis, seen), xlabel="trial, where the first has the defaults")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.grid(axis="y")
+    bounded = (any(trial.high != trial.exploitability for trial in each.trials) for each in tuned)
+    _legend(
+        figure, handles, [name + " (upper bounds)" * flag for name, flag in zip(_names(tuned), bounded, strict=True)]
+    )
+
+
 def head_to_head(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     """The colours span the scores that occur, as good agents differ little. Each cell also holds its figure."""
     ranked = [each for each in comparison.ranked if each.finished]
     pairs = [[comparison.pairing(each, rival) for rival in ranked] for each in ranked]
     grid = np.array([[pair and pair.score for pair in row] for row in pairs], float)
-    reach = max(np.nanmax(grid) - 0.5, 0.02)
+    even = comparison.scale.even
+    reach = max(np.nanmax(grid) - even, 0.02)
     colours = LinearSegmentedColormap.from_list("scores", [RUST, "#ebe8e1", BLUE]).with_extremes(bad="white")
-    axes.pcolormesh(grid, cmap=colours, vmin=0.5 - reach, vmax=0.5 + reach, edgecolors="white", linewidth=2)
+    axes.pcolormesh(grid, cmap=colours, vmin=even - reach, vmax=even + reach, edgecolors="white", linewidth=2)
     for (row, column), value in np.ndenumerate(grid):
-        ink = "white" if abs(value - 0.5) > 0.72 * reach else INK
-        text, weight = tables.score(pairs[row][column]), "bold" if value > 0.5 else "normal"
+        ink = "white" if abs(value - even) > 0.72 * reach else INK
+        text, weight = tables.score(pairs[row][column]), "bold" if value > even else "normal"
         axes.text(column + 0.5, row + 0.5, text, color=ink, weight=weight, ha="center", va="center", fontsize=8)
     names, ticks = _names(ranked), np.arange(len(ranked)) + 0.5
     axes.set_xticks(ticks, names, rotation=35, ha="right", rotation_mode="anchor", color=INK, fontsize=9)
@@ -157,7 +185,7 @@ def head_to_head(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     axes.set(ylim=(len(ranked), 0), frame_on=False)
     axes.tick_params(length=0)
     sampled = "; ~ is sampled" * any(not pair.exact for pair in comparison.head_to_head)
-    figure.supxlabel(f"each row's score against each column{sampled}", fontsize=9)
+    figure.supxlabel(f"each row's {tables.score_name(comparison)} against each column{sampled}", fontsize=9)
     margin = 0.075 * max(map(len, names))
     width = max(figure.get_figwidth(), 0.3 + margin + 0.56 * len(ranked))
     figure.set_size_inches(width, 0.7 + 0.55 * margin + 0.38 * len(ranked))

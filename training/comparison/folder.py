@@ -9,9 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from agents.reports.scores import Scale
 from agents.reports.tables import game_title
 from duel_core import InputError
 from duel_core.io import files, inputs, stored
+from training.comparison.exports import FILES
 from training.comparison.results import Duel, RunResult
 from training.comparison.tables import budget
 from training.runs.folder import explaining_a_full_disk, lock
@@ -20,9 +22,7 @@ from training.runs.run import read_about
 
 FORMAT = 2
 LEDGER, RUNS, SUPERSEDED, LOGS = "ledger.json", "runs", "superseded", "logs"
-TEXT, JSON, TABLE, CURVES = "results.txt", "results.json", "results.csv", "curves.csv"
-STANDINGS, PAGE, FIGURES = "standings.csv", "report.html", "figures"
-_OURS = (RUNS, SUPERSEDED, LOGS, TEXT, JSON, TABLE, CURVES, STANDINGS, PAGE, FIGURES)
+_OURS = (RUNS, SUPERSEDED, LOGS, *FILES)
 
 
 @dataclass
@@ -42,19 +42,19 @@ class Ledger:
     duels: dict[str, dict[str, Duel]] = field(default_factory=dict)  # by one run, and then its rival
 
     @property
-    def terms(self) -> tuple[Any, ...]:
+    def terms(self) -> tuple[str, int, dict[str, Any], int | None, float | None]:
         """What all of a folder's runs share."""
         return self.game, self.version, self.options, self.moves, self.minutes
 
     def describe(self) -> str:
-        return f"{game_title(self.game, self.options)} at {budget(self.moves, self.minutes)} a run"
+        return f"{game_title(self.game, self.options)} at {budget(self)} a run"
 
     def finished(self, run: str) -> bool:
         return run in self.runs and self.runs[run].error is None
 
-    def add_duel(self, run: str, rival: str, duel: Duel) -> None:
+    def add_duel(self, run: str, rival: str, duel: Duel, scale: Scale) -> None:
         self.duels.setdefault(run, {})[rival] = duel
-        self.duels.setdefault(rival, {})[run] = Duel(duel.seed, 1 - duel.score, duel.games)
+        self.duels.setdefault(rival, {})[run] = Duel(duel.seed, scale.flip(duel.score), duel.games)
 
     def forget(self, run: str) -> None:
         self.runs.pop(run, None)

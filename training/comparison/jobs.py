@@ -1,5 +1,7 @@
 """The work that a worker does: training one run, or playing one seed's last agents against each other."""
 
+import platform
+import re
 import signal
 import sys
 import traceback
@@ -7,10 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
 from agents.grading import exact, match
+from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.io.user_code import Parcel
 from training import Interrupted
@@ -27,6 +31,7 @@ from training.runs.trainer import carry_out
 GAMES = 4000  # in a sampled duel
 MOST_PAIRS = 100  # of two mixtures' members, for their duel to be exact
 TRIES = 5  # of a job whose worker gets SIGTERM again and again
+PACKAGES, OPTIONAL = ("duel-envs", "torch", "numpy", "numba"), {"jax": "jax", "open-spiel": "pyspiel"}
 
 _WARM: set[str] = set()  # the entries that this process has rehearsed
 
@@ -119,7 +124,20 @@ class Training(Job):
             carry_out(run, entry.origin)
         points = [Point.of(row) for row in run.history.rows]
         curve = tuple(point for point in points if point.low is not None)
-        return RunResult(self.seed, self.place, **vars(points[-1]), curve=curve, source=entry.origin.whole)
+        made_by: Any = {"source": entry.origin.whole, "processor": _processor(), "versions": _versions()}
+        return RunResult(self.seed, self.place, **vars(points[-1]), curve=curve, **made_by)
+
+
+def _processor() -> str:
+    """Python's own answer is empty on most Linux machines."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
+
+
+def _versions() -> dict[str, str]:
+    loaded = [name for name, module in OPTIONAL.items() if module in sys.modules]
+    return {"python": platform.python_version()} | {name: version(name) for name in (*PACKAGES, *loaded)}
 
 
 def _rehearse(spare: Algorithm) -> None:
@@ -150,7 +168,7 @@ class Duels(Job):
                 return duel(game, referee, both, self.seed)
 
         enrol(type(game))
-        with nullcontext() if game.why_unsolvable() else exact.Referee(game.solve()) as referee:
+        with nullcontext() if game.why_ungradable() else exact.Referee(game.grader()) as referee:
             return [attempt(play, *pair) for pair in self.pairs]
 
 
@@ -174,7 +192,7 @@ def _apart(one: Entry, rival: Entry) -> Iterator[None]:
 def duel(game: Game, referee: exact.Referee | None, both: tuple[Agent, Agent], seed: int) -> Duel:
     """Exact where it can be."""
     few = len(exact.members_of(both[0])) * len(exact.members_of(both[1])) <= MOST_PAIRS
-    if referee and few and not any(exact.why_not_exact(referee.solution, agent) for agent in both):
+    if referee and few and not any(exact.why_not_exact(referee.grader, agent) for agent in both):
         return Duel(seed, referee.score(*both))
     results = match.play(game, both, GAMES, seed, "comparison").results
-    return Duel(seed, (1 + float(results.mean())) / 2, GAMES)
+    return Duel(seed, Scale.of(game).mean(results), GAMES)

@@ -1,9 +1,11 @@
-"""The files that a comparison leaves: its table, JSON, CSV, figures, and one page that needs nothing else."""
+"""The files that a comparison leaves: its tables, data and figures, and one page that needs nothing else."""
+
+from __future__ import annotations
 
 import json
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup
@@ -11,55 +13,72 @@ from matplotlib import rc_context
 
 from agents.reports import charts
 from duel_core.io import files
-from training.comparison import figures, tables
-from training.comparison.folder import CURVES, FIGURES, JSON, PAGE, STANDINGS, TABLE, TEXT
-from training.comparison.results import Comparison
+from training.comparison import exports, figures, tables
+
+if TYPE_CHECKING:
+    from training.comparison.results import Comparison
 
 HEIGHT = 2.9  # inches, without a legend
-DPI = 300
+# With no date in them, the same results give the same files.
+FORMATS: dict[str, Any] = {"pdf": {"metadata": {"CreationDate": None}}, "svg": {"metadata": {"Date": None}}}
+FORMATS["png"] = {"dpi": 300}
 
 
 def write(comparison: Comparison, folder: Path) -> None:
-    files.write_text(folder / JSON, json.dumps(comparison.to_dict(), indent=2) + "\n")
-    _write(folder / TEXT, f"{comparison}\n".encode(errors="replace"))
-    _write(folder / STANDINGS, tables.standings_csv(comparison))
-    _write(folder / TABLE, tables.runs_csv(comparison))
-    _write(folder / CURVES, tables.curves_csv(comparison))
+    files.write_text(folder / exports.JSON, json.dumps(comparison.to_dict(), indent=2) + "\n")
+    write_bytes(folder / exports.TEXT, f"{comparison}\n".encode(errors="replace"))
+    write_bytes(folder / exports.LATEX, exports.latex(comparison))
+    write_bytes(folder / exports.STANDINGS, exports.standings_csv(comparison))
+    write_bytes(folder / exports.TABLE, exports.runs_csv(comparison))
+    write_bytes(folder / exports.CURVES, exports.curves_csv(comparison))
+    page = _rendered("comparison.html", comparison, figures=_draw(comparison, folder / exports.FIGURES))
+    write_bytes(folder / exports.PAGE, page.encode(errors="replace"))
+
+
+def summary(comparison: Comparison) -> str:
+    """For a notebook: the standings and the curves, with no style that could reach the rest of its page."""
+    curves = None
+    if any(each.bounds for each in comparison.algorithms):
+        with charts._chart(HEIGHT) as (figure, axes):
+            figures.curves(comparison, "moves" if comparison.moves else "cpu_seconds", figure, axes)
+            curves = charts._svg(figure, "Exploitability in training")
+    return _rendered("summary.html", comparison, curves=curves)
+
+
+def _rendered(template: str, comparison: Comparison, **values: Any) -> str:
     loader = jinja2.FileSystemLoader([Path(module.__file__ or "").parent / "templates" for module in (figures, charts)])
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    drawn = _draw(comparison, folder / FIGURES)
-    page = pages.get_template("comparison.html").render(comparison=comparison, tables=tables, figures=drawn)
-    _write(folder / PAGE, page.encode(errors="replace"))
+    return pages.get_template(template).render(comparison=comparison, tables=tables, **values)
 
 
-def _write(path: Path, data: bytes) -> None:
+def write_bytes(path: Path, data: bytes) -> None:
     with files.atomic(path) as file:
         file.write(data)
 
 
 def _draw(comparison: Comparison, folder: Path) -> dict[str, Markup]:
-    """Write each figure that has something to show as PDF and PNG, and return them for the page."""
+    """Write each figure that has something to show in every format, and return them for the page."""
     graded = any(each.bounds for each in comparison.algorithms)
+    tuned = any(each.is_tuned for each in comparison.algorithms)
     plans: dict[str, tuple[Any, Any, str]] = {
         "moves": (graded, partial(figures.curves, comparison, "moves"), "Exploitability against moves"),
         "cpu": (graded, partial(figures.curves, comparison, "cpu_seconds"), "Exploitability against CPU time"),
         "last-agents": (graded, partial(figures.last_agents, comparison), "The exploitability of each last agent"),
         "head-to-head": (comparison.head_to_head, partial(figures.head_to_head, comparison), "Head-to-head scores"),
+        "search": (tuned, partial(figures.searches, comparison), "The exploitability of each trial"),
     }
     drawn = {}
     for name, (wanted, draw, description) in plans.items():
-        pdf, png = folder / f"{name}.pdf", folder / f"{name}.png"
-        if not wanted:  # an earlier command's would pass for this one's
-            pdf.unlink(missing_ok=True)
-            png.unlink(missing_ok=True)
+        if not wanted:
+            for kind in FORMATS:  # an earlier command's would pass for this one's
+                (folder / f"{name}.{kind}").unlink(missing_ok=True)
             continue
         # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
         with charts._chart(HEIGHT) as (figure, axes), rc_context({"pdf.fonttype": 42, "hatch.linewidth": 0.6}):
             draw(figure, axes)
-            with files.atomic(pdf) as file:
-                figure.savefig(file, format="pdf", metadata={"CreationDate": None})
-            figure.set_layout_engine("none")  # it is laid out now
-            with files.atomic(png) as file:
-                figure.savefig(file, format="png", dpi=DPI)
+            for kind, options in FORMATS.items():
+                with files.atomic(folder / f"{name}.{kind}") as file:
+                    figure.savefig(file, format=kind, **options)
+                figure.set_layout_engine("none")  # it is laid out now
             drawn[name] = charts._svg(figure, description)
     return drawn

@@ -1,21 +1,23 @@
 """A comparison's results as data, and their statistics over seeds."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from math import comb
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from agents.reports.scores import Scale
 from agents.reports.tables import as_text
 from duel_core.io import stored
-from training.comparison import tables
+from training.comparison import exports, statistics, tables
+from training.comparison.statistics import Interval
 
 FORMAT = 2
-CONFIDENCE = 0.95
-
-Interval = tuple[float, float]
+EDGE = 0.05  # the share of a searched range, at each end, that counts as its edge
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,61 @@ class RunResult:
     curve: tuple[Point, ...] = ()
     error: str | None = None
     source: str | None = None  # a digest of its code and its settings
+    processor: str = ""  # that trained it
+    versions: dict[str, str] = field(default_factory=dict)  # of the packages that did
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """A searched setting, or one `end` of a schedule. It has a range, of whole numbers if its ends are; or choices."""
+
+    setting: str
+    end: int | None = None
+    low: Any = None
+    high: Any = None
+    choices: tuple[Any, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.setting if self.end is None else f"{self.setting} at the {('start', 'end')[self.end]}"
+
+    @property
+    def is_log(self) -> bool:
+        return not self.choices and self.low > 0
+
+    def value(self, settings: Mapping[str, Any]) -> Any:
+        value = settings[self.setting]
+        return value[self.end] if self.end is not None and isinstance(value, list | tuple) else value
+
+    def edge(self, settings: Mapping[str, Any]) -> str | None:
+        """The edge, `low` or `high`, at or beyond which these settings lie."""
+        if self.choices or (value := self.value(settings)) is None:
+            return None
+        low, high, margins = self.low, self.high, np.array([EDGE, 1 - EDGE])
+        inner = low * (high / low) ** margins if self.is_log else low + (high - low) * margins
+        return "low" if value <= inner[0] else "high" if value >= inner[1] else None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run of a search, with its searched `settings`, and the grade of its last agent or the cause of its failure."""
+
+    seed: int
+    settings: dict[str, Any]
+    folder: str | None = None
+    exploitability: float | None = None
+    low: float | None = None
+    high: float | None = None
+    error: str | None = None
+
+    @property
+    def badness(self) -> float:
+        return math.inf if self.high is None else self.high
+
+
+def best_of(trials: Sequence[Trial]) -> Trial:
+    """The earliest of the least exploitable, where bounds count as their upper end."""
+    return min(trials, key=lambda trial: trial.badness)
 
 
 @dataclass(frozen=True)
@@ -70,6 +127,8 @@ class Standing:
     bounds: MedianBounds | None
     runs: tuple[RunResult, ...]
     confidence: float | None = None  # how often such an interval holds the true median
+    search: tuple[Dimension, ...] = ()
+    trials: tuple[Trial, ...] = ()
 
     @classmethod
     def of(cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[RunResult]) -> "Standing":
@@ -77,15 +136,30 @@ class Standing:
         median = interval = bounds = None
         if finished and all(run.low is not None for run in finished):
             lows, highs = np.array([(run.low, run.high) for run in finished]).T
-            bounds = MedianBounds(float(np.median(lows)), float(np.median(highs)), median_interval(lows, highs))
+            bounds = MedianBounds(
+                float(np.median(lows)), float(np.median(highs)), statistics.median_interval(lows, highs)
+            )
             if all(run.exploitability is not None for run in finished):
                 median, interval = bounds.low, bounds.interval
-        confidence = order_statistic(len(finished))[1] if bounds and bounds.interval else None
+        confidence = statistics.order_statistic(len(finished))[1] if bounds and bounds.interval else None
         return cls(name, algorithm, settings, median, interval, bounds, tuple(runs), confidence)
 
     @property
     def finished(self) -> list[RunResult]:
         return [run for run in self.runs if run.error is None]
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        """The settings that were given, and not searched."""
+        return {key: value for key, value in self.settings.items() if all(key != each.setting for each in self.search)}
+
+    @property
+    def is_tuned(self) -> bool:
+        return any(trial.high is not None for trial in self.trials)
+
+    @property
+    def winner(self) -> Trial:
+        return best_of(self.trials)
 
     @property
     def only_bounded(self) -> bool:
@@ -121,19 +195,53 @@ class Pairing:
 
 
 @dataclass(frozen=True)
+class Pair:
+    """Whether two algorithms' exploitabilities differ: Mann-Whitney's p, with Holm's correction."""
+
+    name: str
+    rival: str
+    p: float
+
+
+@dataclass(frozen=True)
 class Comparison:
+    """What `compare` returns. It prints as tables, and shows itself in a notebook.
+
+    Attributes:
+        game: The game's name.
+        version: Its env's version.
+        options: Its rule options.
+        moves: Each run's budget in moves, or None.
+        minutes: Or else its budget of CPU time.
+        seeds: Those of the reported runs.
+        algorithms: Each one's median, interval, runs and trials, in the order given.
+        head_to_head: The scores between last agents, for each pair both ways round.
+        duel_errors: The duels that failed.
+        stakes: The largest payoff, in a game that has stakes.
+        tune: The trials that each algorithm was offered.
+        command: The command that repeats it.
+    """
+
     game: str
-    version: int  # the env's
+    version: int
     options: dict[str, Any]
-    moves: int | None  # each run's budget is one of these two
+    moves: int | None
     minutes: float | None
     seeds: tuple[int, ...]
-    algorithms: tuple[Standing, ...]  # in the order given
-    head_to_head: tuple[Pairing, ...]  # each pair both ways round
+    algorithms: tuple[Standing, ...]
+    head_to_head: tuple[Pairing, ...]
     duel_errors: tuple[str, ...] = ()
+    stakes: float | None = None
+    tune: int = 0
+    command: str = ""
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.stakes)
 
     @property
     def failed(self) -> bool:
+        """Whether any reported run or duel failed."""
         return bool(self.duel_errors) or any(run.error for each in self.algorithms for run in each.runs)
 
     @property
@@ -144,16 +252,74 @@ class Comparison:
     def pairing(self, one: Standing, rival: Standing) -> Pairing | None:
         return next((pair for pair in self.head_to_head if (pair.name, pair.rival) == (one.name, rival.name)), None)
 
+    @cached_property
+    def pairs(self) -> tuple[Pair, ...]:
+        """The test of each two graded algorithms, with their `name`, `rival` and corrected `p`."""
+        graded = [each for each in self.algorithms if each.bounds]
+        samples = {each.name: np.array([(run.low, run.high) for run in each.finished]) for each in graded}
+        names = list(combinations(samples, 2))
+        ps = statistics.holm([statistics.mann_whitney(samples[one], samples[rival]) for one, rival in names])
+        return tuple(Pair(*pair, p) for pair, p in zip(names, ps, strict=True))
+
+    def p(self, one: Standing, rival: Standing) -> float | None:
+        return next((pair.p for pair in self.pairs if {pair.name, pair.rival} == {one.name, rival.name}), None)
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """By name, for those with a median. A rank begins only where all above are told apart from all below."""
+        names, ranks = [each.name for each in self.ranked if each.median is not None], dict[str, int]()
+        apart = {frozenset((pair.name, pair.rival)) for pair in self.pairs if pair.p <= statistics.LEVEL}
+        for place, name in enumerate(names):
+            parted = all({above, below} in apart for above in names[:place] for below in names[place:])
+            ranks[name] = place + 1 if parted else ranks[names[place - 1]]
+        return ranks
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the packages that trained the runs."""
+        every = [run.versions for each in self.algorithms for run in each.runs if run.versions]
+        names = dict.fromkeys(name for versions in every for name in versions)
+        return {name: _all_of([versions.get(name, "") for versions in every]) for name in names}
+
+    @property
+    def processor(self) -> str:
+        """That trained the runs."""
+        return _all_of([run.processor for each in self.algorithms for run in each.runs])
+
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, **json.loads(json.dumps(asdict(self)))}
+        """The contents of `results.json`."""
+        data = {"format": FORMAT, "versions": self.versions, "processor": self.processor, **asdict(self)}
+        for each in data["algorithms"]:
+            each["rank"] = self.ranks.get(each["name"])
+        return json.loads(json.dumps(data | {"pairs": list(map(asdict, self.pairs))}))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Comparison":
+        """The inverse of `to_dict`.
+
+        Args:
+            data: The contents of a `results.json` of any release.
+        """
         found = stored.read(data, cls, "the comparison", FORMAT)
         if data["format"] != 1:
             return found
         standings = (Standing.of(each.name, each.algorithm, each.settings, each.runs) for each in found.algorithms)
         return replace(found, algorithms=tuple(standings))  # its intervals were bootstrapped, at no known confidence
+
+    def to_frame(self) -> Any:
+        """A pandas `DataFrame` with a row for each run, as in `results.csv`."""
+        import pandas
+
+        frame = pandas.DataFrame(exports.run_rows(self), columns=exports.RUN_COLUMNS)
+        return frame.astype(dict.fromkeys(exports.GRADES[1:], float))
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(each.name for each in self.ranked)} on {self.game}>"
+
+    def _repr_html_(self) -> str:
+        from training.comparison import report
+
+        return report.summary(self)
 
     def __rich__(self) -> Any:
         return tables.terminal(self)
@@ -162,20 +328,5 @@ class Comparison:
         return as_text(self)
 
 
-def order_statistic(seeds: int) -> tuple[int, float]:
-    """How many runs the median's interval leaves out at each end, and how often it then holds the true median.
-
-    It is the narrowest that reaches `CONFIDENCE`, or else the whole range. A run is as likely below as above it.
-    """
-    left_out, misses = 0, 2
-    while 1 - (more := misses + 2 * comb(seeds, left_out + 1)) / 2**seeds >= CONFIDENCE:
-        left_out, misses = left_out + 1, more
-    return left_out, 1 - misses / 2**seeds
-
-
-def median_interval(lows: np.ndarray, highs: np.ndarray) -> Interval | None:
-    """The exact interval of the median, over both bounds. One seed has none."""
-    if len(lows) < 2:
-        return None
-    left_out = order_statistic(len(lows))[0]
-    return float(np.sort(lows)[left_out]), float(np.sort(highs)[-1 - left_out])
+def _all_of(values: Sequence[str]) -> str:
+    return " and ".join(dict.fromkeys(filter(None, values)))

@@ -1,11 +1,8 @@
-"""A comparison in words and cells, which the terminal and the page share, and as CSV."""
+"""A comparison in words and cells, which the terminal, the page and the LaTeX table share."""
 
 from __future__ import annotations
 
-import csv
-import io
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple
+from collections.abc import Callable, Mapping
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
@@ -15,27 +12,28 @@ from rich.text import Text
 from agents.reports.intervals import score_interval
 from agents.reports.results import Bounds
 from agents.reports.tables import COLUMNS_A_BLOCK, _grid, bounds_text, game_title
+from duel_core.io.inputs import typed
+from training.comparison.statistics import LEVEL, Interval, seeds_needed
 
 if TYPE_CHECKING:
-    from training.comparison.results import Comparison, Interval, Pairing, RunResult, Standing
+    from training.comparison.results import Comparison, Dimension, Pairing, RunResult, Standing, Trial
 
 COLUMNS = ("rank", "exploitability", "interval", "confidence", "seeds", "moves", "CPU s")
-FIGURES = ("moves", "cpu_seconds", "exploitability", "low", "high")
+RANK_NOTE = f"Algorithms share a rank unless Mann-Whitney tests, with Holm's correction, tell them apart at {LEVEL}."
+TEST_NOTE = f"The corrected p of each difference in exploitability. * tells two algorithms apart, at {LEVEL}."
 
 
 def title(comparison: Comparison) -> str:
     return game_title(comparison.game, comparison.options)
 
 
-def budget(moves: int | None, minutes: float | None) -> str:
-    return f"{moves:,} moves" if moves else f"{minutes:g} CPU minute{'s' * (minutes != 1)}"
+def budget(terms: Any) -> str:
+    """Of a comparison, or of its ledger."""
+    return f"{terms.moves:,} moves" if terms.moves else f"{terms.minutes:g} CPU minute{'s' * (terms.minutes != 1)}"
 
 
 def as_typed(algorithm: str, settings: Mapping[str, Any]) -> str:
-    def typed(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-
-    return " ".join([algorithm, *(f"{key}={typed(value)}" for key, value in settings.items())])
+    return " ".join([algorithm, *(f"{key}={typed(value)}" for key, value in settings.items())]).strip()
 
 
 def _span(interval: Interval | None) -> str:
@@ -53,12 +51,11 @@ def _between(low: Any, high: Any) -> str:
 
 def cells(comparison: Comparison, standing: Standing) -> list[str]:
     """An algorithm's row, under `COLUMNS`."""
-    finished, bounds, rank = standing.finished, standing.bounds, "-"
+    finished, bounds, rank = standing.finished, standing.bounds, str(comparison.ranks.get(standing.name, "-"))
     count = f"{len(finished)}" + f" of {len(standing.runs)}" * (len(finished) < len(standing.runs))
     if not finished:
         return [rank, "failed", "-", "-", count, "-", "-"]
     if standing.median is not None:
-        rank = str(1 + sum(each.median is not None and each.median < standing.median for each in comparison.algorithms))
         value = f"{standing.median:z.4f}"
     else:
         value = _between(bounds.low, bounds.high) if bounds else "not graded"
@@ -67,30 +64,44 @@ def cells(comparison: Comparison, standing: Standing) -> list[str]:
     return [rank, value, interval, percent(standing.confidence), count, f"{moves:,.0f}", f"{seconds:,.1f}"]
 
 
-def outcome(run: RunResult) -> str:
+def grade(run: RunResult | Trial) -> str:
     if run.error:
         return f"failed: {run.error}"
-    grade = "not graded" if run.low is None else _between(run.low, run.high)
-    grade = grade if run.exploitability is None else f"exploitability {run.exploitability:z.4f}"
-    return f"{grade}, after {run.moves:,} moves and {run.cpu_seconds:,.1f} CPU s"
+    if run.exploitability is not None:
+        return f"{run.exploitability:z.4f}"
+    return "not graded" if run.low is None else _between(run.low, run.high)
+
+
+def outcome(run: RunResult) -> str:
+    said = "exploitability " * (run.exploitability is not None) + grade(run)
+    return said if run.error else f"{said}, after {run.moves:,} moves and {run.cpu_seconds:,.1f} CPU s"
+
+
+def p_text(p: float | None) -> str:
+    return "-" if p is None else "*" * (p <= LEVEL) + (f"{p:.3f}" if p >= 0.001 else "<0.001")
+
+
+def score_name(comparison: Comparison) -> str:
+    return "payoff" if comparison.stakes else "score"
 
 
 def score(pairing: Pairing | None) -> str:
-    return "-" if pairing is None else f"{'~' * (not pairing.exact)}{pairing.score:.3f}"
+    return "-" if pairing is None else f"{'~' * (not pairing.exact)}{pairing.score:z.3f}"
 
 
 def notes(comparison: Comparison) -> list[str]:
     """What the table's figures are, and how far they can be trusted."""
     counts = sorted({len(each.finished) for each in comparison.algorithms if each.bounds})
     if not counts:
-        return ["No run was graded: each failed, or the game cannot be solved under these rules."]
+        return ["No run was graded: each failed, or the game cannot be graded under these rules."]
     said = ["Each figure is the median over seeds, of each run's last agent. Exploitability 0 is perfect."]
+    said += ["It is in the game's own units: payoff a game."] * bool(comparison.stakes)
     if counts[0] == 1:
         said.append("One seed gives no interval: another may well differ.")
     if counts[-1] > 1:
-        said.append("An interval holds the true median as often as its confidence says; 95% takes six seeds.")
-    if counts[-1] > 1 and sum(each.median is not None for each in comparison.algorithms) > 1:
-        said.append("Where intervals overlap, more seeds may change the ranks.")
+        hint = "; 95% takes six seeds" * (counts[0] < 6)
+        said.append(f"An interval holds the true median as often as its confidence says{hint}.")
+    said += [RANK_NOTE] * bool(comparison.pairs) + too_few(comparison) + tuning_note(comparison)
     if bounded := [each.name for each in comparison.algorithms if each.only_bounded]:
         said.append(
             f"Only bounds are known for {', '.join(bounded)}, so no rank is given. They are the medians of the runs' "
@@ -99,11 +110,51 @@ def notes(comparison: Comparison) -> list[str]:
     return said
 
 
+def too_few(comparison: Comparison) -> list[str]:
+    most, needed = max(len(each.finished) for each in comparison.algorithms), seeds_needed(len(comparison.pairs))
+    said = f"There are too few seeds to tell any of these algorithms apart: that takes at least {needed}."
+    return [said] if comparison.pairs and most < needed else []
+
+
+def tuning_note(comparison: Comparison) -> list[str]:
+    if not comparison.tune:
+        return []
+    untuned = ", ".join(each.name for each in comparison.algorithms if not each.trials)
+    if not any(each.trials for each in comparison.algorithms):
+        return ["Nothing was tuned: no algorithm declares a search of any setting that was left free."]
+    said = f"Each algorithm has the best settings of {comparison.tune} trials, at this budget and on other seeds."
+    return [said] + [f"Not tuned, with nothing to search: {untuned}."] * bool(untuned)
+
+
+def extent(dimension: Dimension) -> str:
+    if dimension.choices:
+        return " or ".join(map(typed, dimension.choices))
+    return f"{dimension.low:g} to {dimension.high:g}"
+
+
+def search_notes(standing: Standing) -> list[str]:
+    """How its search ended. A winner's own grade flatters it, as it was chosen for that."""
+    trials, winner = standing.trials, standing.winner
+    failed = [trial for trial in trials if trial.error]
+    said = [f"Trial {trials.index(winner) + 1} of {len(trials)} won, with {grade(winner)}"]
+    said[0] += ": the defaults." if winner is trials[0] else f"; the defaults had {grade(trials[0])}."
+    said = said * (len(failed) < len(trials))
+    said += [f"{len(failed)} of {len(trials)} trials failed, the first with {each.error}." for each in failed[:1]]
+    edges = [(each, edge) for each in standing.search if (edge := each.edge(winner.settings))]
+    if edges:
+        listed = ", ".join(f"{each.name} ({edge}, in {extent(each)})" for each, edge in edges)
+        said.append(f"It lies at the edge of its search, so a wider one may do better: {listed}.")
+    return said
+
+
 def duel_note(comparison: Comparison) -> str:
-    said = "Each row's score against each column: the mean over seeds, between last agents of the same seed."
+    said = f"Each row's {score_name(comparison)} against each column: the mean over seeds, between last agents of "
+    said += "the same seed."
     sampled = [sum(duel.games or 0 for duel in pair.duels) for pair in comparison.head_to_head if not pair.exact]
     if not sampled:
         return f"{said} Every score is exact."
+    if comparison.stakes:
+        return f"{said} ~ is sampled, from at least {min(sampled):,} games; any other is exact."
     reach = score_interval(min(sampled) / 2, min(sampled))[1] - 0.5
     return f"{said} ~ is sampled, within {reach:.3f} at 95% for these agents; any other is exact."
 
@@ -116,56 +167,26 @@ def warnings(comparison: Comparison) -> list[str]:
     return said + ["What failed is left out of the figures. The same command tries it again."] * comparison.failed
 
 
+def _matrix(heading: str, standings: list[Standing], cell: Callable[[Standing, Standing], str]) -> list[Any]:
+    labels = [f"({number}) {each.name}" for number, each in enumerate(standings, 1)]
+    columns = [(f"({n})", [cell(each, rival) for each in standings]) for n, rival in enumerate(standings, 1)]
+    blocks = (dict(columns[first : first + COLUMNS_A_BLOCK]) for first in range(0, len(columns), COLUMNS_A_BLOCK))
+    return [part for block in blocks for part in ("", _grid(heading, labels, block))]
+
+
 def terminal(comparison: Comparison) -> Group:
     ranked = comparison.ranked
     columns = dict(zip(COLUMNS, zip(*(cells(comparison, each) for each in ranked), strict=True), strict=True))
-    parts: list[Any] = [Text(f"{title(comparison)}: {budget(comparison.moves, comparison.minutes)} a run", "bold"), ""]
+    parts: list[Any] = [Text(f"{title(comparison)}: {budget(comparison)} a run", "bold"), ""]
     parts += [_grid("algorithm", [each.name for each in ranked], columns), "", *map(Text, notes(comparison))]
+    if comparison.pairs and not too_few(comparison):
+        parts += [*_matrix("differences", ranked, lambda *pair: p_text(comparison.p(*pair))), "", Text(TEST_NOTE)]
     if comparison.head_to_head:
-        labels = [f"({number}) {each.name}" for number, each in enumerate(ranked, 1)]
-        scores = [
-            (f"({number})", [score(comparison.pairing(each, rival)) for each in ranked])
-            for number, rival in enumerate(ranked, 1)
-        ]
-        for first in range(0, len(scores), COLUMNS_A_BLOCK):
-            parts += ["", _grid("head to head", labels, dict(scores[first : first + COLUMNS_A_BLOCK]))]
+        parts += _matrix("head to head", ranked, lambda *pair: score(comparison.pairing(*pair)))
         parts += ["", Text(duel_note(comparison))]
+    for each in (each for each in ranked if each.trials):
+        parts += ["", Text(f"The search for {each.name}: {as_typed('', each.winner.settings)}", "bold")]
+        parts += map(Text, search_notes(each))
     if trouble := warnings(comparison):
         parts += ["", *(Text(line, "red") for line in trouble)]
     return Group(*parts)
-
-
-def standings_csv(comparison: Comparison) -> bytes:
-    rows = []
-    for each in comparison.algorithms:
-        low, high, interval = astuple(each.bounds) if each.bounds else (None, None, None)
-        ends = interval or (None, None)
-        rows.append((each.name, len(each.finished), each.median, low, high, *ends, each.confidence))
-    return _csv(("algorithm", "seeds", "median", "low", "high", "interval_low", "interval_high", "confidence"), rows)
-
-
-def runs_csv(comparison: Comparison) -> bytes:
-    rows = (
-        (each.name, run.seed, *(getattr(run, key) for key in FIGURES), run.error)
-        for each in comparison.algorithms
-        for run in each.runs
-    )
-    return _csv(("algorithm", "seed", *FIGURES, "error"), rows)
-
-
-def curves_csv(comparison: Comparison) -> bytes:
-    rows = (
-        (each.name, run.seed, *(getattr(point, key) for key in FIGURES))
-        for each in comparison.algorithms
-        for run in each.runs
-        for point in run.curve
-    )
-    return _csv(("algorithm", "seed", *FIGURES), rows)
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """A spreadsheet could take text that does not begin with a letter for a formula or a number, so it gets a '."""
-    text = io.StringIO()
-    kept = ([f"'{cell}" if isinstance(cell, str) and not cell[:1].isalpha() else cell for cell in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows([header, *kept])
-    return text.getvalue().encode(errors="replace")

@@ -30,11 +30,14 @@ class Origin:
     def of(cls, game: Game, kind: type[Algorithm], recipe: Recipe, here: bool = True) -> "Origin":
         """Of a run in this process, which may hold outdated modules; or else in a worker, which gets the files."""
         code = code_of(game, kind, recipe)
-        revisions = [vars(base)["revision"] for base in kind.__mro__ if "revision" in vars(base)]
-        settings = settings_digest(game, asdict(recipe))
-        whole = digest_of(code.instructions(), code.values, game.stamp(), revisions, settings)
         algorithm, rules = (Code(*lineage(each)).instructions(as_imported=here) for each in (kind, type(game)))
-        return cls(algorithm, rules, "" if code.clashes or (here and code.outdated()) else whole)
+        known = not (code.clashes or (here and code.outdated()))
+        return cls(algorithm, rules, whole_digest(game, kind, recipe, code) if known else "")
+
+
+def whole_digest(game: Game, kind: type[Algorithm], recipe: Recipe, code: Code) -> str:
+    revisions = [vars(base)["revision"] for base in kind.__mro__ if "revision" in vars(base)]
+    return digest_of(code.instructions(), code.values, game.stamp(), revisions, settings_digest(game, asdict(recipe)))
 
 
 def lineage(kind: type) -> list[type]:

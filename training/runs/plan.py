@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from duel_core import Game, InputError
+from duel_core.io.inputs import typed
 from duel_core.registry import GAMES, command_name, lookup, make_game, name_of, register
 from training import algorithms
 from training.algorithms import defaults
@@ -87,17 +88,15 @@ def resume_command(run: Run) -> str:
     return shlex.join([*_beginning(run), "--out", str(run.folder), "--resume"])
 
 
+def option_flags(game: Game) -> list[str]:
+    usual = make_game(name_of(game)).options
+    changed = [f"{key}={typed(value)}" for key, value in game.options.items() if value != usual.get(key)]
+    return [word for option in changed for word in ("--option", option)]
+
+
 def command_of(run: Run) -> str:
     """The command that trains this run from scratch."""
-
-    def typed(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-
-    words = _beginning(run)
-    usual_options, usual = make_game(name_of(run.game)).options, asdict(default_recipe(run.game, run.kind))
-    for key, value in run.game.options.items():
-        if value != usual_options.get(key):
-            words += ["--option", f"{key}={typed(value)}"]
+    words, usual = _beginning(run) + option_flags(run.game), asdict(default_recipe(run.game, run.kind))
     for key, value in asdict(run.recipe).items():
         if key == "opponents" and value != usual[key]:
             for agent, weight in value.items():
