@@ -10,6 +10,7 @@ from agents.reports.tables import cost_text, mix_text
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View
 from duel_core.display.guide import Lesson
+from mainspring_env import MainspringView
 
 LESSON_PLAYERS = (None, Agent("rival"))  # in a posed position, the lesson makes the rival's move
 
@@ -52,6 +53,11 @@ def why_ungraded(game: Game) -> str | None:
     return reason and f"Moves cannot be graded under these rules: {reason}."
 
 
+def wind_of(view: View) -> int | None:
+    """People count Mainspring in winds, each of which is two of a replay's moves."""
+    return view.wind if isinstance(view, MainspringView) else None
+
+
 def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your") -> LookBack:
     """A seat's costliest move, in words."""
     own = [(number, turn) for number, turn in enumerate(turns, 1) if turn.seat == seat]
@@ -65,8 +71,9 @@ def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your")
     guide, scale = game.guide(), Scale.of(game)
     harm = "cost" if scale.stakes else f"lowered {whose} chances by"
     better = guide.either(worst.before, [game.parse_move(name) for name in worst.best])
+    when = f"in wind {wind}" if (wind := wind_of(worst.before)) else f"move {number} of the game"
     return LookBack(
-        f"{whose[0].upper()}{whose[1:]} costliest move was move {number} of the game",
+        f"{whose[0].upper()}{whose[1:]} costliest move was {when}",
         number,
         f"Played: {guide.either(worst.before, [worst.move])}.\nBetter: {better}.\n"
         f"Against a perfect rival, that {harm} {cost_text(worst.cost, scale)}.",

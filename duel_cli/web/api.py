@@ -8,9 +8,11 @@ from typing import Any
 from agents.grading import exact
 from agents.loading import replays
 from agents.reports.tables import frequency_text
+from duel_cli.coach import LESSON_PLAYERS
 from duel_cli.live_game import LiveGame, Players, seat_of
 from duel_cli.web import inside
 from duel_cli.web.menu import Menu
+from duel_cli.web.scenes import describe
 from duel_cli.web.web_game import WebGame, WebLesson
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
@@ -19,6 +21,7 @@ from duel_core.io import inputs
 
 MAX_HELD = 100  # games; the one that was left alone longest makes room for a new one
 MISTAKES = 5
+UNFINISHED = 3  # games to which the lobby offers a way back
 
 
 class NotHeldError(InputError):
@@ -52,13 +55,23 @@ class PlayOn:
 
 @dataclass
 class Subject:
-    agent: str | None = None  # by default one that played, or else the usual one
+    agent: str | None = None
 
 
 @dataclass
-class Move:
-    typed: str
+class Search:
+    replay: dict[str, Any]  # and no key, so that the search can be made again after a restart
+    agent: str
+
+
+@dataclass
+class Seen:
     seen: int  # how many frames the page has
+
+
+@dataclass
+class Move(Seen):
+    typed: str
 
 
 class Api:
@@ -66,6 +79,7 @@ class Api:
         """With a seed, every game has the same deal."""
         self.menu, self.seed = menu, seed
         self.held: OrderedDict[str, WebGame | Replay] = OrderedDict()
+        self.searched: dict[tuple[Game, str], list[dict[str, Any]]] = {}
 
     def _hold(self, game: WebGame | Replay) -> dict[str, str]:
         self.held[key := secrets.token_hex(8)] = game
@@ -101,16 +115,25 @@ class Api:
         live.let_agents_move()
         return live.replay()
 
-    def open_replay(self, data: dict[str, Any]) -> dict[str, str]:
-        """Only for a game on offer, under any rules: reading one of another game could import that game."""
-        kinds = sorted({game.name for game in self.menu.games.values()})
-        inputs.one_of(
-            inputs.fields(data, "a replay", ("game", "moves"))["game"], kinds, "game", "; or start with --game"
-        )
+    def open_replay(self, content: bytes, name: str) -> dict[str, str]:
         try:
-            return self._hold(replays.from_dict(data))
+            data = inputs.parse_json(content, name)
+        except InputError:
+            if b'"moves"' in content:  # a replay with a slip in it, and the error says where
+                raise
+            data = None
+        return self._hold(self._replay(data, name))
+
+    def _replay(self, data: Any, name: str) -> Replay:
+        """Only for a game on offer, under any rules: reading one of another game could import that game."""
+        if not (isinstance(data, dict) and data.keys() >= {"game", "moves"}):
+            raise InputError(f"{name} is not a replay. Download one here after a game, or use duel play --save.")
+        kinds = sorted({game.name for game in self.menu.games.values()})
+        try:
+            inputs.one_of(data["game"], kinds, "game", "; or start with --game")
+            return replays.from_dict(data)
         except ValueError as error:  # a game of the user's may raise a plain one
-            raise InputError(f"This replay cannot be opened: {error}") from None
+            raise InputError(f"{name} cannot be opened: {error}") from None
 
     def play_on(self, asked: PlayOn, key: str) -> dict[str, str]:
         """The person takes the mover's seat. The secrets are dealt afresh, as the replay has shown the old ones."""
@@ -120,18 +143,33 @@ class Api:
         options = {"view": replay.views()[step]}
         return self._hold(WebGame(replay.game, (rival, None) if seat else (None, rival), self.seed, options))
 
+    def unfinished(self) -> list[dict[str, Any]]:
+        """The latest first. A posed lesson is no game to go back to."""
+        found = [
+            {"key": key, "title": describe(game.game)["title"], "rival": game.names[1 - game.seat]}
+            | {"section": "learn" if isinstance(game, WebLesson) else "play"}
+            for key, game in reversed(self.held.items())
+            if isinstance(game, WebGame) and game.mover is not None and game.players != LESSON_PLAYERS
+        ]
+        return found[:UNFINISHED]
+
     def state(self, key: str) -> dict[str, Any]:
+        """The frames that are `old` were made before this request, and need not be acted out."""
         game = self._find(key, WebGame)
+        old = len(game.frames)
         game.let_agents_move()
-        return game.to_dict()
+        return {**game.to_dict(), "old": old}
 
     def move(self, asked: Move, key: str) -> dict[str, Any]:
         game = self._find(key, WebGame)
-        game.play(asked.typed, asked.seen)
+        game.check(asked.seen)
+        game.play(game.read_move(game.seat, asked.typed))
         return game.to_dict()
 
-    def hint(self, key: str) -> dict[str, Any]:
-        return vars(self._find(key, WebGame).hint())
+    def hint(self, asked: Seen, key: str) -> dict[str, Any]:
+        game = self._find(key, WebGame)
+        game.check(asked.seen)
+        return vars(game.hint())
 
     def look_back(self, key: str) -> dict[str, Any]:
         return self._find(key, WebGame).look_back()
@@ -139,21 +177,35 @@ class Api:
     def replay(self, key: str) -> dict[str, Any]:
         return self._finished(key).to_dict()
 
-    def _subject(self, asked: Subject, replay: Replay) -> Agent:
+    def _subject(self, name: str | None, replay: Replay) -> Agent:
+        """Unless one is named: a player, the usual agent or the strongest, but not `perfect`, which is shown anyway."""
         offer = self.menu.offer(replay.game)
-        name = asked.agent or next((name for name in replay.players if name in offer["agents"]), offer["usual"])
-        return self.menu.agent(replay.game, name)
+        likely = (*replay.players, offer["usual"], *reversed(offer["agents"]))
+        usual = next((each for each in likely if each in offer["agents"] and each != PERFECT), PERFECT)
+        return self.menu.agent(replay.game, name or usual)
 
     def inside(self, asked: Subject, key: str) -> dict[str, Any]:
         replay = self._finished(key)
-        agent = self._subject(asked, replay)
-        return {"game": self.menu.offer(replay.game), "agent": agent.name, **inside.study(replay, agent)}
+        agent = self._subject(asked.agent, replay)
+        about = {"game": self.menu.offer(replay.game), "agent": agent.name, "replay": replay.to_dict()}
+        return {**about, "mistakes": self._recalled(replay.game, agent), **inside.study(replay, agent)}
 
-    def mistakes(self, asked: Subject, key: str) -> list[dict[str, Any]]:
-        """An agent's costliest mistakes anywhere under this game's rules. Each begins a game against `perfect`."""
-        studied = self._finished(key)
-        game, agent, found = studied.game, self._subject(asked, studied), []
-        mixed = "it is a mixture" if agent.members else None
+    def _recalled(self, game: Game, agent: Agent) -> list[dict[str, Any]] | None:
+        """What an earlier search found, for as long as its games are held."""
+        found = self.searched.get((game, agent.name))
+        return found if found is not None and all(each["key"] in self.held for each in found) else None
+
+    def mistakes(self, asked: Search) -> list[dict[str, Any]]:
+        """An agent's costliest mistakes anywhere under a replay's rules."""
+        game = self._replay(asked.replay, "This replay").game
+        agent = self.menu.agent(game, asked.agent)
+        if (found := self._recalled(game, agent)) is None:
+            found = self.searched[game, agent.name] = self._search(game, agent)
+        return found
+
+    def _search(self, game: Game, agent: Agent) -> list[dict[str, Any]]:
+        """Each mistake begins a game against `perfect`."""
+        mixed, found = "it is a mixture" if agent.members else None, []
         if reason := game.why_unsolvable() or mixed or exact.why_not_exact(game.solve(), agent):
             raise InputError(f"Its decisions cannot all be searched: {reason}.")
         for mistake in exact.grade(game.solve(), agent, MISTAKES).mistakes:

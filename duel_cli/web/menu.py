@@ -12,6 +12,7 @@ from duel_cli.live_game import LiveGame, default_rival
 from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError
 from duel_core.io import inputs
+from duel_core.known.game import OpenSpiel
 from duel_core.registry import GAMES, make_game, name_of
 
 
@@ -19,6 +20,8 @@ class Menu:
     def __init__(self, games: Sequence[Game] | None = None, guests: Sequence[str] = (), **how: Any) -> None:
         """By default, every preset. `guests` are the agents of the command line, and `how` goes to `agents.load`."""
         games = games or [make_game(name) for name in sorted(GAMES, key=lambda name: not name.startswith("sorts"))]
+        if any(isinstance(game, OpenSpiel) for game in games):
+            raise InputError("duel web has no pages for OpenSpiel's games; duel train, eval and compare take them")
         self.games = {name_of(game): game for game in games}
         built_in = {any_agent.CHAMPION, *(rung for game in games for rung in game.rungs)}
         tidied = (inputs.matching(name, built_in) or name for name in guests)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from agents.reports.tables import game_title
-from duel_core import Game, View
+from duel_core import Game
 from duel_core.registry import name_of
 from mainspring_env import Mainspring, MainspringView
+from mainspring_env.floor import Floor
 from mainspring_env.rules import GEARS
 from mainspring_env.view import gears_of
 from sorts_env import Sorts, SortsView
@@ -46,12 +47,12 @@ class Scenery:
 
 
 class _Drawn(Scenery):
-    def scene(self, view: View, names: Names) -> Scene:
+    def scene(self, view: Any, names: Names) -> Scene:
         return view.to_dict()
 
     def sample(self) -> Scene:
         state = self.game.state_of(self.game.random_position(np.random.default_rng(4)))
-        return self.game.view(state[0]["board"], None, 0).to_dict()
+        return self.scene(self.game.view(state[0]["board"], None, 0), self.game.guide().seats)
 
 
 class _SortsScenery(_Drawn):
@@ -74,16 +75,16 @@ class _MainspringScenery(_Drawn):
     game: Mainspring
 
     def layout(self) -> dict[str, Any]:
-        floor = self.game.floor
+        return {"board": "mainspring", "winds": self.game.winds}
+
+    def _floor(self, view: MainspringView) -> Floor:
+        return self.game.floor
+
+    def scene(self, view: MainspringView, names: Names) -> Scene:
+        floor = self._floor(view)
         squares = [floor.name(square) for square in range(floor.squares)]
         vises = [squares[square] for square in sorted(floor.vises)]
-        return {
-            "board": "mainspring",
-            "width": floor.width,
-            "squares": squares,
-            "vises": vises,
-            "winds": self.game.winds,
-        }
+        return {**view.to_dict(), "floor": {"width": floor.width, "squares": squares, "vises": vises}}
 
     def frames(
         self, before: MainspringView, after: MainspringView, names: Names, move: int, told: list[str]
@@ -91,13 +92,14 @@ class _MainspringScenery(_Drawn):
         """A scene for each step of the march, if one ran."""
         steps = after.march if (before.wind, before.winner) != (after.wind, after.winner) else ()
         moments = [
-            MainspringView(step.after, before.wind, before.lead, None, steps[:count])
+            replace(before, couriers=step.after, march=steps[:count], seat=None, gears=None)
             for count, step in enumerate(steps, 1)
         ]
         marching = [
-            {**view.to_dict(), "marching": True, "told": [line]} for view, line in zip(moments, told, strict=False)
+            {**self.scene(view, names), "marching": True, "told": [line]}
+            for view, line in zip(moments, told, strict=False)
         ]
-        return [*marching, {**after.to_dict(), "told": told[len(steps) :]}]
+        return [*marching, {**self.scene(after, names), "told": told[len(steps) :]}]
 
     def moves(self, view: MainspringView, seat: int, legal: np.ndarray) -> list[dict[str, Any]]:
         return [
@@ -106,7 +108,7 @@ class _MainspringScenery(_Drawn):
 
     def _route(self, view: MainspringView, seat: int, winding: int) -> list[str]:
         """The squares through which these gears would take the courier, were it alone on the floor."""
-        floor = self.game.floor
+        floor = self._floor(view)
 
         def step(square: int, gear: str) -> int:
             return int(floor.ahead[square, GEARS.index(gear)])
@@ -130,5 +132,6 @@ def describe(game: Game) -> dict[str, Any]:
         "rules": guide.rules(),
         "typing": guide.typing,
         "graded": game.why_unsolvable() is None,
+        "stakes": game.has_stakes,
         "layout": scenery(game).layout(),
     }

@@ -19,14 +19,16 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from duel_cli.web.api import Api, Move, NewGame, NewLesson, NewMatch, NotHeldError, PlayOn, Subject
-from duel_cli.web.guard import Guard
+from duel_cli.web.api import Api, Move, NewGame, NewLesson, NewMatch, NotHeldError, PlayOn, Search, Seen, Subject
+from duel_cli.web.guard import MAX_REQUEST_BYTES, Guard
 from duel_cli.web.menu import Menu
+from duel_cli.web.web_game import MovedOnError
 from duel_core import InputError
 from duel_core.io import inputs, stored
 
 HOST, USUAL_PORT = "127.0.0.1", 8642
 STATIC = Path(__file__).parent / "static"
+_STATUSES = {NotHeldError: 404, MovedOnError: 409}
 
 mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and then no module loads
 
@@ -38,7 +40,12 @@ def _json(data: Any, status: int = 200) -> Response:
 def _refuse(request: Request, error: Exception) -> Response:
     if not isinstance(error, InputError):  # its text is left out, as it might hold a secret
         return _json({"error": "Something failed. The terminal that runs duel web shows what."}, 500)
-    return _json({"error": str(error)}, 404 if isinstance(error, NotHeldError) else 400)
+    return _json({"error": str(error)}, _STATUSES.get(type(error), 400))
+
+
+def _read(sent: bytes, kind: Any) -> Any:
+    what = "what was sent"
+    return sent if kind is bytes else stored.convert(inputs.parse_json(sent, what), kind, what)
 
 
 def application(api: Api) -> ASGIApp:
@@ -52,25 +59,25 @@ def application(api: Api) -> ASGIApp:
                 return _json(answer(*arguments, **named))
 
         async def endpoint(request: Request) -> Response:
-            what = "what was sent"
-            given = [stored.convert(inputs.parse_json(await request.body(), what), body, what)] if body else []
+            given = [_read(await request.body(), body)] if body else []
             return await run_in_threadpool(work, *given, **request.path_params)
 
         return Route(f"/api{path}", endpoint, methods=["POST" if body else "GET"])
 
     routes = [
-        route("/menu", api.menu.to_dict),
+        route("/menu", lambda: {**api.menu.to_dict(), "largest": MAX_REQUEST_BYTES}),
         route("/games", api.new_game, NewGame),
         route("/lessons", api.new_lesson, NewLesson),
         route("/matches", api.new_match, NewMatch),
-        route("/replays", api.open_replay, dict[str, Any]),
+        route("/replays/{name}", api.open_replay, bytes),
+        route("/mistakes", api.mistakes, Search),
+        route("/unfinished", api.unfinished),
         route("/games/{key}", api.state),
         route("/games/{key}/moves", api.move, Move),
-        route("/games/{key}/hint", api.hint),
+        route("/games/{key}/hint", api.hint, Seen),
         route("/games/{key}/look-back", api.look_back),
         route("/games/{key}/replay", api.replay),
         route("/games/{key}/play-on", api.play_on, PlayOn),
-        route("/games/{key}/mistakes", api.mistakes, Subject),
         route("/games/{key}/inside", api.inside, Subject),
         Mount("/", StaticFiles(directory=STATIC, html=True)),
     ]
@@ -79,11 +86,14 @@ def application(api: Api) -> ASGIApp:
 
 def listen(port: int | None) -> socket.socket:
     try:
-        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+        listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return listen(0)
         raise InputError(f"port {port} cannot be used ({error.strerror}); name another with --port") from None
+    # Connections inherit this. Without it, each answer's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def web_server(api: Api) -> uvicorn.Server:

@@ -13,6 +13,10 @@ from duel_core.display.guide import Lesson
 from duel_core.io import inputs
 
 
+class MovedOnError(InputError):
+    pass
+
+
 class WebGame(LiveGame):
     def __init__(
         self, game: Game, players: Players, seed: int | None = None, options: dict[str, Any] | None = None
@@ -35,20 +39,20 @@ class WebGame(LiveGame):
         """Whether it waits for the person's move."""
         return self.mover == self.seat
 
-    def play(self, typed: str, seen: int) -> None:
-        """The person's move, made after so many frames, and then the rival's."""
-        if not self.asking or seen != len(self.frames):
-            raise InputError("The game has moved on since this page was drawn. Reload the page.")
-        self._play(self.read_move(self.seat, typed))
+    def check(self, seen: int) -> None:
+        """Refuses a page that has seen so many frames, unless it shows a position in which the person is to move."""
+        if seen != len(self.frames):
+            raise MovedOnError("The game has moved on in another tab. This is the position now.")
+        if not self.asking:
+            raise InputError("There is no move to make.")
 
-    def _play(self, move: int) -> None:
+    def play(self, move: int) -> None:
+        """The person's move, and then the rival's."""
         self.make(self.seat, move)
         self.let_agents_move()
 
     def hint(self) -> coach.Hint:
-        if not self.asking:
-            raise InputError("There is no move to make.")
-        return coach.hint(self.game, self.view, self.seat)
+        return coach.hint(self.game, self._own, self.seat)
 
     def to_dict(self) -> dict[str, Any]:
         over = self.mover is None
@@ -69,7 +73,8 @@ class WebGame(LiveGame):
             return {"heading": reason, "number": None, "verdict": "", "moves": []}
         every = np.arange(self.game.encoding().actions)
         moves = [
-            {"number": number, "cost": turn.cost, "scene": self.scenery.scene(turn.before, self.names), **played}
+            {"number": number, "wind": coach.wind_of(turn.before), "cost": turn.cost, **played}
+            | {"scene": self.scenery.scene(turn.before, self.names)}
             for number, turn in enumerate(turns, 1)
             if turn.seat == self.seat
             for played in self.scenery.moves(turn.before, self.seat, every == turn.move)
@@ -102,9 +107,9 @@ class WebLesson(WebGame):
         if self.lesson.rival:
             super().let_agents_move()
 
-    def _play(self, move: int) -> None:
+    def play(self, move: int) -> None:
         if self.lesson.rival:
-            super()._play(move)
+            super().play(move)
         elif refusal := coach.try_lesson(self, self.lesson, move):
             raise InputError(refusal)
         else:

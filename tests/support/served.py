@@ -14,6 +14,10 @@ class Site:
     def __init__(self, port, api=None):
         self.port, self.api, self.url = port, api, f"http://127.0.0.1:{port}/"
 
+    def restart(self):
+        """The server forgets all that it would if it were stopped."""
+        self.api.__init__(self.api.menu, self.api.seed)
+
     def send(self, path, body=None, headers=None):
         """The status, headers and bytes of the response to a GET, or with a body to a POST."""
         sent = json.dumps(body) if isinstance(body, dict) else body
@@ -37,6 +41,12 @@ class Site:
     def begin(self, path, **body):
         """The path of the game that this request makes."""
         return f"games/{self.ask(path, body)['key']}"
+
+    def hint(self, path, status=200):
+        return self.ask(f"{path}/hint", {"seen": len(self.ask(path)["frames"])}, status)
+
+    def mistakes(self, path, agent, status=200):
+        return self.ask("mistakes", {"replay": self.ask(f"{path}/replay"), "agent": agent}, status)
 
     def move(self, path, typed, status=200):
         return self.ask(f"{path}/moves", {"typed": typed, "seen": len(self.ask(path)["frames"])}, status)

@@ -59,7 +59,8 @@ def test_a_game_is_played_saved_and_reviewed(game, seat, tmp_path):
     assert f"duel replay '{tmp_path}/my game.json' --gif" in typist.shown
     turns = review(replay)
     worst = max((turn for turn in turns if turn.seat == seat), key=lambda turn: turn.cost)
-    assert f"Your costliest move was move {turns.index(worst) + 1} " in typist.words
+    when = f"in wind {worst.before.wind}," if replay.game.name == "mainspring" else f"move {turns.index(worst) + 1} "
+    assert f"Your costliest move was {when}" in typist.words
     assert f"by {50 * worst.cost:.1f} percentage points" in typist.words and worst.cost > 0
     assert " won" in typist.words.rpartition("percentage points")[2]
 

@@ -1,4 +1,7 @@
 import pytest
+from browser import chromium
+from liars_dice import Dice
+from on_page import DESKTOP, PHONE, watched
 from served import serving
 
 from mainspring_env import Mainspring
@@ -6,6 +9,7 @@ from sorts_env import Sorts
 
 GUESTS = """
 import numpy as np
+import agents
 
 def lowest(observations, masks):
     return masks.argmax(axis=1)
@@ -23,6 +27,17 @@ class Counter:
         return count + 0 * views[0].wind, count + 1
 
 counter = Counter()
+
+def uniform(observations, masks):
+    return np.full(masks.shape, 1 / masks.shape[1])
+
+uniform.encoding = "letters"
+
+def always(move):
+    return agents.Agent(str(move), lambda observations, masks: [move] * len(masks), deterministic=True)
+
+mixture = agents.load("mainspring-crowded", {always(0): 3, always(21): 1})
+greedy = agents.load("mainspring-crowded", "champion", greedy=True)
 """
 
 
@@ -42,3 +57,39 @@ def site(guests):
     pytest.importorskip("uvicorn")
     with serving([Sorts([1, 2, 3, 4]), Mainspring(winds=4)], guests) as site:
         yield site
+
+
+@pytest.fixture(scope="module")
+def served_studio(guests):
+    pytest.importorskip("starlette")
+    pytest.importorskip("uvicorn")
+    file = guests[0].rpartition(":")[0]
+    names = [f"{file}:{name}" for name in ("counter", "uniform", "mixture", "greedy")]
+    with serving([Sorts([1, 2, 3, 4]), Mainspring(floor="crowded"), Dice()], names) as site:
+        yield site
+
+
+@pytest.fixture
+def studio(served_studio):
+    """A server with an agent of each kind and a user's game, which holds no games yet."""
+    served_studio.restart()
+    return served_studio
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Narrow, and with a keyboard."""
+    with watched(browser, width=320, height=700) as page:
+        yield page
+
+
+@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
+def device(browser, request):
+    with watched(browser, **request.param) as page:
+        yield page

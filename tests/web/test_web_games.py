@@ -30,8 +30,7 @@ def odds(step, whose):
 @pytest.mark.parametrize("seat", [0, 1])
 def test_a_game_goes_as_it_does_in_the_terminal(site, game, seat):
     path = site.begin("games", game=game, rival="reader", seat=seat)
-    site.ask(path)
-    hint = site.ask(f"{path}/hint")
+    hint = site.hint(path)
     state, back = site.finish(path), site.ask(f"{path}/look-back")
     replay = replays.from_dict(site.ask(f"{path}/replay"))
     own = [turn for turn in review(replay) if turn.seat == seat]
@@ -49,11 +48,12 @@ def test_a_move_that_is_illegal_or_stale_changes_nothing(site):
     path = site.begin("games", game="sorts", rival="random")
     state = site.move(path, "3")
     assert "just turned" in site.move(path, "3", 400)["error"]
-    assert "moved on" in site.refusal(f"{path}/moves", {"typed": "4", "seen": 1})
-    assert site.ask(path) == state
+    assert "moved on" in site.refusal(f"{path}/moves", {"typed": "4", "seen": 1}, 409)
+    assert "moved on" in site.refusal(f"{path}/hint", {"seen": 1}, 409)
+    assert site.ask(path).items() >= state.items()
     site.finish(path)
-    assert "moved on" in site.move(path, "4", 400)["error"]
-    assert "no move" in site.refusal(f"{path}/hint")
+    assert "no move" in site.move(path, "4", 400)["error"]
+    assert "no move" in site.hint(path, 400)["error"]
 
 
 @GAMES
@@ -68,7 +68,7 @@ def test_every_lesson_can_be_passed(site, game, number):
         return
     wrong = next(move["name"] for move in state["moves"] if move["name"] not in lesson.accepted)
     assert site.move(path, wrong, 400)["error"].endswith(lesson.reminder)
-    assert site.ask(f"{path}/hint")["text"].endswith(lesson.accepted[0])
+    assert site.hint(path)["text"].endswith(lesson.accepted[0])
     assert site.move(path, lesson.accepted[0])["prompt"] is None
 
 
@@ -109,12 +109,13 @@ def test_the_odds_and_costs_are_the_agents_and_the_solvers(site, game, guests):
         (played,) = (entry for entry in step["moves"] if entry["name"] == turn.name)
         assert (played["move"], played["cost"]) == (step["played"], pytest.approx(turn.cost, abs=1e-6))
         assert odds(step, "agent") == {step["moves"][0]["name"]: 1}
-        assert step["risk"] == step["moves"][0]["cost"]
+        assert step["risk"] == pytest.approx(step["moves"][0]["cost"])
         solved = replay.game.solve().position(turn.before).moves[turn.seat]
         assert odds(step, "perfect") == pytest.approx({m.name: m.probability for m in solved if m.probability > 1e-6})
     assert any(step["risk"] for step in inside["steps"][:-1])
     for step in site.ask(f"{path}/inside", {"agent": "perfect"})["steps"][:-1]:
         assert odds(step, "agent") == pytest.approx(odds(step, "perfect"), abs=1e-6)
+        assert step["risk"] == step.get("exposure", 0) == 0
 
 
 def test_a_mixtures_odds_follow_what_its_moves_have_shown():
@@ -126,27 +127,38 @@ def test_a_mixtures_odds_follow_what_its_moves_have_shown():
     assert found == pytest.approx([0.25, 0.25, 1, 0])
 
 
+def test_a_sample_of_an_agents_play_is_not_taken_for_its_odds():
+    game = Mainspring(winds=2)
+    replay = Replay(game, None, [0, 0], ((0, 0), (1, 1)) * 2, ("a", "b"))
+    for deterministic in (True, False):
+        agent = agents.Agent("up", lambda observations, masks: [0], deterministic=deterministic)
+        found = study(replay, agent)
+        assert ("exposure" in found["steps"][0]) == deterministic
+        assert any("one sample" in note for note in found["notes"]) != deterministic
+
+
 @GAMES
 def test_each_costliest_mistake_opens_at_its_position(site, game):
     path = site.begin("matches", game=game, players=["random", "random"])
     report = agents.evaluate(site.api.menu.game(game), "random", games=2, mistakes=5)
-    found = site.ask(f"{path}/mistakes", {"agent": "random"})
+    found = site.mistakes(path, "random")
     assert found
     for each, mistake in zip(found, report.mistakes, strict=True):
         step = site.ask(f"games/{each['key']}/inside", {"agent": "random"})["steps"][each["step"]]
         assert (each["cost"], step["seat"]) == (mistake.cost, mistake.seat)
-        assert {**step["scene"], "seat": None} == {**mistake.view, "seat": None}
+        assert step.get("exposure", step["risk"]) == pytest.approx(mistake.cost, abs=1e-6)
+        assert {**step["scene"], "seat": None}.items() >= {**mistake.view, "seat": None}.items()
 
 
 def test_an_agent_that_cannot_be_searched_says_why(site, guests):
     path = site.begin("matches", game="mainspring", players=[guests[1], "random"])
-    assert "it has memory" in site.refusal(f"{path}/mistakes", {})
+    assert "it has memory" in site.mistakes(path, guests[1], 400)["error"]
 
 
 @GAMES
 def test_play_goes_on_from_any_position_of_an_opened_replay(site, game):
     played = site.ask(f"{site.begin('matches', game=game, players=['random', 'random'])}/replay")
-    path = site.begin("replays", **played)
+    path = site.begin("replays/game.json", **played)
     *steps, _ = site.ask(f"{path}/inside", {})["steps"]
     for index, step in enumerate(steps):
         state = site.ask(site.begin(f"{path}/play-on", step=index, rival="reader"))
@@ -162,10 +174,9 @@ def test_a_game_with_no_solution_is_played_without_grades(make):
     pytest.importorskip("uvicorn")
     with serving([game := make()]) as site:
         path = site.begin("games", game=game.name, rival=game.rungs[-2], seat=1)
-        site.ask(path)
-        assert "no hint" in site.ask(f"{path}/hint")["text"]
+        assert "no hint" in site.hint(path)["text"]
         site.finish(path)
         assert "cannot be graded" in site.ask(f"{path}/look-back")["heading"]
         inside = site.ask(f"{path}/inside", {"agent": "random"})
-    assert "cannot be graded" in inside["ungraded"]
+    assert "cannot be graded" in inside["notes"][0]
     assert np.allclose([sum(odds(step, "agent").values()) for step in inside["steps"][:-1]], 1)

@@ -1,5 +1,6 @@
 """What the server of `duel web` refuses, and the command that starts it."""
 
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from served import visit
 from duel_cli.web import api
 from duel_cli.web.menu import Menu
 from duel_core import InputError
+from duel_core.registry import make_game
 from sorts_env import Sorts
 
 server = pytest.importorskip("duel_cli.web.server")
@@ -28,6 +30,17 @@ def test_it_listens_on_loopback_only_and_says_when_its_port_is_taken(monkeypatch
         monkeypatch.setattr(server, "USUAL_PORT", port)
         with server.listen(None) as second:
             assert second.getsockname()[1] != port
+
+
+def test_a_connection_sends_at_once():
+    with server.listen(0) as listener, socket.create_connection(listener.getsockname()), listener.accept()[0] as served:
+        assert served.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_openspiels_games_are_refused():
+    pytest.importorskip("pyspiel")
+    with pytest.raises(InputError, match="duel web has no pages for OpenSpiel's games"):
+        Menu([make_game("openspiel:kuhn_poker")])
 
 
 @pytest.mark.parametrize(
@@ -88,9 +101,10 @@ def test_no_request_loads_an_agent_or_a_game(site, tmp_path):
         ("games", {**NEW, "game": name}),
         ("lessons", {"game": name, "number": 1}),
         ("matches", {"game": "sorts", "players": ["random", name]}),
-        ("replays", {**site.ask(f"{played}/replay"), "game": name}),
+        ("replays/game.json", {**site.ask(f"{played}/replay"), "game": name}),
         (f"{played}/inside", {"agent": name}),
-        (f"{played}/mistakes", {"agent": name}),
+        ("mistakes", {"replay": site.ask(f"{played}/replay"), "agent": name}),
+        ("mistakes", {"replay": {**site.ask(f"{played}/replay"), "game": name}, "agent": "random"}),
         (f"{played}/play-on", {"step": 0, "rival": name}),
     ]:
         assert "choose from" in site.refusal(path, body)
@@ -105,7 +119,9 @@ def test_no_request_loads_an_agent_or_a_game(site, tmp_path):
         ("games", {"game": "sorts"}, "rival"),
         ("games", {**NEW, "seat": 2}, "seat"),
         ("lessons", {"game": "sorts", "number": 7}, "lesson"),
-        ("replays", {"game": "sorts"}, "lacks moves"),
+        ("replays/list.json", b"[]", "list.json is not a replay"),
+        ("replays/a%20b.json", {"game": "sorts", "moves": []}, "a b.json cannot be opened: "),
+        ("replays/cut.json", b'{"game": "sorts", "moves": [', "cut.json is not valid JSON"),
     ],
 )
 def test_a_bad_request_is_told_why(path, body, words, site):

@@ -37,10 +37,10 @@ def transcript(site, game, seat, moves, secrets, winding=STAY):
             state = send(path)
             assert state["winner"] is None
             seen = len(state["frames"])
-            for door in ("hint", "look-back", "replay"):
-                send(f"{path}/{door}")
-            for door in ("inside", "mistakes", "play-on"):
-                send(f"{path}/{door}", {"step": 0, "rival": "random"} if door == "play-on" else {})
+            for door in (f"{path}/look-back", f"{path}/replay", "unfinished"):
+                send(door)
+            for door, body in (("hint", {"seen": seen}), ("inside", {}), ("play-on", {"step": 0, "rival": "random"})):
+                send(f"{path}/{door}", body)
             send(f"{path}/moves", {"typed": "99", "seen": seen})
             send(f"{path}/moves", {"typed": state["moves"][0]["name"], "seen": 0})
             if (turned := state["frames"][-1].get("turned")) is not None:

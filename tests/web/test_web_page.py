@@ -1,11 +1,7 @@
 """The page of `duel web`, in headless Chromium."""
 
-import json
-
 import pytest
-from browser import chromium, tab
-from liars_dice import Dice
-from served import serving
+from on_page import asking, choose, fits, press, settle, visit
 
 import agents
 from agents.reports.review import review
@@ -15,8 +11,6 @@ from sorts_env import Sorts
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
 
-NARROW = 320
-HURRY = "addEventListener('DOMContentLoaded', () => document.documentElement.style.setProperty('--pace', 0))"
 WATCH_THE_MARCH = """() => {
   window.seen = [];
   new MutationObserver(() => {
@@ -24,38 +18,6 @@ WATCH_THE_MARCH = """() => {
     if (step) seen.push(step.dataset.event);
   }).observe(document.querySelector(".march"), { childList: true });
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """A narrow page. Nothing may go wrong in it, but for a refused request."""
-    with tab(browser, NARROW, 700, reduced_motion="reduce") as page:
-        page.add_init_script(HURRY)
-        yield page
-        assert [fault for fault in page.faults if "status of 40" not in fault] == []
-        assert [url for url in page.asked if not url.startswith("http://127.0.0.1:")] == []
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth") == NARROW
-
-
-def choose(page, **choices):
-    for name, value in choices.items():
-        page.locator(f"label:has(input[name={name}][value={json.dumps(value)}])").click()
-
-
-def asking(page):
-    """Wait until the page wants a move, or the game is over."""
-    return (
-        page.wait_for_selector(".status:is([data-kind=asking], [data-kind=over])").get_attribute("data-kind") != "over"
-    )
 
 
 def move(page, *keys, click=None):
@@ -94,9 +56,9 @@ def test_a_whole_game_of_sorts_with_a_hint_a_reload_and_the_look_back(page, site
     assert page.get_attribute(".place[data-state=turned]", "data-place") == number
 
     page.keyboard.type(f"{number}\n")
-    expect(page.locator(".notice")).to_be_visible()
+    expect(page.locator("#refusal")).to_contain_text("just turned")
     page.keyboard.press("?")
-    expect(page.locator(".notice")).to_contain_text("a perfect player")
+    expect(page.locator(".advice")).to_contain_text("a perfect player")
     move(page, click=page.locator(".place.advised").first)
     while asking(page):
         move(page, click=page.locator(".place[aria-disabled=false]").last)
@@ -112,8 +74,8 @@ def test_a_whole_game_of_sorts_with_a_hint_a_reload_and_the_look_back(page, site
 
 
 def test_a_whole_game_of_mainspring_by_keyboard_alone(page, site, tmp_path):
-    page.goto(site.url)
-    page.wait_for_selector("form")
+    site.restart()  # so that no unfinished game comes first
+    visit(page, site, "play")
     for key in ("Tab", "ArrowRight", "Tab", "ArrowRight", "ArrowRight", "Enter"):  # the game, then the rival
         page.keyboard.press(key)
     assert asking(page)
@@ -138,7 +100,7 @@ def test_a_lesson_of_sorts_turns_a_wrong_move_away(page, site):
     assert asking(page)
     for key in ("ArrowRight", "ArrowDown", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator(".notice")).to_contain_text("Place 4 is dark")
+    expect(page.locator("#refusal")).to_contain_text("Place 4 is dark")
     assert not move(page, "9", "Enter")
     expect(page.locator(".moral")).to_be_visible()
     page.keyboard.press("Enter")
@@ -174,7 +136,7 @@ def test_a_saved_game_is_stepped_through_and_played_on_and_shared_is_said_plainl
     (tmp_path / "bad.json").write_text("{")
     page.goto(f"{site.url}#/inside")
     page.set_input_files("[type=file]", tmp_path / "bad.json")
-    expect(page.locator("[data-kind=error]")).to_contain_text("JSON")
+    expect(page.locator("#refusal")).to_contain_text("bad.json is not a replay")
     page.set_input_files("[type=file]", tmp_path / "even.json")
     expect(page.locator(".heading p")).to_have_text("<i>me</i> against [red]")
     page.keyboard.press("End")
@@ -193,29 +155,19 @@ def test_a_saved_game_is_stepped_through_and_played_on_and_shared_is_said_plainl
 def test_two_agents_game_leads_to_the_costliest_mistakes(page, site):
     page.goto(f"{site.url}#/inside")
     choose(page, game="mainspring")
-    page.click("text=Watch their game")
-    page.select_option(".inside select", "drifter")
-    expect(page.locator(".moves thead")).to_contain_text("drifter")
+    page.select_option("select >> nth=0", "drifter")
+    press(page, "text=Watch their game")
+    settle(page, ".moves th[title=drifter]")
     jump = page.locator(".jumps button:not(.quiet)").first
     cost, _, number = jump.inner_text().split()
     jump.click()
     expect(page.locator(".where")).to_contain_text(f"Move {number} of")
-    assert page.locator(".figures strong").last.inner_text() == cost.lstrip("−")
+    assert page.locator(".figures strong").nth(1).inner_text() == cost
     assert page.locator(".plan.agent").count() > page.locator(".plan.perfect").count() > 0
-    page.click("text=Search all its positions")
-    page.click(".jumps a")
-    page.wait_for_selector(".jumps a[aria-current]")
+    press(page, "text=Search all its positions")
+    press(page, "#mistake-0")
     expect(page.locator(".where")).to_contain_text("drifter")
     assert fits(page)
-
-
-def test_a_mistake_that_perfect_does_not_punish_is_explained(page):
-    with serving([agents.make_game("mainspring-crowded")]) as site:
-        key = site.ask("matches", {"game": "mainspring-crowded", "players": ["reader", "reader"]})["key"]
-        page.goto(f"{site.url}#/inside/{key}/0/reader")
-        page.click("text=Search all its positions")
-        page.click(".jumps a")
-        expect(page.locator(".exposed")).to_contain_text("a rival who knows them gains 25.0 points")
 
 
 def test_a_game_that_is_gone_says_so(page, site):
@@ -223,13 +175,13 @@ def test_a_game_that_is_gone_says_so(page, site):
     expect(page.locator(".lost")).to_contain_text("This game is gone")
 
 
-def test_a_game_of_the_users_own_is_played_through_its_text(page):
-    with serving([Dice()]) as site:
-        page.goto(site.url)
-        page.click("form button")
-        assert asking(page)
-        expect(page.locator(".plain")).to_contain_text("your die")
-        while asking(page):
-            move(page, click=page.locator(".choices button").last)
-        page.click(".look-back >> text=Look inside")
-        expect(page.locator(".moves")).to_contain_text("played")
+def test_a_game_of_the_users_own_is_played_through_its_text(page, studio):
+    visit(page, studio, "play")
+    choose(page, game="dice")
+    page.click("form button")
+    assert asking(page)
+    expect(page.locator(".plain")).to_contain_text("your die")
+    while asking(page):
+        move(page, click=page.locator(".choices button").last)
+    page.click(".look-back >> text=Look inside")
+    expect(page.locator(".moves")).to_contain_text("played")

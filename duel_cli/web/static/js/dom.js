@@ -10,8 +10,13 @@ function fill(element, attributes, children) {
 }
 
 // Replace an element's children. Lists are flattened, and `false` and `null` are left out.
+// The focus is never lost by this: it passes to the new element of the same id, or else to the nearest that holds both.
 export function put(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child !== false && child != null));
+  if (focused && !focused.isConnected) {
+    ((focused.id && document.getElementById(focused.id)) || element.closest("[tabindex]")).focus({ preventScroll: true });
+  }
   return element;
 }
 
@@ -30,36 +35,21 @@ export const svg = maker((tag) => document.createElementNS("http://www.w3.org/20
 export const button = (kind, label, onclick, more) => h(`button${kind}`, { type: "button", onclick, ...more }, label);
 export const panel = (title, ...children) => h("section.panel", h("h2.caption", title), children);
 export const paragraphs = (text) => text.split(/\n+/).map((line) => h("p", line));
-export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 // A game's name, and after it, smaller, any rules that differ from its preset's.
 export const titled = ({ name, title }) => [capital(name), h("small.options", title.slice(name.length))];
 
-export function select(label, names, chosen, onchange) {
+export function select(label, names, { chosen, onchange, id }) {
   const options = names.map((name) => h("option", { value: name, selected: name === chosen }, name));
-  const field = h("select", { onchange: () => onchange?.(field.value) }, options);
+  const field = h("select", { id, onchange: () => onchange(field.value) }, options);
   return Object.assign(h("label.field", h("span.caption", label), field), { value: () => field.value });
 }
 
-// A place for a message. `attempt` shows there whatever goes wrong in a task.
-export function notice() {
-  const element = h("p.notice", { role: "alert" });
-  const say = (text, kind = "") => (put(element, text || null).dataset.kind = kind);
-  const attempt = (task) => async (...given) => {
-    say();
-    try {
-      await task(...given);
-    } catch (error) {
-      say(capital(error.message), "error");
-    }
-  };
-  return Object.assign(element, { say, attempt });
-}
-
-// Keys that are meant for the whole screen, and not for a field or the browser.
+// Keys that are meant for the whole screen, and not for a list, a slider or the browser.
 export function onKeys(signal, handle) {
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, [type=range]")) return;
     if (handle(event)) event.preventDefault();
   }, { signal });
 }

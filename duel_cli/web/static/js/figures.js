@@ -7,10 +7,20 @@ export function percent(share) {
   return share < 1 - 1e-6 && share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`;
 }
 
-// A cost on the ±1 reward, as percentage points of the mover's chances.
-export const points = (cost) => (cost < 1e-7 ? "0" : cost < 0.002 ? "<0.1" : (50 * cost).toFixed(1));
+// How rewards are shown, as in a report: by the mover's chances or, in a game with stakes, as they are.
+const CHANCES = {
+  unit: "percentage points",
+  cost: (cost) => (!cost ? "0" : cost < 0.0002 ? "<0.01" : (50 * cost).toFixed(cost < 0.002 ? 2 : 1)),
+  outlook: (value) => [percent((1 + value) / 2), "the mover's chances, with perfect play"],
+};
+const PAYOFF = {
+  unit: "units of payoff",
+  cost: (cost) => (!cost ? "0" : cost < 0.001 ? "<0.001" : cost.toFixed(3)),
+  outlook: (value) => [value.toFixed(3), "the mover's expected payoff, with perfect play"],
+};
+export const scaleOf = (game) => (game.stakes ? PAYOFF : CHANCES);
 
-export const loss = (cost) => (cost < 0.002 ? points(cost) : `−${points(cost)}`);
+const loss = (cost) => CHANCES.cost(cost).replace(/^\d/, "−$&");
 
 export const meter = (whose, share) =>
   h(`span.meter.${whose}`, { "--share": share, "data-none": share <= 1e-6 }, h("span.track", h("i")), h("b", percent(share)));

@@ -1,5 +1,6 @@
-// The address says which screen to show, so a reload keeps it.
+// The address says which screen to show, so a reload keeps it. A screen is an element, which may have `opened()`.
 
+import { act, leave } from "./api.js";
 import { h, put } from "./dom.js";
 import { gameScreen } from "./screens/game.js";
 import { insideScreen } from "./screens/inside.js";
@@ -11,11 +12,8 @@ const SECTIONS = {
   inside: [insideLobby, insideScreen],
 };
 const main = document.querySelector("main");
-let leaving = new AbortController();
 
-async function show() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
+const show = act(async (signal) => {
   const [asked, ...rest] = location.hash.split("/").slice(1);
   const section = Object.hasOwn(SECTIONS, asked) ? asked : "play";
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
@@ -27,10 +25,22 @@ async function show() {
       h("a.button.primary", { href: rest.length ? `#/${section}` : "./" }, "Start again"));
   }
   if (signal.aborted) return;
-  put(main, screen).focus({ preventScroll: true });
+  put(main, screen);
   document.title = `${main.querySelector("h1").textContent} · duel`;
-  scrollTo(0, 0);
-}
+  if (!screen.contains(document.activeElement)) {
+    main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  await screen.opened?.();
+});
 
-addEventListener("hashchange", show);
-show();
+// The second half of a double click is not meant for whatever has replaced the first half's target.
+let pressed = main;
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || pressed.isConnected) return (pressed = event.target);
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+
+addEventListener("hashchange", () => show(leave()));
+show(leave());

@@ -3,8 +3,8 @@
 import { h, put, svg } from "../dom.js";
 import { WAYS, at, badge, burst, courier, outline, sign, vise } from "./shapes.js";
 
-export function makeFloor({ width, squares, vises }, seats) {
-  const height = squares.length / width;
+export function makeFloor(seats) {
+  let width, squares, vises; // of the scene's floor
   const cell = (name) => [squares.indexOf(name) % width, Math.floor(squares.indexOf(name) / width)];
   const centre = (name, aside = 0) => cell(name).map((index) => 100 * index + 50 + aside);
   const edge = (name, gear) => centre(name).map((middle, axis) => middle + 50 * WAYS[gear][axis]);
@@ -24,15 +24,24 @@ export function makeFloor({ width, squares, vises }, seats) {
   const tracks = svg("g"), plans = svg("g"), signs = svg("g.past"), burns = svg("g"), notes = h(".notes");
   const badges = [0, 1].map(() => svg("g")), bodies = [0, 1].map(courier);
   const couriers = bodies.map((body, house) => svg("g.mover", body, badges[house]));
-  const picture = svg("svg", { viewBox: `0 0 ${100 * width} ${100 * height}`, role: "img" },
-    squares.map(square), tracks, plans, couriers, signs, burns);
-  const element = h(".floor", { "--columns": width, "--rows": height },
-    h(".benches", [1, 0].map((house) => h(`span.seat-${house}`, `${seats[house]}'s bench`))),
-    h(".ranks", { "aria-hidden": "true" }, squares.filter((_, index) => index % width === 0).map((name) => h("span", name.slice(1)))),
-    h(".tiles", picture, notes),
-    h(".files", { "aria-hidden": "true" }, squares.slice(0, width).map((name) => h("span", name[0]))));
+  const ground = svg("g"), picture = svg("svg", { role: "img" }, ground, tracks, plans, couriers, signs, burns);
+  const [ranks, files] = [".ranks", ".files"].map((kind) => h(kind, { "aria-hidden": "true" }));
+  const element = h(".floor", h(".benches", [1, 0].map((house) => h(`span.seat-${house}`, `${seats[house]}'s bench`))),
+    ranks, h(".tiles", picture), files, notes);
+
+  function lay(floor) {
+    ({ width, squares, vises } = floor);
+    const height = squares.length / width;
+    element.style.setProperty("--columns", width);
+    element.style.setProperty("--rows", height);
+    picture.setAttribute("viewBox", `0 0 ${100 * width} ${100 * height}`);
+    put(ground, squares.map(square));
+    put(ranks, squares.filter((_, index) => index % width === 0).map((name) => h("span", name.slice(1))));
+    put(files, squares.slice(0, width).map((name) => h("span", name[0])));
+  }
 
   function draw(scene) {
+    if (!squares) lay(scene.floor); // a board shows one game, and a game has one floor
     const recent = scene.marching ? scene.march.slice(-1) : scene.march, won = scene.winner !== null;
     couriers.forEach((mover, house) => {
       mover.style.translate = centre(scene.couriers[house]).map((length) => `${length}px`).join(" ");
@@ -58,7 +67,8 @@ export function makeFloor({ width, squares, vises }, seats) {
   }
 
   function note(entries) {
-    put(notes, entries.map(([name, content]) => h(".marks", { "--x": cell(name)[0] + 1, "--y": cell(name)[1] + 1 }, content)));
+    put(notes, entries.map(([name, content]) =>
+      h(".marks", { "--x": cell(name)[0] + 1, "--y": cell(name)[1] + 1 }, h("b.where-to", name), content)));
   }
 
   return { element, draw, plan, note };

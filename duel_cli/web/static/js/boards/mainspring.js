@@ -16,16 +16,18 @@ function stepCard(step, number, current) {
     h("span", h("span.gear-word", `${step.gear}, `), words));
 }
 
-// The windings that end on one square, as one: their odds added up, and the cost of the agent's likeliest.
+// The windings that end on one square, as one: their odds added up, and their mean cost under the agent's odds.
+// A square that costs nothing is not called best, as it may be good only in a mix.
 function together(moves) {
-  const sum = (whose) => moves[0][whose] == null ? null : moves.reduce((total, entry) => total + entry[whose], 0);
-  const agent = sum("agent"), whose = agent >= VISIBLE ? "agent" : "perfect";
-  const likeliest = moves.reduce((best, entry) => (entry[whose] > best[whose] ? entry : best));
-  return { agent, perfect: sum("perfect"), cost: likeliest.cost };
+  const sum = (term) => moves.reduce((total, entry) => total + term(entry), 0);
+  const agent = sum((entry) => entry.agent);
+  if (moves[0].cost == null) return { agent };
+  const cost = agent > 1e-6 && sum((entry) => entry.agent * entry.cost) / agent;
+  return { agent, perfect: sum((entry) => entry.perfect), cost: cost || null };
 }
 
 export function mainspringBoard({ layout, seats }, names, onMove) {
-  const floor = makeFloor(layout, seats);
+  const floor = makeFloor(seats);
   const clock = h(".clock"), title = h("h2.caption"), march = h("ol.march"), houses = h(".houses");
   let offered = [], standing = [], wound = []; // the moves on offer, and the routes that are drawn
 
@@ -41,7 +43,7 @@ export function mainspringBoard({ layout, seats }, names, onMove) {
     stage: h(".mainspring", clock, floor.element, h(".steps", title, march)),
     side: [winder?.element, houses],
     key: winder?.key,
-    legend: "Lines are routes on an empty floor. A square adds up the windings that end on it, and shows the cost of the likeliest.",
+    legend: "Lines are routes on an empty floor. A square adds up the windings that end on it, with their mean cost under the agent's odds.",
     label: (name) => h("span.gears", { role: "img", "aria-label": name, title: name },
       name.split(" ").map((gear) => icon(arrow(gear)))),
     draw(scene) {
@@ -67,7 +69,7 @@ export function mainspringBoard({ layout, seats }, names, onMove) {
     annotate({ moves }) {
       floor.plan((standing = [...routes(moves, "agent", -7), ...routes(moves, "perfect", 7)]));
       const ends = [...Map.groupBy(moves, ({ route }) => route.at(-1))].map(([square, all]) => [square, together(all)]);
-      floor.note(ends.filter(([, end]) => Math.max(end.agent, end.perfect) >= VISIBLE).map(([square, end]) => [square, marks(end)]));
+      floor.note(ends.filter(([, end]) => Math.max(end.agent, end.perfect ?? 0) >= VISIBLE).map(([square, end]) => [square, marks(end)]));
     },
     spotlight: (entry) => floor.plan(entry ? [{ ...entry, kind: "own" }] : standing),
   };

@@ -40,9 +40,8 @@ function typingForm(onMove) {
     event.preventDefault();
     if (field.value) onMove(field.value);
     field.value = "";
-    field.blur(); // so that the screen's keys work again
   };
-  return h("form.typing", { onsubmit }, h("label", "Press a sort, or type its number and Enter", field));
+  return h("form.typing.with-mouse", { onsubmit }, h("label", "Press a sort, or type its number and Enter", field));
 }
 
 export function sortsBoard({ layout: { columns, worths } }, names, onMove) {

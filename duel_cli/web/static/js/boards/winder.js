@@ -7,11 +7,12 @@ const KEYS = { u: "up", d: "down", l: "left", r: "right" };
 
 // `onChange` is given the gears that are wound so far, up to the first gap.
 export function makeWinder(onMove, onChange) {
-  let gears = [null, null, null], open = false;
+  let gears = [null, null, null], open = false, typing = false;
   const slots = gears.map((_, index) => button(".slot", null, () => set(index, null)));
   const ways = ["left", "up", "down", "right"].map((gear) =>
     button(".way", [icon(arrow(gear)), gear], () => wind(gear), { "data-gear": gear }));
-  const release = button(".primary.release", "Let go", () => open && !gears.includes(null) && onMove(gears.join(" ")));
+  const ready = () => open && !gears.includes(null), letGo = () => ready() && onMove(gears.join(" "));
+  const release = button(".primary.release", "Let go", letGo);
 
   function show() {
     const next = gears.indexOf(null);
@@ -20,18 +21,16 @@ export function makeWinder(onMove, onChange) {
       put(slot, icon(cog(43), gear && arrow(gear)), !gear && h("span", index + 1));
       slot.ariaLabel = `Gear ${index + 1}: ${gear ? `${gear}. Press to take it back` : "not wound"}`;
       slot.dataset.state = gear ? "wound" : open && index === next ? "next" : "empty";
-      slot.disabled = !open || !gear;
+      slot.ariaDisabled = !open || !gear;
     });
     for (const way of ways) way.ariaDisabled = !open || next < 0;
-    release.ariaDisabled = !open || next >= 0;
+    release.ariaDisabled = !ready();
     onChange(open ? gears.slice(0, next < 0 ? 3 : next) : []);
   }
 
   function set(index, gear) {
     if (!open || index < 0) return;
     gears[index] = gear;
-    if (!gears.includes(null)) release.focus({ preventScroll: true });
-    else if (document.activeElement === slots[index]) ways[0].focus({ preventScroll: true });
     show();
   }
   const wind = (gear) => set(gears.indexOf(null), gear);
@@ -39,17 +38,21 @@ export function makeWinder(onMove, onChange) {
   return {
     element: h("section.panel", { "aria-label": "Your gears" }, h(".winder", h(".slots", slots), release, h(".ways", ways)),
       h("p.keys", "Press a gear to take it back.",
-        h("span.typed", " Or use the keys: arrows wind, Backspace takes back, and Enter lets go."))),
+        h("span.with-mouse", " Or use the keys: arrows wind, Backspace takes back, and Enter lets go."))),
     // The gears stay in sight while they run.
     open(opened) {
       if ((open = opened)) gears = [null, null, null];
       show();
     },
+    // These keys mean the same wherever the focus is. Space parts typed words, and presses a button only after Tab.
     key({ key }) {
       const gear = key.startsWith("Arrow") ? key.slice(5).toLowerCase() : KEYS[key.toLowerCase()];
+      typing = Boolean(gear) || (typing && key !== "Tab");
       if (gear) wind(gear);
       else if (key === "Backspace") set(gears.findLastIndex(Boolean), null);
-      return open && (gear || key === "Backspace" || (key === " " && document.activeElement.matches("main")));
+      else if (key === "Enter" && ready()) letGo();
+      else return key === " " && typing;
+      return open;
     },
   };
 }

@@ -1,18 +1,20 @@
 // A game or a lesson in play. The server sends frames, and this shows them one after another.
 
-import { address, ask, begin } from "../api.js";
+import { act, address, ask, begin } from "../api.js";
 import { makeBoard } from "../boards/index.js";
-import { button, h, notice, onKeys, panel, paragraphs, put, titled } from "../dom.js";
+import { button, h, onKeys, panel, paragraphs, put, titled } from "../dom.js";
 import { result } from "../figures.js";
-import { remember } from "./lobbies.js";
+import { remember } from "../memory.js";
 import { lookBack } from "./look-back.js";
+
+const MOVED_ON = 409;
 
 const pace = () => Number(getComputedStyle(document.documentElement).getPropertyValue("--pace"));
 const pause = (time) => new Promise((resolve) => setTimeout(resolve, time));
 
-function lessonCard({ course, number, count, title, text, moral }, message) {
+function lessonCard({ course, number, count, title, text, moral }) {
   const next = number < count
-    ? button(".primary", "Next lesson", message.attempt(() => begin("learn", "lessons", { game: course, number: number + 1 })))
+    ? button(".primary", "Next lesson", act(() => begin("learn", "lessons", { game: course, number: number + 1 })))
     : h("a.button.primary", { href: "#/play" }, "Face a stronger rival");
   const dots = Array.from({ length: count }, (_, index) => h("i", { "data-reached": index < number }));
   const element = h("section.lesson",
@@ -34,31 +36,39 @@ function rulesDialog(game) {
 
 export async function gameScreen(signal, key) {
   let state = await ask(`games/${key}`);
-  let shown = 0, busy = true, hurried = false;
+  let shown = 0, hurried = false;
   const { game, names, seat, lesson } = state;
-  const message = notice(), status = h("p.status", { role: "status" }), ending = h(".ending");
+  const status = h("p.status", { role: "status", tabindex: -1 }), advice = h("p.advice", { role: "status" }), ending = h(".ending");
   const log = h("ol.log", { role: "log", tabindex: 0, "aria-label": "What happened" });
-  const card = lesson && lessonCard(lesson, message), rules = rulesDialog(game);
+  const card = lesson && lessonCard(lesson), rules = rulesDialog(game);
+  remember("game", lesson?.course ?? game.name);
 
-  const move = message.attempt(async (typed) => {
-    if (busy || !state.prompt) return;
-    busy = true;
+  // About the position on the screen. If another tab has played on, this one catches up before it says so.
+  async function askHere(path, body) {
     try {
-      state = await ask(`games/${key}/moves`, { typed, seen: shown });
+      return await ask(`games/${key}/${path}`, { ...body, seen: shown });
     } catch (error) {
-      busy = false;
+      if (error.status === MOVED_ON) await resume(await ask(`games/${key}`));
       throw error;
     }
-    await catchUp();
+  }
+
+  const move = act(async (typed) => {
+    if (!state.prompt) return;
+    state = await askHere("moves", { typed }).catch((error) => {
+      board.offer(state.moves); // afresh, so that what was refused is not sent again
+      throw error;
+    });
+    await playOut();
   });
   const board = makeBoard(game, names, move);
-  const hint = button("", "Hint", message.attempt(async () => {
-    if (busy || !state.prompt) return;
-    const asked = shown, { text, odds } = await ask(`games/${key}/hint`);
-    if (asked !== shown) return;
-    message.say(text, "hint");
+  const advise = act(async () => {
+    if (!state.prompt) return;
+    const { text, odds } = await askHere("hint");
+    put(advice, text).scrollIntoView({ block: "nearest" });
     board.advise(odds);
-  }));
+  });
+  const hint = button("", "Hint", advise);
 
   function setStatus(text, kind) {
     put(status, text).dataset.kind = kind;
@@ -70,45 +80,45 @@ export async function gameScreen(signal, key) {
     board.draw(frame);
     log.append(...frame.told.map((line) => h("li", line)));
     log.scrollTop = log.scrollHeight;
-    sessionStorage.setItem(key, shown);
+    return frame;
   }
 
-  async function catchUp() {
+  async function playOut() {
+    put(advice);
     board.offer([]);
     setStatus("Playing…", "waiting");
-    while (shown < state.frames.length && !signal.aborted) {
-      showFrame();
-      const { told, second } = state.frames[shown - 1];
-      const beats = shown === state.frames.length || hurried || !told.length ? 0 : second == null ? 1 : 1.5;
-      await pause(beats * pace());
+    for (hurried = false; shown < state.frames.length; signal.throwIfAborted()) {
+      const { told, second } = showFrame();
+      if (shown < state.frames.length && !hurried && told.length) await pause((second == null ? 1 : 1.5) * pace());
     }
-    if (signal.aborted) return;
-    busy = hurried = false;
-    log.scrollTop = log.scrollHeight;
     board.offer(state.moves);
     if (state.prompt) return setStatus(`Your ${state.prompt}`, "asking");
     setStatus(state.winner === null ? "Lesson done" : result(state.winner, names), "over");
+    status.focus({ preventScroll: true }); // the controls are gone
     card?.pass();
-    if (!lesson?.posed) await message.attempt(async () => put(ending, await lookBack(key, board, state.frames.at(-1))))();
+    if (!lesson?.posed) put(ending, await lookBack(key, game, board, state.frames.at(-1)));
+  }
+
+  // What was played before this tab asked is not acted out.
+  function resume(found) {
+    state = found;
+    while (shown < state.old) showFrame();
+    return playOut();
   }
 
   onKeys(signal, (event) => {
     if (rules.open) return false;
-    hurried ||= busy && event.key === "Escape";
-    return event.key === "?" ? hint.click() : state.prompt && board.key(event);
+    hurried ||= event.key === "Escape";
+    return event.key === "?" ? advise() : state.prompt && board.key(event);
   });
 
-  // After a reload, what has been seen is not acted out again.
-  const seen = Math.min(Number(sessionStorage.getItem(key)), state.frames.length);
-  while (shown < seen) showFrame();
-  setTimeout(catchUp); // once the screen is on the page, so that the log can scroll
-
-  return h(`.screen.for-${game.layout.board}${lesson ? ".with-lesson" : ""}`, card?.element,
+  const screen = h(`.screen.for-${game.layout.board}${lesson ? ".with-lesson" : ""}`, card?.element,
     h(".columns",
       h(".stage", !lesson && h("header.heading", h("h1", titled(game)), h("p", "against ", h("b", names[1 - seat]))), board.stage),
       h("aside",
-        h(".toolbar", status, hint, button("", "Rules", () => rules.showModal())), message, ending, board.side,
-        panel("What happened", log),
+        h(".toolbar", status, hint, button("", "Rules", () => rules.showModal())), advice, ending, board.side,
+        h("section.panel.told", h("h2.caption", "What happened"), log),
         h("a.quiet", { href: address(lesson ? "learn" : "play") }, lesson ? "All lessons" : "New game"))),
     rules);
+  return Object.assign(screen, { opened: () => resume(state) });
 }

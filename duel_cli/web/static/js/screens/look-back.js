@@ -2,22 +2,22 @@
 
 import { address, ask } from "../api.js";
 import { h, paragraphs } from "../dom.js";
-import { points } from "../figures.js";
+import { scaleOf } from "../figures.js";
 
 // Pointing at a move puts its position on the board, in place of the `last` scene.
-export async function lookBack(key, board, last) {
+export async function lookBack(key, game, board, last) {
   const { heading, number: worst, verdict, moves } = await ask(`games/${key}/look-back`);
-  const most = Math.max(0.1, ...moves.map(({ cost }) => cost));
+  const scale = scaleOf(game), most = Math.max(0.1, ...moves.map(({ cost }) => cost));
   const show = (entry) => () => {
     board.draw(entry?.scene ?? last);
     board.spotlight(entry);
   };
   const row = (entry) => {
-    const { number, name, cost } = entry, on = show(entry), off = show(null);
+    const { number, wind, name, cost } = entry, on = show(entry), off = show(null);
     const link = { href: address("inside", key, number - 1), "aria-current": number === worst && "true" };
     return h("li", h("a", { ...link, onpointermove: on, onfocus: on, onpointerleave: off, onblur: off },
-      h("span.count", number), h("span", board.label(name)),
-      h("span.meter.agent", { "--share": cost / most, "data-none": !cost }, h("span.track", h("i")), h("b", points(cost)))));
+      h("span.count", wind ? `wind ${wind}` : `move ${number}`), h("span", board.label(name)),
+      h("span.meter.agent", { "--share": cost / most, "data-none": !cost }, h("span.track", h("i")), h("b", scale.cost(cost)))));
   };
   const costs = h("ol.costs", moves.map(row));
   setTimeout(() => (costs.scrollTop = (costs.querySelector("[aria-current]")?.offsetTop ?? 0) - costs.clientHeight / 2));
@@ -25,7 +25,7 @@ export async function lookBack(key, board, last) {
     h("h2", heading), verdict && paragraphs(verdict),
     moves.length > 0 && [
       h("h3.caption", `What your ${moves.length > 1 ? `${moves.length} moves` : "move"} cost`),
-      h("p.keys", "In percentage points. Point at one to see it on the board."),
+      h("p.keys", `In ${scale.unit}.`, h("span.with-mouse", " Point at one to see it on the board.")),
       costs,
     ],
     h(".pair",

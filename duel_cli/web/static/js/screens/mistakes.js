@@ -1,35 +1,49 @@
 // An agent's costliest mistakes: among this game's positions, and among all that it can meet.
 
-import { address, ask } from "../api.js";
-import { button, h, notice, panel, put } from "../dom.js";
-import { loss } from "../figures.js";
+import { act, address, ask, goTo } from "../api.js";
+import { button, h, panel, put } from "../dom.js";
+import { scaleOf } from "../figures.js";
 
 const LISTED = 3;
-const searched = new Map(); // by game and agent, so that the list outlasts a jump to one of its entries
+const KNOWING = "against a rival who knows its odds";
 
-const subjectOf = (game, agent) => JSON.stringify([game.title, agent]);
+const label = (game, cost, words) => [h("b", scaleOf(game).cost(cost)), h("small", words)];
+const part = (where, how, found) => h(".mistakes", h("p", where, h("span.keys", ` ${how}`)), found);
 
-export function mistakeAt(key, step, game, agent) {
-  return searched.get(subjectOf(game, agent))?.find((each) => each.key === key && each.step === step);
+function inThisGame({ game, steps, seated }, go) {
+  const worst = steps.map((step, index) => ({ index, seat: step.seat, cost: step.exposure ?? step.risk }))
+    .filter(({ seat, cost }) => cost > 0 && (seated.includes(seat) || !seated.length))
+    .sort((a, b) => b.cost - a.cost);
+  const jumps = worst.slice(0, LISTED).map(({ index, cost }) => button("", label(game, cost, `move ${index + 1}`), () => go(index)));
+  return part(seated.length ? "On its own turns here," : "In this game, which it did not play,",
+    steps[0].exposure == null ? "against perfect" : KNOWING, h(".jumps", jumps.length ? jumps : h("p.keys", "None.")));
 }
 
-export function mistakesPanel(key, game, agent, steps, go) {
-  const message = notice(), anywhere = h(".jumps"), subject = subjectOf(game, agent);
-  const worst = [...steps.entries()].filter(([, { risk }]) => risk >= 0.002).sort(([, a], [, b]) => b.risk - a.risk);
-  const label = (cost, words) => [h("b", loss(cost)), h("small", words)];
-  const jumps = worst.slice(0, LISTED).map(([index, { risk }]) => button("", label(risk, `move ${index + 1}`), () => go(index)));
-
+// Each press asks again. The server answers from memory, or searches anew if it has lost the games that it found.
+function inAnyGame({ game, replay, agent, mistakes }, key, reveal) {
+  const jumps = h(".jumps", { tabindex: -1 });
+  const search = (rank) => act(async () => {
+    const found = await ask("mistakes", { replay, agent });
+    if (!found[rank]) return list(found);
+    reveal();
+    goTo(address("inside", found[rank].key, found[rank].step, agent));
+  });
   function list(found) {
-    searched.set(subject, found);
-    const link = (each, rank) => h("a.button", { href: address("inside", each.key, each.step, agent), "aria-current": each.key === key && "true" },
-      label(each.cost, `${rank + 1}: ${each.often}`));
-    put(anywhere, found.length ? found.map(link) : h("p.keys", "It makes none, in any position."));
+    const jump = (each, rank) => button("", label(game, each.cost, each.often), search(rank),
+      { id: `mistake-${rank}`, "aria-current": each.key === key && "true" });
+    put(jumps, found.length ? found.map(jump) : h("p.keys", "It makes none, in any position."));
   }
-  if (searched.has(subject)) list(searched.get(subject));
-  else put(anywhere, button(".quiet", "Search all its positions", message.attempt(async () => list(await ask(`games/${key}/mistakes`, { agent })))));
+  if (mistakes) list(mistakes);
+  else put(jumps, button(".quiet", "Search all its positions", search(null), { id: "mistake-0" }));
+  return part("In any game,", `${KNOWING}, ranked by cost times frequency`, jumps);
+}
 
-  const part = (where, how, found) => h(".mistakes", h("p", where, h("span.keys", ` ${how}`)), found);
-  return panel("Its costliest mistakes",
-    part("In this game's positions,", "against perfect", h(".jumps", jumps.length ? jumps : h("p.keys", "None."))),
-    part("In any game,", "against a rival who knows its odds, ranked by cost times frequency", anywhere), message);
+// `reveal` brings the board into view.
+export function mistakesPanel(study, key, go, reveal) {
+  const jump = (index) => {
+    go(index);
+    reveal();
+  };
+  return panel(`Its costliest mistakes, in ${scaleOf(study.game).unit}`,
+    inThisGame(study, jump), inAnyGame(study, key, reveal));
 }
