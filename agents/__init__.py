@@ -13,6 +13,7 @@ from agents.network import Network
 from agents.reports.results import Ladder, Report
 from agents.reports.review import review
 from agents.text.player import TextPlayer
+from agents.text_tasks import move_reward, prompt_dataset, register_text_envs
 from duel_core import Agent
 from duel_core.registry import make_game
 
@@ -34,6 +35,9 @@ __all__ = [
     "load",
     "load_replay",
     "make_game",
+    "move_reward",
+    "prompt_dataset",
+    "register_text_envs",
     "review",
     "solve",
     "write_gif",

@@ -1,12 +1,13 @@
 """The TextArena env. It needs the text extra, so `text_env` imports it only when called."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from duel_core.compiled.episodes import NOTHING, sample
 from duel_core.display.guide import as_seen_by
-from duel_core.display.replies import read_move
+from duel_core.display.replies import read_move, refused_cost
 from duel_core.engine.base import check_reset
 from duel_core.engine.copies import OwnsArrays
 from duel_core.engine.spaces import seat_of
@@ -14,6 +15,7 @@ from duel_core.engine.two_seats import TwoSeats
 from duel_core.game import Game
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
+from duel_core.registry import GAMES
 from duel_core.view import View
 
 try:
@@ -25,7 +27,6 @@ except ModuleNotFoundError as error:
     ) from None
 
 Kind = textarena.ObservationType
-REFUSED_COST = 3  # of an unreadable or illegal reply, in largest payoffs. A legal move costs at most 2
 
 
 class TextEnv(OwnsArrays, textarena.Env):
@@ -72,7 +73,7 @@ class TextEnv(OwnsArrays, textarena.Env):
         if self._graded and legal:
             info["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
         else:
-            info["cost"] = REFUSED_COST * self.game.largest_payoff if self._graded else None
+            info["cost"] = refused_cost(self.game) if self._graded else None
         played = move if legal and move is not None else self._refuse(seat, move)
         engine.actions[0] = NOTHING
         engine.actions[0, seat] = played
@@ -136,3 +137,17 @@ class TextEnv(OwnsArrays, textarena.Env):
     def get_board_str(self) -> str:
         """What TextArena's `SimpleRenderWrapper` draws."""
         return self.game.text(self.view())
+
+
+def register_all() -> list[str]:
+    """Enter each preset in TextArena's registry, unless it is there. Returns their ids."""
+    registration, ids = textarena.envs.registration, []
+    latest = [textarena.wrappers.GameBoardObservationWrapper]  # its other wrappers would keep a game over a reset
+    for name, versions in GAMES.items():
+        for version, preset in versions.items():
+            kind = preset.kind
+            ids.append(f"{kind.name.capitalize()}-v{version}{name.removeprefix(kind.name)}")
+            if ids[-1] not in registration.ENV_REGISTRY:
+                wrappers = {"default": latest, "-train": latest}
+                registration.register_with_versions(ids[-1], partial(TextEnv, kind), wrappers, **preset.options)
+    return ids

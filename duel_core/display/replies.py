@@ -54,6 +54,11 @@ def read_move(game: "Game", reply: str) -> int | None:
     return next((move for move, end in marked if move is not None and end == len(line)), None)
 
 
+def refused_cost(game: "Game") -> float:
+    """What an unreadable or illegal reply costs. A legal move costs at most twice the largest payoff."""
+    return 3.0 * game.largest_payoff
+
+
 def _parse(game: "Game", words: str) -> int | None:
     bare = re.sub(r"[*`\[\]]", " ", words).lstrip(f"{_DECORATION}<(").rstrip(f"{_DECORATION}>)")
     for spelling in (words, bare):
