@@ -78,7 +78,7 @@ def _positions(game: Game, seed: int, min_cost: float) -> Iterator[tuple[np.ndar
     for number in count():
         states, seats = _decisions(game, seed, number)
         values = solution.move_values(states, seats)[0]
-        costs = np.nanmax(values, axis=1, keepdims=True) - values
+        costs = (np.nanmax(values, axis=1, keepdims=True) - values).round(9)
         costs[costs <= 100 * TIE] = 0
         observations, known = observe(game, states, seats, game.encoding())[0], len(seen)
         matters = np.flatnonzero(np.nanmax(costs, axis=1) >= min_cost)

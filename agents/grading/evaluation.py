@@ -15,8 +15,9 @@ from agents.grading.exploiters.trial import Diary, Trial
 from agents.grading.progress import tracked
 from agents.loading.any_agent import load
 from agents.reports.intervals import mean_interval
-from agents.reports.results import TURNED_OFF, Bounds, Estimate, Ladder, LadderRow, Manner, Mistake, Report, Result
+from agents.reports.results import Bounds, Estimate, Ladder, LadderRow, Manner, Mistake, Report, Result
 from agents.reports.scores import Scale
+from agents.reports.tables import TURNED_OFF
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT

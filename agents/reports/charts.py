@@ -1,5 +1,7 @@
 """The charts of a report's page, and a ladder's heat map. None goes through pyplot, so none needs a display."""
 
+from __future__ import annotations
+
 import io
 import re
 import textwrap
@@ -7,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from markupsafe import Markup
@@ -18,10 +20,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, Locator, MaxNLocator, MultipleLocator, NullFormatter
 
 from agents.reports import tables
-from agents.reports.results import Ladder, Report, Result
 from agents.reports.scores import Scale
 from duel_core import InputError
 from duel_core.io import files
+
+if TYPE_CHECKING:
+    from agents.reports.results import Ladder, Report, Result
 
 INK, MUTED, RULE, PALE, BLUE, RUST = "#22262b", "#646b73", "#e3e0d8", "#b4b9bf", "#1f6592", "#b5502a"
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's
@@ -206,7 +210,13 @@ def heatmap_format(path: str | Path) -> str:
 
 def write_heatmap(ladder: Ladder, path: str | Path) -> None:
     """Draw each row's score against each column, as a PNG, an SVG or a PDF, by the path's ending."""
-    kind, count = heatmap_format(path), len(ladder.agents)
+    kind = heatmap_format(path)
+    with files.atomic(path) as file:
+        draw_heatmap(ladder, file, kind)
+
+
+def draw_heatmap(ladder: Ladder, file: IO[bytes], kind: str) -> None:
+    count = len(ladder.agents)
     names = [_label(name, 28) for name in tables.short_names([agent.name for agent in ladder.agents], 28)]
     results = [agent.results for agent in ladder.agents]
     grid = np.array([[r and r.best for r in row] for row in results], float)
@@ -238,5 +248,4 @@ def write_heatmap(ladder: Ladder, path: str | Path) -> None:
         title = textwrap.fill(_label(tables.game_title(ladder.game, ladder.options), 150), int(10 * side))
         axes.set_title(title, loc="left", weight="bold", fontsize=11)
         figure.colorbar(mesh, shrink=0.7, aspect=28, ticks=_ticks(scale)).ax.set_frame_on(False)
-        with files.atomic(path) as file:
-            figure.savefig(file, format=kind, dpi=160)
+        figure.savefig(file, format=kind, dpi=160)

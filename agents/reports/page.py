@@ -1,26 +1,27 @@
 """A report as one self-contained web page."""
 
-import base64
-import io
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
-import numpy as np
-from PIL import Image
 
 from agents.reports import charts, commentary, tables
-from agents.reports.results import TURNED_OFF, Mistake, Report
 from agents.reports.review import Turn, review
 from duel_core import Game, View
+from duel_core.display.notebook import data_uri
 from duel_core.engine.replay import Replay
 from duel_core.io import files
 from duel_core.registry import stored_game
 from duel_core.view import view_of
+
+if TYPE_CHECKING:
+    from agents.reports.results import Mistake, Report
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,24 @@ def telling_game(report: Report) -> tuple[str, Replay]:
     return next((word, report.replays[word]) for word in ("lost", "shared", "won") if word in report.replays)
 
 
+def game_of(report: Report) -> Game:
+    played = [replay.game for replay in report.replays.values() if replay.game.version == report.version]
+    return played[0] if played else stored_game(report.game, report.version, report.options)
+
+
+def rung_exploitabilities(report: Report, game: Game) -> dict[str, float]:
+    """Empty, unless the report's own grading has already paid for the solution."""
+    graded = (report.exploitability is not None or report.bounds is not None) and report.not_exact != tables.TURNED_OFF
+    return game.grader().rung_exploitabilities() if graded and not game.why_ungradable() else {}
+
+
 def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> None:
     """Write a report as an HTML file that needs nothing else.
 
     `curves` are the rows of a training run: `steps`, `seconds`, `score/<rung>` and, where known, `exploitability`.
     """
-    played = [replay.game for replay in report.replays.values() if replay.game.version == report.version]
-    game = played[0] if played else stored_game(report.game, report.version, report.options)
-    graded = report.exploitability is not None or report.bounds is not None
-    graded = graded and report.not_exact != TURNED_OFF and not game.why_ungradable()
-    gaps = game.grader().rung_exploitabilities() if graded else {}
+    game = game_of(report)
+    gaps = rung_exploitabilities(report, game)
     page = _template().render(
         report=report,
         scale=report.scale,
@@ -59,12 +68,12 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
         seats=game.guide().seats,
         unverified=tables.UNVERIFIED,
         scores=charts.scores(report),
-        exploitability=charts.exploitability(report, gaps) if graded else None,
+        exploitability=charts.exploitability(report, gaps) if gaps else None,
         score_curves=charts.score_curves(curves, game.rungs, report.scale),
         exploitability_curve=charts.exploitability_curve(curves, gaps),
         last_row=curves[-1] if curves else None,
-        mistakes=[(mistake, _mistake_board(game, mistake)) for mistake in report.mistakes],
-        **_game_section(report, graded),
+        mistakes=[(mistake, _boards(game, mistake_view(game, mistake))[0]) for mistake in report.mistakes],
+        **_game_section(report, bool(gaps)),
     )
     with files.atomic(path) as file:
         file.write(page.encode(errors="replace"))  # an agent's name may be a path that is not valid UTF-8
@@ -102,17 +111,11 @@ def _boards(game: Game, view: View, turn: Turn | None = None) -> list[Board]:
         pictures = [game.picture(view)] if turn is None else game.frames(view, turn.before, turn.move)
     except NotImplementedError:
         return [Board(None, text)]
-    return [Board(_data_uri(picture), text, picture.shape[1::-1]) for picture in pictures]
+    return [Board(data_uri(picture), text, picture.shape[1::-1]) for picture in pictures]
 
 
-def _data_uri(picture: np.ndarray) -> str:
-    file = io.BytesIO()
-    Image.fromarray(picture).quantize(256, Image.Quantize.FASTOCTREE).save(file, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-def _mistake_board(game: Game, mistake: Mistake) -> Board:
-    return _boards(game, view_of(game, game.state_of(mistake.view), 0, mistake.seat))[0]
+def mistake_view(game: Game, mistake: Mistake) -> View:
+    return view_of(game, game.state_of(mistake.view), 0, mistake.seat)
 
 
 def _game_section(report: Report, graded: bool) -> dict[str, Any]:

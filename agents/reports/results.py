@@ -1,6 +1,7 @@
 """The results of an evaluation and of a ladder, as data, and to and from JSON."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,11 +16,17 @@ from duel_core.game import PERFECT
 from duel_core.io import inputs, stored
 
 if TYPE_CHECKING:
+    import pandas
+
     from agents.grading.match import Match
 
 FORMAT = 1
-TURNED_OFF = "exact grading is turned off"
 BY_REGRETS = "its regrets against perfect"
+_PAIRS = {
+    "interval": ("low", "high"),
+    "seat_scores": ("as_player_0", "as_player_1"),
+    "points": ("points", "rival_points"),
+}
 
 Manner = Literal["sampled", "greedy", "deterministic", "scripted"]
 
@@ -162,6 +169,23 @@ class Report:
         loss = report.loss_to_perfect
         return replace(report, bounds=Bounds(loss.interval[0], 1.0, 0.95, BY_REGRETS) if loss else None)
 
+    def to_frame(self) -> "pandas.DataFrame":
+        """A pandas table with a row for each rung. Each pair of figures in a `Result` becomes two columns."""
+        rows = [
+            {"agent": self.agent, "rung": result.name, **_flat(result), "exploitability": self.exploitability}
+            for result in self.rungs
+        ]
+        return _frame(rows)
+
+    def __repr__(self) -> str:
+        gap = tables.gap_text(self)
+        return f"<Report of {self.agent} on {self.game}: exploitability {gap or 'not computed'}>"
+
+    def _repr_html_(self) -> str:
+        from agents.reports import notebook  # which loads matplotlib
+
+        return notebook.report(self)
+
     def __rich__(self) -> Any:
         return tables.report(self)
 
@@ -203,6 +227,28 @@ class Ladder:
     def to_dict(self) -> dict[str, Any]:
         return _plain(self)
 
+    def to_frame(self) -> "pandas.DataFrame":
+        """A pandas table with a row for each agent. `score/NAME` is its score against NAME, exact where it can be."""
+        names = [agent.name for agent in self.agents]
+        rivals = [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
+        rows = []
+        for agent in self.agents:
+            row = {key: getattr(agent, key) for key in ("play", "verified", "mean_score", "sampled", "exploitability")}
+            row |= {f"exploitability_{end}": getattr(agent.bounds, end, None) for end in ("low", "high")}
+            scores = {
+                f"score/{name}": result and result.best for name, result in zip(rivals, agent.results, strict=True)
+            }
+            rows.append({"agent": agent.name, **row, "nash": agent.nash, **scores})
+        return _frame(rows)
+
+    def __repr__(self) -> str:
+        return f"<Ladder of {self.game}: {', '.join(agent.name for agent in self.agents)}>"
+
+    def _repr_html_(self) -> str:
+        from agents.reports import notebook
+
+        return notebook.ladder(self)
+
     def __rich__(self) -> Any:
         return tables.ladder(self)
 
@@ -212,3 +258,16 @@ class Ladder:
 
 def _plain(result: Any) -> dict[str, Any]:
     return {"format": FORMAT, **json.loads(json.dumps(asdict(result)))}
+
+
+def _flat(result: Result) -> dict[str, Any]:
+    row = {key: value for key, value in asdict(result).items() if key not in ("name", "stakes")}
+    for key, columns in _PAIRS.items():
+        row |= dict(zip(columns, row.pop(key) or (), strict=False))
+    return row
+
+
+def _frame(rows: list[dict[str, Any]]) -> "pandas.DataFrame":
+    import pandas
+
+    return pandas.DataFrame([{key: math.nan if value is None else value for key, value in row.items()} for row in rows])

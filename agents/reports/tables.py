@@ -27,6 +27,7 @@ from duel_core.solution import PositionValue
 if TYPE_CHECKING:
     from agents.reports.results import Bounds, Estimate, Ladder, LadderRow, Mistake, Report, Result
 
+TURNED_OFF = "exact grading is turned off"
 UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"
 MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
 WIDTH = 80  # of a ladder, wherever it is printed
@@ -121,12 +122,16 @@ def _row(result: Result, with_exact: bool) -> list[Text | str]:
     return cells + (["/".join(f"{points:.1f}" for points in result.points)] if result.points else [])
 
 
-def _mistake(rank: int, mistake: Mistake, scale: Scale) -> Text:
+def mistake_lines(rank: int, mistake: Mistake, scale: Scale) -> list[str]:
     cost = cost_text(mistake.cost, scale)
     heading = f"{rank}. As player_{mistake.seat}: costs {cost}, {frequency_text(mistake.frequency)}"
-    lines = [*mistake.board.splitlines(), f"played: {mix_text(mistake.played)}", f"best:   {mix_text(mistake.best)}"]
-    lines += hidden_fault(mistake).splitlines()
-    return Text.assemble("\n", (heading, "bold"), *(f"\n   {line}" for line in lines))
+    moves = f"played: {mix_text(mistake.played)}", f"best:   {mix_text(mistake.best)}"
+    return [heading, *moves, *hidden_fault(mistake).splitlines()]
+
+
+def _mistake(rank: int, mistake: Mistake, scale: Scale) -> Text:
+    heading, *lines = mistake_lines(rank, mistake, scale)
+    return Text.assemble("\n", (heading, "bold"), *(f"\n   {line}" for line in (*mistake.board.splitlines(), *lines)))
 
 
 def report(report: Report) -> Group:
@@ -172,7 +177,7 @@ def _cell(result: Result | None) -> str:
     return "-" if result is None else f"~{result.score:.3f}" if result.exact is None else f"{result.exact:z.3f}"
 
 
-def gap_text(agent: LadderRow) -> str:
+def gap_text(agent: LadderRow | Report) -> str:
     """An exact exploitability as one figure, and bounds as two."""
     if agent.exploitability is not None:
         return f"{agent.exploitability:.4f}"

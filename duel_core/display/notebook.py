@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,8 +65,12 @@ def strip(replay: "Replay") -> str:
     result = "Shared" if isinstance(winner := replay.winner, str) else f"Won by {names[winner]}"
     heading = f"{names[0]} (player_0) against {names[1]} (player_1). {result}, in {len(replay.moves)} moves."
     heading += f" {left_out} boards in the middle are left out." * (left_out > 0)
-    cards = "".join(_card(board(game, view, STRIP_WIDTH), lines) for view, lines in scenes)
-    return f'<p>{escape(heading)}</p><div style="display: flex; gap: 12px; overflow-x: auto">{cards}</div>'
+    return f"<p>{escape(heading)}</p>{cards((board(game, view, STRIP_WIDTH), lines) for view, lines in scenes)}"
+
+
+def cards(boards: Iterable[tuple[str, Sequence[str]]]) -> str:
+    """Boards side by side, each above its lines of text."""
+    return f'<div style="display: flex; gap: 12px; overflow-x: auto">{"".join(starmap(_card, boards))}</div>'
 
 
 def _card(picture: str, lines: Sequence[str]) -> str:

@@ -92,7 +92,15 @@ def test_textarena_makes_each_game_by_its_id(monkeypatch):
 @pytest.mark.torch
 def test_trl_trains_on_them(monkeypatch, tmp_path):
     pytest.importorskip("trl")
-    flags = f"--prompts 2 --updates 1 --replies 2 --tokens 4 --out {tmp_path}"
+    from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
+
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    tiny = LlamaConfig(
+        vocab_size=len(tokenizer), hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=1
+    )
+    for part in (tokenizer, AutoModelForCausalLM.from_config(tiny)):
+        part.save_pretrained(tmp_path / "tiny")
+    flags = f"--model {tmp_path / 'tiny'} --prompts 2 --updates 1 --replies 2 --tokens 4 --out {tmp_path}"
     monkeypatch.setattr(sys, "argv", ["", *flags.split()])
     trainer = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "grpo.py"))["trainer"]
     assert -3 <= trainer.state.log_history[-1]["rewards/move_reward/mean"] <= 0
