@@ -5,7 +5,7 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 SOAK_STEPS ?= 100000000
 MEDIA := docs/media
 
-.PHONY: run test lint test-slow test-install test-py313 test-oldest test-rllib bench soak media report-media
+.PHONY: run test lint docs test-slow test-install test-py313 test-oldest test-rllib bench soak media report-media
 
 run: .venv/.train .venv/.web ## Train Sorts for a minute in a new folder under runs/, then print its ladder
 	$(BIN)/duel train sorts --minutes 1
@@ -18,6 +18,13 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev ## Build the site in build/site, with a reference made from the docstrings. A warning fails it
+	mkdir -p build
+	$(BIN)/python -m typer --app app duel_cli.app utils docs --name duel --title Commands --output build/commands.md
+	$(BIN)/python -m sphinx -q -E -W -c docs/site . build/site
+	cp -r docs/media build/site/docs/
+	cp build/site/README.html build/site/index.html
 
 test-slow: .venv/.dev ## The examples, the docs' commands, the browser check and the other long tests
 	$(BIN)/pytest -q -n 2 -m slow

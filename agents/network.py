@@ -50,7 +50,16 @@ def inputs_of(observations: np.ndarray, masks: np.ndarray, size: int, reads_mask
 
 @dataclass(frozen=True, eq=False)
 class Network(Weighted):
-    """A policy that returns the softmax of its last layer. Weights have the shape (outputs, inputs), as in PyTorch."""
+    """A multilayer perceptron as a policy, in NumPy. It returns the softmax of its last layer, and can be exported.
+
+    Args:
+        layers: A pair of `float32` arrays for each layer: the weights, shaped (outputs, inputs) as in PyTorch, and the
+            biases.
+        activation: What follows every layer but the last: the name of a `torch.nn` class in lower case, such as
+            `"relu"`.
+        masked: Whether illegal actions are masked before the softmax.
+        reads_mask: Whether the input is the mask followed by the observation.
+    """
 
     layers: tuple[tuple[np.ndarray, np.ndarray], ...] = field(repr=False)  # (weight, bias)
     activation: str

@@ -52,7 +52,19 @@ class Weighted(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Agent:
-    """Anything that plays: a policy with what is known about it, or (with no policy) the rung called `name`."""
+    """Anything that plays: a rung, or a policy with what is known about it. `agents.load` makes one.
+
+    Attributes:
+        name: Its name in reports. With no `policy`, it is the rung of that name.
+        policy: What chooses its actions.
+        encoding: The one in which it observes and acts.
+        greedy: Whether it plays its likeliest action, and not a sample.
+        deterministic: Whether the same observation always gets the same action.
+        game: The game that it was loaded for.
+        verified: False unless a checkpoint shows that it was made for these rules and their observations.
+        members: In a mixture, each agent with its weight. The weights add up to 1.
+        original: The agent of which this one is a translation into `encoding`, if any.
+    """
 
     name: str
     policy: Policy | None = None
@@ -83,7 +95,12 @@ class Agent:
         return self.stateful and "rng" in inspect.signature(policy.initial_state).parameters
 
     def initial_state(self, games: int, rng: Any = None) -> Any:
-        """Its memory at the start of so many games, or None. With `rng`, whatever it draws is repeatable."""
+        """Its memory at the start of some games, or None if it has none.
+
+        Args:
+            games: How many.
+            rng: A NumPy `Generator` or a seed, which makes whatever it draws repeatable.
+        """
         policy: Any = self.policy
         if self.draws:
             return policy.initial_state(games, rng=np.random.default_rng(rng))
@@ -126,7 +143,16 @@ class Agent:
         return self.game
 
     def __call__(self, observations: Any, masks: Any, state: Any = None) -> Any:
-        """The probability of each action, for a batch. Given a `state`, it returns the new one as well."""
+        """The probability of each action, for a batch.
+
+        Args:
+            observations: A row for each game.
+            masks: A row of legal actions for each game.
+            state: For an agent with memory: what `initial_state` or the last call gave.
+
+        Returns:
+            A row of probabilities for each game; with a `state`, those and the next state.
+        """
         masks = np.array(masks, dtype=bool)
         if masks.ndim != 2:
             raise InputError(f"an agent takes a batch, so masks need the shape (games, actions), not {masks.shape}")
@@ -144,10 +170,15 @@ class Agent:
         self._acting.clear()
 
     def act(self, observation: Any, mask: Any = None, rng: Any = None) -> int:
-        """One action, from what an env gave one seat: PettingZoo's dict, an array, or a view.
+        """Choose one action, from what an env gave one seat.
 
         An agent with memory, or a mixture, acts in one game at a time, with a state for each seat. It begins afresh
-        after `reset()`, or when it is shown an earlier stage of a game than the last. `rng` is a NumPy `Generator`.
+        after `reset()`, or when it is shown an earlier stage of a game than the last.
+
+        Args:
+            observation: PettingZoo's dict, an array, or a view.
+            mask: The legal actions. Sorts and Mainspring need none, as their observations show them.
+            rng: A NumPy `Generator`, which makes its choices repeatable.
         """
         game, rng = self._loaded_game(), np.random.default_rng(rng)
         if isinstance(observation, Mapping) and "observation" in observation:

@@ -27,7 +27,10 @@ PERFECT = "perfect"  # the rung that plays from the solution
 
 
 class Game(Shortcuts, ABC):
-    """One game under one set of rule options, which the constructor takes as keywords."""
+    """One game under one set of rule options, which the constructor takes as keywords. Every env has one as `game`.
+
+    To write your own, follow `examples/liars_dice.py`, and test it with `check_game`.
+    """
 
     name: ClassVar[str]
     version: ClassVar[int]
@@ -86,7 +89,11 @@ class Game(Shortcuts, ABC):
         return 0
 
     def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
-        """The view of some unfinished position, for training from varied starts."""
+        """The view of some unfinished position, as a dict. An env can start from it.
+
+        Args:
+            rng: What it is drawn from.
+        """
         raise InputError(f"{self.name} has no random positions")
 
     # The rest is the same for every game.
@@ -116,7 +123,11 @@ class Game(Shortcuts, ABC):
         return payoffs
 
     def encoding(self, name: str | None = None) -> Encoding:
-        """An encoding by name. An agent that reads views acts in the default one."""
+        """An encoding, with its number of `actions`, its observation's `size`, and the `layout` of its parts.
+
+        Args:
+            name: By default the game's first, which is also the one in which an agent that reads views acts.
+        """
         if name is None or (isinstance(name, str) and name == VIEW_ENCODING):
             return next(iter(self.encodings.values()))
         return self.encodings[one_of(name, self.encodings, f"{self.name} encoding")]

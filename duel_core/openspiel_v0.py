@@ -4,6 +4,7 @@ from typing import Any
 
 from duel_core.adapters.aec import TurnEnv
 from duel_core.adapters.batch import BatchEnv
+from duel_core.adapters.options import EVERY_ENV, describer
 from duel_core.adapters.parallel import SimultaneousEnv
 from duel_core.adapters.single import SingleEnv
 from duel_core.adapters.vector import CompiledVectorEnv
@@ -12,19 +13,24 @@ from duel_core.registry import register_envs
 
 __all__ = ["batch_env", "env", "parallel_env"]
 
+takes = describer(OpenSpiel)
 
+
+@takes(*EVERY_ENV)
 def env(game_string: str = "kuhn_poker", **options: Any) -> TurnEnv:
-    """The PettingZoo AEC env of the game that `pyspiel.load_game(game_string)` gives."""
+    """The PettingZoo AEC env: you play both seats, in turn."""
     return TurnEnv(OpenSpiel, game_string=game_string, **options)
 
 
+@takes(*EVERY_ENV)
 def parallel_env(game_string: str = "kuhn_poker", **options: Any) -> SimultaneousEnv:
-    """The PettingZoo Parallel env."""
+    """The PettingZoo Parallel env: you play both seats at once. The action of a seat that waits is ignored."""
     return SimultaneousEnv(OpenSpiel, game_string=game_string, **options)
 
 
+@takes("num_envs", *EVERY_ENV, "autoreset", "starts")
 def batch_env(num_envs: int, game_string: str = "kuhn_poker", **options: Any) -> BatchEnv:
-    """Many games, with both seats driven by the caller."""
+    """Many games at once, in which you play both seats."""
     return BatchEnv(OpenSpiel, num_envs, game_string=game_string, **options)
 
 

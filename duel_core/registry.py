@@ -103,7 +103,12 @@ def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], di
 
 
 def make_game(game: str | Game, /, **options: Any) -> Game:
-    """A game from its name, or from `file.py:Class`, under these rule options."""
+    """Make a game: one set of rules, with its spaces, words and pictures.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        **options: Rule options, such as `floor="crowded"`.
+    """
     if "encoding" in options:
         raise UnknownOptionError("encoding is no rule option: set it as a policy's attribute, or train with --encoding")
     if isinstance(game, Game) and not options:

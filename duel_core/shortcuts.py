@@ -32,27 +32,61 @@ class Shortcuts:
         return as_view(cast("Game", self), view)
 
     def text(self, view: Any) -> str:
+        """A position as text.
+
+        Args:
+            view: A view, or its dict.
+        """
         return self.guide().text(self.as_view(view))
 
     def prompt(self, view: Any, seat: int | str) -> str:
-        """For a language model in this seat: the rules in force, the position, the legal moves, and how to answer."""
+        """What to ask a language model: the rules in force, the position, the legal moves, and how to answer.
+
+        Args:
+            view: A view, or its dict.
+            seat: The model's: 0 or 1, or `"player_0"` or `"player_1"`.
+        """
         seat = whole_number(seat.removeprefix("player_") if isinstance(seat, str) else seat, "seat", 0, 1)
         guide = self.guide()
         return f"{guide.briefing(seat)}\n\n{guide.question(view, seat)}"
 
     def picture(self, view: Any) -> np.ndarray:
+        """A position as a `uint8` array of the shape (height, width, 3).
+
+        Args:
+            view: A view, or its dict.
+        """
         return self.guide().picture(self.as_view(view))
 
     def frames(self, view: Any, before: Any = None, move: int | None = None) -> list[np.ndarray]:
+        """Pictures that show a move step by step. The last is that of `view`.
+
+        Args:
+            view: The position after the move.
+            before: The position before it.
+            move: Its number.
+        """
         return self.guide().frames(self.as_view(view), None if before is None else self.as_view(before), move)
 
     def action_name(self, action: int, encoding: str | None = None) -> str:
+        """An action in words.
+
+        Args:
+            action: Its number.
+            encoding: The one to which it belongs. By default, the game's first.
+        """
         return self.guide().action_name(action, encoding)
 
     def parse_move(self, text: str) -> int:
+        """A move's number in the default encoding.
+
+        Args:
+            text: The move as people type it, or as `action_name` writes it.
+        """
         return self.guide().parse_move(text)
 
     def lessons(self) -> tuple["Lesson", ...]:
+        """The lessons of `duel learn`, as data."""
         return self.guide().lessons
 
     def why_unsolvable(self) -> str | None:

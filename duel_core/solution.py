@@ -70,6 +70,8 @@ class Solver:
 
 
 class Solution(Grader):
+    """A game under perfect play, as `agents.solve` returns it. Its `value` is what `player_0` then expects to earn."""
+
     reward: str = "outcome"
     value: float  # player_0's expected reward
     rung_tables: tuple[np.ndarray, ...]  # the game's, with what the rung `perfect` needs
@@ -150,7 +152,15 @@ class Solution(Grader):
         return values, recode_odds(self.game, states, seats, chances, default, encoding)
 
     def action_values(self, observations: Any, encoding: str | None = None) -> np.ndarray:
-        """[game, action]: `MoveValue.value` for each observation's seat. NaN where that seat may not play it now."""
+        """What each action earns its mover against `perfect`, with perfect play afterwards.
+
+        Args:
+            observations: A row for each game.
+            encoding: That of the observations and the actions. By default, the game's first.
+
+        Returns:
+            An array of the shape (games, actions), with NaN where an observation's seat may not play the action now.
+        """
         states, seats = recall(self.game, observations, encoding)
         known = self.game.encoding(encoding)
         values, moving = np.full((len(states), known.actions), np.nan), states["board"]["movers"] >> seats & 1 == 1
@@ -158,7 +168,16 @@ class Solution(Grader):
         return values
 
     def position(self, view: View | Mapping[str, Any], encoding: str | None = None) -> PositionValue:
-        """The value of an unfinished position, and of every action in it. By default, actions are the game's moves."""
+        """The value of an unfinished position, and of every action in it.
+
+        Args:
+            view: A view, or its dict.
+            encoding: That of the actions. By default, the game's first.
+
+        Returns:
+            The `value` for `player_0`, and each seat's legal `moves`. A move has its `action`, `name` and `value`, and
+                the `probability` with which `perfect` plays it.
+        """
         game, state, known = self.game, self.game.state_of(view), self.game.encoding(encoding)
         moves: list[tuple[MoveValue, ...]] = [(), ()]
         value = 0.0

@@ -20,7 +20,7 @@ VIEW_ENCODING = "view"  # an agent that names this encoding is handed views, and
 
 @dataclass(frozen=True)
 class View:
-    """All that one seat may know."""
+    """All that one seat may know of a game. It is immutable, and a notebook shows it as a board."""
 
     def to_dict(self) -> dict[str, Any]:
         """The view as plain JSON data."""

@@ -22,6 +22,15 @@ MAX_SOLVED_STAGES = 100_000
 
 
 class Mainspring(Game):
+    """Mainspring, a race in which both players program three steps in secret, and the steps then run in turn.
+
+    Args:
+        floor: `"standard"`, the default; `"crowded"`; or a drawing, with its top row first and its rows split by `/`.
+            In it `.` is free, `#` a vise, and `I` and `C` the couriers.
+        winds: The rounds after which the courier that is nearer its bench wins. By default, 12.
+        lead: Who steps first in each round: `"drawn"` at random, the default; or `"alternating"`.
+    """
+
     name = "mainspring"
     version = 0
     functions = Functions(

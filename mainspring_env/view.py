@@ -29,6 +29,18 @@ class Step:
 
 @dataclass(frozen=True)
 class MainspringView(View):
+    """A position of Mainspring, as one seat or a spectator knows it.
+
+    Attributes:
+        couriers: Ivory's square and Coral's, such as `"a2"`.
+        wind: The round, from 1.
+        lead: The seat that steps first in this round.
+        winner: A seat, or None while the game goes on.
+        march: The steps of the last round, as far as they ran.
+        seat: Whose view this is, or None for a spectator's.
+        gears: That seat's own three steps, while they wait for the rival's.
+    """
+
     couriers: tuple[str, ...]  # Ivory's square, and Coral's
     wind: int
     lead: int

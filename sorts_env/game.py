@@ -23,6 +23,15 @@ MAX_SOLVED_DECISIONS = 30_000_000
 
 
 class Sorts(Game):
+    """Sorts, a memory duel in which both players remember every letter that has been turned.
+
+    Args:
+        worths: Each pair's points, for 2 to 16 pairs. By default, 1 to 8.
+        bookkeeping: With `False`, every match keeps the turn, even one of two marked sorts.
+        idle: The rule on turns that reveal nothing. With `"once"`, the default, one may not follow another. With
+            `"never"` it is illegal. With `"ends"`, a second in a row ends the game.
+    """
+
     name = "sorts"
     version = 0
     functions = Functions(

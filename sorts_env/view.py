@@ -21,6 +21,19 @@ _FACES = GONE + ascii_lowercase  # a sort that is not dark, and has no face, is 
 
 @dataclass(frozen=True)
 class SortsView(View):
+    """A position of Sorts. Both seats know the same.
+
+    Attributes:
+        case: A character for each place: `?` is dark, `.` is claimed, and a letter is marked or turned.
+        turned: The place of this turn's first sort, or None.
+        turned_dark: Whether that sort was dark when it was turned.
+        claimed: The letters that have been claimed.
+        sticks: Each seat's points.
+        mover: The seat that is to move, or None once the game is over.
+        after_idle: Whether the last turn was idle.
+        winner: A seat, `"shared"`, or None while the game goes on.
+    """
+
     case: str  # a character a place: `?` is dark, `.` is claimed, and a letter is marked or turned
     turned: int | None  # the place of this turn's first sort
     turned_dark: bool  # whether it was dark when turned

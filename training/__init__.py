@@ -8,6 +8,7 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from duel_core import Game, InputError
+from duel_core.adapters.options import ONE_SEAT, describer
 
 if TYPE_CHECKING:
     from training.algorithms.protocol import Algorithm
@@ -59,16 +60,27 @@ def require_extra() -> None:
         )
 
 
+_OPTIONS = ("game", "num_envs", *ONE_SEAT, "seed", "starts", "threads")
+
+
+@describer(None)(*_OPTIONS)
 def vec_env(game: "str | Game", num_envs: int = 1, **options: Any) -> "DuelVecEnv":
-    """A native SB3 VecEnv: one seat of many games, against `opponent`. Options as for `make_vec`, and `seed`."""
+    """A native SB3 `VecEnv`: one seat of many games, against an opponent."""
     require_extra()
     from training.sb3.vec import DuelVecEnv
 
     return DuelVecEnv(game, num_envs, **options)
 
 
+@describer(
+    None,
+    opponent='`"self"`, the default, which is the model as it is now; `"past"`, its frozen copies; any other agent; or '
+    "a dict from those to weights.",
+    past_selves="How many frozen copies there are, by default 4.",
+    freeze_every="The steps after which the oldest copy is replaced, by default 500,000.",
+)(*_OPTIONS, "past_selves", "freeze_every")
 def self_play_env(game: "str | Game", num_envs: int = 1, **options: Any) -> "SelfPlayVecEnv":
-    """Like `vec_env`, against the model that is given to its `play_as`."""
+    """An SB3 `VecEnv` in which a model plays itself. Give it the model with `env.play_as(model)`."""
     require_extra()
     from training.sb3.self_play import SelfPlayVecEnv
 
@@ -82,3 +94,7 @@ def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return importlib.import_module(f"training.{name}")
     return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

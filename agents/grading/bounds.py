@@ -96,7 +96,17 @@ def of(
     game: str | Game, agent: Any, *, seed: int = 0, games: int = GAMES, exploiter: str = FITTED, work: int = QUICK_WORK,
     **options: Any,
 ) -> Bounds:  # fmt: skip
-    """An agent's bounds alone. `work` limits the search against a mixture, and the rest are as in `evaluate`."""
+    """Bound any agent's exploitability, without the matches against the rungs.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        agent: Anything that `agents.load` takes.
+        seed: The seed of an exploiter's games.
+        games: Scales an exploiter's effort, as in `evaluate`.
+        exploiter: `"fitted"` or `"trained"`, as in `evaluate`.
+        work: The most steps of the search against a mixture.
+        **options: Rule options, such as `floor="crowded"`.
+    """
     game, games, seed = make_game(game, **options), match.even_count(games), inputs.whole_number(seed, "seed", 0)
     player, work = load(game, agent), inputs.whole_number(work, "work", 0)
     exploiter, duel = check_exploiter(exploiter, player), None

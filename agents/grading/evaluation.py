@@ -79,10 +79,22 @@ def evaluate(
     exact: bool = True, mistakes: int = MISTAKES, batch_size: int = match.BATCH, progress: bool = True,
     rungs: Sequence[str] | str | None = None, exploiter: str = bounds.FITTED, **options: Any,
 ) -> Report:  # fmt: skip
-    """Play `games` against each of the `rungs`, and grade the agent against perfect play unless `exact` is false.
+    """Play an agent against each rung, and compute its exploitability and its costliest mistakes.
 
-    `agent` is anything that `load` takes. If it cannot be graded exactly, an `exploiter` that is "fitted" or "trained"
-    bounds its exploitability. Other keywords are rule options.
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        agent: Anything that `agents.load` takes.
+        games: The games against each rung, half of them in each seat.
+        seed: The seed of the deals and of every sampled choice.
+        greedy: Whether it plays its likeliest action, or samples. By default it does as its file asks, or else samples.
+        exact: With False it only plays the matches, with no exact grading and no fitted exploiter.
+        mistakes: How many of its costliest mistakes to list.
+        batch_size: How many games are played at once. It changes no result.
+        progress: Whether to show progress.
+        rungs: The names of the rungs to play. By default, all.
+        exploiter: What bounds an agent that cannot be graded exactly. `"fitted"` responds to a model of its moves;
+            `"trained"` also trains a network against it, and needs no solution.
+        **options: Rule options, such as `floor="crowded"`.
     """
     game = make_game(game, **options)
     games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
@@ -153,7 +165,20 @@ def ladder(
     exact: bool = True, progress: bool = True, rungs: Sequence[str] | str | None = None,
     exploiter: str = bounds.FITTED, **options: Any,
 ) -> Ladder:  # fmt: skip
-    """Play `games` between every two of the `rungs` and these agents."""
+    """Play every two of the rungs and some agents against each other, and grade each.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        *agents: Each is anything that `agents.load` takes.
+        games: The games of each pair, half of them in each seat.
+        seed: The seed of the deals and of every sampled choice.
+        greedy: Whether the agents play their likeliest actions, or sample. By default each does as its file asks.
+        exact: With False it only plays the matches, with no exact grading and no fitted exploiter.
+        progress: Whether to show progress.
+        rungs: The names of the rungs that take part. By default, all.
+        exploiter: `"fitted"` or `"trained"`, as in `evaluate`.
+        **options: Rule options, such as `floor="crowded"`.
+    """
     game = make_game(game, **options)
     games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
     guests = [load(game, agent, greedy=greedy) for agent in agents]

@@ -51,7 +51,19 @@ class Grade:
 
 
 def solve(game: str | Game, /, *, reward: str = "outcome", **options: Any) -> Solution:
-    """The game under perfect play: its `value`, and every move's value in any `position(view)`."""
+    """Solve a game, or read its solution from the cache.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        reward: `"outcome"`, or in Sorts `"margin"`.
+        **options: Rule options, such as `floor="crowded"`.
+
+    Returns:
+        The game under perfect play: its `value`, and each move's value in any `position(view)`.
+
+    Raises:
+        InputError: The game is too large to solve.
+    """
     return make_game(game, **options).solve(reward)
 
 
@@ -234,7 +246,16 @@ def bounds(grader: Grader, agent: Agent, work: int = WORK, ask: Ask | None = Non
 
 
 def exploitability(game: str | Game, agent: Any, **options: Any) -> float | None:
-    """What a best response earns against the agent, or None where that cannot be exact."""
+    """What a best response earns against an agent, averaged over both seats. It plays no games.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        agent: Anything that `agents.load` takes.
+        **options: Rule options, such as `floor="crowded"`.
+
+    Returns:
+        The exact figure, or None for an agent that cannot be graded exactly.
+    """
     game = make_game(game, **options)
     agent = load(game, agent)
     if game.why_ungradable() or why_not_exact(grader := game.grader(), agent) or why_not_searched(grader, agent):
@@ -298,9 +319,15 @@ def mistake(solution: Solution, decision: int, played: np.ndarray, cost: float, 
 
 
 def best_response(game: str | Game, agent: Any, /, *, progress: bool = True, **options: Any) -> Agent:
-    """The agent that earns most against this one: its exploitability, on average.
+    """The agent that earns most against another. On average it earns the other's exploitability.
 
     Against a mixture in one of the duels, it has memory, and is the best that a search of limited work finds.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        agent: Anything that `agents.load` takes, and that can be graded exactly.
+        progress: Whether to show progress.
+        **options: Rule options, such as `floor="crowded"`.
     """
     game = make_game(game, **options)
     solution, target = game.solve(), load(game, agent)

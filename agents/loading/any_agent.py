@@ -30,15 +30,23 @@ def load(
     game: str | Game, agent: Any, /, *, greedy: bool | None = None, force: bool = False, trust: bool = False,
     normaliser: str | Path | None = None, encoding: str | None = None, **options: Any,
 ) -> Agent:  # fmt: skip
-    """An agent for this game, under these rule options.
+    """Make an `Agent` from anything that plays.
 
-    `agent` is a rung's name, `"champion"`, a run's folder, an exported agent, an SB3 zip, `module:attribute`,
-    `file.py:attribute`, a live SB3 model, an OpenSpiel policy, a policy, an agent, or a dict from those to their
-    weights in a mixture.
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        agent: A rung's name, `"champion"`, a run's folder, an exported agent, an SB3 zip, `"module:attribute"` or
+            `"file.py:attribute"`; a policy, a live SB3 model, an OpenSpiel policy or an `Agent`; or a dict from any of
+            those to their weights in a mixture.
+        greedy: Whether it plays its likeliest action, or samples. By default it does as its file asks, or else samples.
+        force: Play a checkpoint that was made for other rules, if its shapes fit.
+        trust: Allow unpickling, which runs code from the file. A zip with a custom policy needs it, as does
+            `normaliser`.
+        normaliser: The file of the `VecNormalize` behind which an SB3 model was trained.
+        encoding: The encoding in which you will call it. By default, its own.
+        **options: Rule options, such as `floor="crowded"`.
 
-    `encoding` is the one in which you speak to it. `greedy` overrides what its file asks for. `force`
-    plays one that was trained under other rules. `trust` allows a checkpoint that is not a plain MLP to be unpickled,
-    and likewise `normaliser`, the file of the `VecNormalize` behind which an SB3 model was trained.
+    Raises:
+        InputError: It cannot be loaded, or would not play as it was trained to.
     """
     game = make_game(game, **options)
     statistics = None if normaliser is None else checkpoint.read_normaliser(normaliser, trust)
@@ -68,9 +76,14 @@ def _greedy(game: Game, agent: Agent, greedy: bool) -> Agent:
 def export(
     game: str | Game, agent: Any, path: str | Path, /, *, origin: Mapping[str, Any] | None = None, **options: Any
 ) -> None:
-    """Write an MLP, a best response or a mixture, given as anything that `load` takes, as one exported agent.
+    """Write an agent as one safetensors file, which loads without PyTorch and runs no code.
 
-    `origin` is kept in its metadata.
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        agent: A plain MLP, a best response, or a mixture of those and rungs, in any form that `agents.load` takes.
+        path: The file to write.
+        origin: Any JSON data to keep in the file's metadata.
+        **options: Rule options, such as `floor="crowded"`.
     """
     game = make_game(game, **options)
     exported.write(game, load(game, agent), path, origin)

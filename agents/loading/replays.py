@@ -16,7 +16,14 @@ _Seat = Annotated[int, Meta(ge=0, le=1)]
 
 
 def load_replay(path: str | Path) -> Replay:
-    """The replay in a file that `Replay.save` wrote. Raises `InputError`, naming any move at fault."""
+    """Read a saved game, and play it through to check it.
+
+    Args:
+        path: A file that `Replay.save` or `duel play --save` wrote.
+
+    Raises:
+        InputError: The file is no replay, or one of its moves breaks the rules.
+    """
     data = inputs.read_json(path)
     try:
         return from_dict(data)

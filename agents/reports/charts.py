@@ -209,7 +209,12 @@ def heatmap_format(path: str | Path) -> str:
 
 
 def write_heatmap(ladder: Ladder, path: str | Path) -> None:
-    """Draw each row's score against each column, as a PNG, an SVG or a PDF, by the path's ending."""
+    """Draw each agent's score against each other agent.
+
+    Args:
+        ladder: What `agents.ladder` returned.
+        path: The file to write, which ends in `.png`, `.svg` or `.pdf`.
+    """
     kind = heatmap_format(path)
     with files.atomic(path) as file:
         draw_heatmap(ladder, file, kind)

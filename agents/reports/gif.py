@@ -23,7 +23,13 @@ _FIRST_HOLD, _LAST_HOLD = 2, 4  # in frames
 
 
 def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
-    """Write a looping GIF with a frame for each flip or step. `pace` is the seconds for which a frame shows."""
+    """Write a game as a looping GIF, with a captioned frame for each flip or step.
+
+    Args:
+        replay: The game.
+        path: The file to write.
+        pace: The seconds for which a frame shows.
+    """
     if not isinstance(pace, int | float) or not 0.02 <= pace <= 60:
         raise InputError(f"pace must be from 0.02 to 60 seconds, not {inputs.shown(pace)}")
     if Path(path).suffix.lower() not in (".gif", ""):

@@ -55,9 +55,13 @@ def rung_exploitabilities(report: Report, game: Game) -> dict[str, float]:
 
 
 def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> None:
-    """Write a report as an HTML file that needs nothing else.
+    """Write a report as one HTML file, with its charts, its mistakes and a game to step through.
 
-    `curves` are the rows of a training run: `steps`, `seconds`, `score/<rung>` and, where known, `exploitability`.
+    Args:
+        report: What `agents.evaluate` returned.
+        path: The file to write.
+        curves: For learning curves, a dict for each measurement, with `steps` and any of `seconds`, `score/<rung>` and
+            `exploitability`.
     """
     game = game_of(report)
     gaps = rung_exploitabilities(report, game)

@@ -33,7 +33,22 @@ Manner = Literal["sampled", "greedy", "deterministic", "scripted"]
 
 @dataclass(frozen=True)
 class Result:
-    """A match against the rival `name`. A score is (wins + shared / 2) / games or, with `stakes`, the mean payoff."""
+    """A match against one rival. A score is (wins + shared / 2) / games or, in a game with stakes, the mean payoff.
+
+    Attributes:
+        name: The rival's.
+        wins: Games won.
+        losses: Games lost.
+        shared: Games tied.
+        score: The score in these games.
+        interval: Its 95% interval.
+        exact: The expected score, computed without sampling, or None.
+        seat_scores: The score as `player_0`, and as `player_1`.
+        points: The mean points, own first, in a game that has points.
+        illegal_moves: Moves that were replaced by a random legal one.
+        unreadable_moves: A text player's replies that gave no move.
+        stakes: The largest payoff, in a game that has stakes.
+    """
 
     name: str
     wins: int
@@ -92,7 +107,14 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Bounds:
-    """Exploitability lies between `low` and `high`, which are equal where it is exact."""
+    """What is known of an agent's exploitability.
+
+    Attributes:
+        low: It is at least this.
+        high: It is at most this. The two are equal where it is exact.
+        confidence: With which they hold. It is 1 where nothing was sampled.
+        method: How they were found, in words.
+    """
 
     low: float
     high: float
@@ -110,6 +132,19 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Mistake:
+    """A decision at which an agent gives value away.
+
+    Attributes:
+        view: The position, as a view's dict.
+        board: The same as text.
+        seat: The agent's.
+        played: The agent's probabilities, by the moves' names.
+        best: Those of `perfect`.
+        cost: The expected payoff that is given away, each time.
+        frequency: How many times a game it comes up, against the agent's best response or exploiter.
+        sampled: Whether `played`, `cost` and `frequency` were counted in games, and not computed.
+    """
+
     view: dict[str, Any]
     board: str  # the view as text
     seat: int
@@ -122,6 +157,30 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Report:
+    """How well one agent plays. It prints as a table, and a notebook shows its charts and boards too.
+
+    Attributes:
+        game: The game's name.
+        version: The env's version.
+        options: The rule options, in full.
+        agent: The agent's name.
+        play: `"sampled"`, `"greedy"`, `"deterministic"` (a policy that declares it) or `"scripted"` (a rung).
+        verified: False unless a checkpoint shows that it was made for these rules and their observations.
+        seed: The evaluation's.
+        games: How many were played against each rung.
+        rungs: A `Result` for each rung, weakest first.
+        illegal_moves: Their total over the rungs.
+        highest_beaten: The highest rung against which the whole interval lies above an even score, or None.
+        exploitability: The exact figure, or None.
+        loss_to_perfect: Where that is None, an estimate of a lower bound on it, with `value` and `interval`.
+        mistakes: Its costliest decisions, by cost times frequency.
+        not_exact: Why `exploitability` is None.
+        replays: A game that it `"won"`, `"lost"` and `"shared"`, each against the highest rung that gave one. They are
+            not part of the JSON.
+        bounds: On exploitability, wherever the game can be graded or an exploiter was trained.
+        unreadable_moves: Their total over the rungs.
+    """
+
     game: str
     version: int  # the env's
     options: dict[str, Any]
@@ -147,6 +206,7 @@ class Report:
         return self.rungs[0].scale
 
     def to_dict(self) -> dict[str, Any]:
+        """The report as plain JSON data, without its replays."""
         data = _plain(replace(self, replays={}))
         del data["replays"]
         for rung in data["rungs"]:
@@ -157,7 +217,11 @@ class Report:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Report":
-        """The inverse of `to_dict`, for a report of this or any earlier format."""
+        """Read a report back.
+
+        Args:
+            data: What `to_dict` gave, in this or any earlier release.
+        """
         stored.format_version(inputs.fields(data, "a report", ("format",)), "the report", FORMAT)
         for rung in inputs.items(data.get("rungs", ()), "rungs"):
             inputs.fields(rung, "a result", [part.name for part in fields(Result) if part.default is MISSING])
@@ -195,6 +259,20 @@ class Report:
 
 @dataclass(frozen=True)
 class LadderRow:
+    """One agent of a ladder.
+
+    Attributes:
+        name: The agent's.
+        play: As in a `Report`.
+        verified: Likewise.
+        mean_score: Over its rivals: exact scores where there are any, and sampled ones elsewhere.
+        exploitability: The exact figure, or None.
+        loss_to_perfect: As in a `Report`.
+        results: A `Result` against each of the ladder's agents, and None against itself.
+        bounds: On its exploitability.
+        nash: Its weight in an equilibrium of the table: a mix of the agents that none of them beats.
+    """
+
     name: str
     play: Manner
     verified: bool
@@ -213,6 +291,17 @@ class LadderRow:
 
 @dataclass(frozen=True)
 class Ladder:
+    """Everyone against everyone. It prints as a table, and a notebook shows its heat map too.
+
+    Attributes:
+        game: The game's name.
+        version: The env's version.
+        options: The rule options, in full.
+        seed: The ladder's.
+        games: How many each pair played.
+        agents: A `LadderRow` for each rung, weakest first, and then for each agent.
+    """
+
     game: str
     version: int
     options: dict[str, Any]
@@ -225,6 +314,7 @@ class Ladder:
         return next(result for result in self.agents[0].results if result).scale
 
     def to_dict(self) -> dict[str, Any]:
+        """The ladder as plain JSON data."""
         return _plain(self)
 
     def to_frame(self) -> "pandas.DataFrame":

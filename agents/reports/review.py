@@ -11,6 +11,18 @@ from duel_core.solution import TIE
 
 @dataclass(frozen=True)
 class Turn:
+    """One move of a replay.
+
+    Attributes:
+        seat: Who made it.
+        move: Its number.
+        name: Its name, as people type it.
+        before: The spectator's view before it.
+        after: And after it.
+        cost: The expected reward that it gave away against `perfect`, or None if the game was not solved.
+        best: The names of the moves that cost nothing.
+    """
+
     seat: int
     move: int
     name: str  # the move's
@@ -21,7 +33,12 @@ class Turn:
 
 
 def review(replay: Replay, *, costs: bool = True) -> list[Turn]:
-    """A `Turn` for each move. It has a cost unless the game is too large to solve, or `costs` is false."""
+    """List a game's moves, with what each one cost.
+
+    Args:
+        replay: The game.
+        costs: With False the game is not solved, and no move has a cost. Nor has any in a game too large to solve.
+    """
     game, views = replay.game, replay.views()
     verdicts: list[tuple[float | None, tuple[str, ...]]] = [(None, ())] * len(replay.moves)
     if costs and replay.moves and game.why_unsolvable() is None:

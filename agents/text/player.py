@@ -29,11 +29,16 @@ class Exchange(NamedTuple):
 
 
 class TextPlayer:
-    """A language model as an agent, for any game. `ask` takes a list of prompts, and returns a reply to each.
+    """A language model as an agent, for any game.
 
-    It returns None for a reply that was cut short, gets at most `batch_size` prompts at once, and is called again up
-    to `retries` times if it raises. Each exchange is added to the file `log`; with `resume`, the replies that are there
-    under this `name` are used before any is asked for. A model that is `deterministic` is asked each prompt only once.
+    Args:
+        ask: A function from a list of prompts to a reply for each, or None for one that was cut short.
+        name: Its name in reports and in the log.
+        log: A JSON Lines file, to which each prompt and reply is added.
+        resume: Use the log's replies under this `name`, each once, before asking for any.
+        deterministic: The model always gives a prompt the same reply, so each prompt is asked once.
+        batch_size: The most prompts in one call of `ask`.
+        retries: How often a call that raises is tried again, after waits of 1 s, 4 s and so on.
     """
 
     def __init__(

@@ -15,7 +15,10 @@ def web(
         typer.Argument(metavar="[AGENT]...", help=f"{AGENT_HELP} Each is offered for the games that it fits."),
     ] = None,
     port: Annotated[
-        int | None, typer.Option(metavar="N", min=0, max=65535, show_default="8642, or else any free port")
+        int | None,
+        typer.Option(
+            metavar="N", min=0, max=65535, show_default="8642, or else any free port", help="The port to serve on."
+        ),
     ] = None,
     open_page: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in your browser.")] = True,
     game_name: Annotated[

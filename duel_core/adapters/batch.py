@@ -19,7 +19,16 @@ from duel_core.view import View
 
 
 class BatchStep(NamedTuple):
-    """Every field but `terminated` is indexed by seat first, then by game."""
+    """What a batch env returns. Every field but `terminated` is indexed by seat first, then by game.
+
+    Attributes:
+        observations: An array for each seat.
+        masks: The legal actions. A seat that waits is allowed action 0.
+        to_move: Whose actions the next step will play.
+        rewards: What the step paid.
+        terminated: The games that the step ended.
+        illegal: Whose action was illegal.
+    """
 
     observations: tuple[np.ndarray, ...]
     masks: tuple[np.ndarray, ...]
@@ -30,7 +39,7 @@ class BatchStep(NamedTuple):
 
 
 class BatchEnv:
-    """With `autoreset`, a game that ends is dealt again in the same step. Without it, it stays finished."""
+    """Many games, with both seats driven by the caller. `batch_env` makes one."""
 
     def __init__(
         self,
@@ -52,12 +61,22 @@ class BatchEnv:
         self.action_spaces = tuple(spaces.Discrete(encoding.actions) for encoding in engine.encodings)
 
     def reset(self, *, seed: rng.Seed = None, options: dict[str, Any] | None = None) -> BatchStep:
+        """Deal every game anew.
+
+        Args:
+            seed: One seed for the batch, or a list with one for each game.
+            options: `{"view": view}` starts each game from that position, and draws afresh what it does not show.
+        """
         out = self._engine.outputs()
         self._engine.reset(seed, options, out)
         return self._shown(out)
 
     def step(self, actions: Any) -> BatchStep:
-        """Play `actions[seat][game]`. A waiting seat's action is ignored, but must be in its action space."""
+        """Play a move for each seat that is to move, in every game.
+
+        Args:
+            actions: Indexed by seat, then by game. A waiting seat's action is ignored, but must be in its action space.
+        """
         engine = self._engine
         check_reset(engine.ready)
         if not (isinstance(actions, list | tuple) or getattr(actions, "ndim", 0) == 2) or len(actions) != 2:
@@ -77,7 +96,12 @@ class BatchEnv:
         return BatchStep(out.observations, masks, to_move, out.rewards.T, out.ended, out.illegal.T)
 
     def view(self, index: int, agent: str | int | None = None) -> View:
-        """All that an agent may know of one game; with no agent, all that a spectator may."""
+        """All that a seat may know of one game.
+
+        Args:
+            index: The game's.
+            agent: 0 or 1, or `"player_0"` or `"player_1"`. With None, it is a spectator's view.
+        """
         return self._engine.view(index, None if agent is None else seat_of(agent))
 
     def render(self, index: int = 0) -> Any:

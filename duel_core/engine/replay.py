@@ -20,6 +20,17 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Replay:
+    """A finished game, with its secrets. A notebook shows it board by board.
+
+    Attributes:
+        game: Its rules.
+        start: The view in which it began, or None for the opening.
+        secrets: The deal or the leads, as `reset`'s options take them.
+        moves: Each move's seat and number, in order.
+        players: A name for each seat.
+        forfeit: The seat whose illegal action ended the game, or None.
+    """
+
     game: Game
     start: View | None  # None for the opening
     secrets: Any  # the value of `reset`'s option `game.secret_option`
@@ -68,7 +79,7 @@ class Replay:
         return np.concatenate(states, dtype=game.state_dtype)
 
     def views(self) -> list[View]:
-        """The spectator's view of each of `states`."""
+        """The spectator's view at the start, after each move, and after a forfeit."""
         states = self.states()
         return [view_of(self.game, states, index, None) for index in range(len(states))]
 
@@ -95,7 +106,11 @@ class Replay:
         }
 
     def save(self, path: str | Path) -> None:
-        """Write the replay as JSON, with a line for each move. It replaces any file that is there."""
+        """Write the replay as JSON, with a line for each move.
+
+        Args:
+            path: The file to write. One that exists is replaced.
+        """
         data = self.to_dict()
         moves = ",".join(f"\n    {json.dumps(move)}" for move in data.pop("moves"))
         head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in data.items())

@@ -37,7 +37,11 @@ class KnownView(View):
 
 
 class OpenSpiel(Game):
-    """Any small two-player zero-sum game of OpenSpiel's. `game_string` is what `pyspiel.load_game` takes."""
+    """A small two-player, zero-sum game of OpenSpiel's, played from its tree.
+
+    Args:
+        game_string: What `pyspiel.load_game` takes, such as `"liars_dice(dice_sides=4)"`.
+    """
 
     name, version, secret_option = "openspiel", 0, "chance"
     functions, state_dtype, rungs = rules.FUNCTIONS, STATE, rules.RUNGS

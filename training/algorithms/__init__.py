@@ -23,7 +23,11 @@ _NAMED: dict[str, type[Algorithm]] = {}  # the user's own, by reference, in the 
 
 
 def find(algorithm: Any) -> type[Algorithm]:
-    """The class of a built-in name, of `file.py:Class` or `module:Class`, or the class itself."""
+    """An algorithm's class.
+
+    Args:
+        algorithm: A built-in name, `"file.py:Class"`, `"module:Class"`, or the class itself.
+    """
     if not isinstance(algorithm, str):
         kind = _checked(algorithm, inputs.shown(algorithm))
     elif user_code.is_reference(algorithm := algorithm.strip()):

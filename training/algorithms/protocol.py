@@ -9,7 +9,14 @@ from training.recipe import Recipe
 
 
 class Algorithm(ABC):
-    """A way to learn a game. The trainer supplies the rest: settings, the folder, resuming, grading and the report."""
+    """A way to learn a game, in any framework. The trainer supplies settings, the folder, resuming, grading and the
+    report.
+
+    Args:
+        game: The game to learn.
+        settings: An instance of the class's `Settings`.
+        seed: Draw on it for all chance. It follows from `settings.seed`, and is new when a run is resumed.
+    """
 
     Settings: ClassVar[Any] = Recipe  # extend it, as a frozen dataclass, with settings of your own
     # Settings that differ from those, by the game's name. A subclass's are laid over its base's.

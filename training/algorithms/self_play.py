@@ -26,7 +26,15 @@ _SORTS = {"shared_values": True, "gae_lambda": 0.4, "balance": 0.3}
 
 
 class SelfPlay(Learner):
-    """Rollouts, the critic, the optimisers and checkpoints come with it. Override `loss`, and perhaps `targets`."""
+    """The base of an algorithm that is a loss. Override `loss`, and perhaps `targets` and `after_update`.
+
+    Rollouts, the critic, the optimisers and checkpoints come with it. A subclass that overrides nothing is PPO.
+
+    Args:
+        game: The game to learn.
+        settings: An instance of the class's `Settings`.
+        seed: The source of all its chance.
+    """
 
     @dataclass(frozen=True)
     class Settings(Learner.Settings):

@@ -223,4 +223,9 @@ class StoredRun:
 
 
 def read_run(folder: str | Path) -> StoredRun:
+    """Open a run without changing it.
+
+    Args:
+        folder: Where it was trained.
+    """
     return StoredRun(Path(folder).expanduser())

@@ -46,10 +46,21 @@ def train(
     report: bool = True,
     **settings: Any,
 ) -> Any:
-    """Train in the folder `out`, and return the best agent's `Report`, or None without `report`.
+    """Train an agent, as `duel train` does.
 
-    `algorithm` is `magnet` unless given, or a resumed run's own. `callback` gets each row that is logged, and stops the
-    run by returning False. Other keywords are settings.
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        out: The run's folder. By default, a new one under `runs/`.
+        algorithm: A built-in name, `"file.py:Class"` or a class. By default `"magnet"`, or a resumed run's own.
+        resume: Go on with the run that `out` holds.
+        options: Rule options, as a dict.
+        progress: Whether to show progress.
+        callback: It is called with each row that is logged, and stops the run by returning False.
+        report: With False, the best agent is not evaluated at the end.
+        **settings: The algorithm's, such as `steps`, `minutes`, `seed` and `learning_rate`.
+
+    Returns:
+        The best agent's `Report`, or None without `report`.
     """
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function that takes a logged row, not {inputs.shown(callback)}")

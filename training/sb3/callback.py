@@ -26,10 +26,17 @@ def can_grade(game: Game, agent: Agent) -> bool:
 
 
 class LadderCallback(BaseCallback):
-    """Logs ladder scores every `every` steps and exploitability every `exact_every`, and both at the end.
+    """An SB3 callback that grades the model as it learns, and at the end.
 
-    The figures go to the model's logger under `ladder/`, and to `history`. `exact_every=None` turns exploitability
-    off. Other keywords are rule options.
+    The figures go to the model's logger under `ladder/`, and to the callback's `history`.
+
+    Args:
+        game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
+        every: The steps between matches against the rungs.
+        exact_every: The steps between gradings of exploitability, or None for none.
+        games: The games against each rung.
+        greedy: Whether the model plays its likeliest action, or samples.
+        **options: Rule options, such as `floor="crowded"`.
     """
 
     def __init__(
