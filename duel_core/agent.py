@@ -242,6 +242,10 @@ def rung_tables(game: Game, agents: Iterable[Agent]) -> tuple[np.ndarray, ...]:
     return game.rung_tables
 
 
+def _made_for(game: Game, encoding: str | None) -> tuple[str, dict[str, Any]]:
+    return type(game).__name__, game.terms(encoding)
+
+
 def as_agent(game: Game, source: Any) -> Agent:
     """An agent for this game, in its own encoding, from a rung's name, a policy or an agent."""
     if isinstance(source, str):
@@ -267,7 +271,7 @@ def as_agent(game: Game, source: Any) -> Agent:
         )
     if agent.policy is None:
         return as_agent(game, agent.name)
-    if agent.game is not None and str(agent.game) != str(game):
+    if agent.game is not None and _made_for(agent.game, agent.encoding) != _made_for(game, agent.encoding):
         raise InputError(f"agent {agent.name} was loaded for {agent.game}, not for {game}")
     game.encoding(agent.encoding)
     if getattr(agent.policy, "memory", False) is True and not agent.stateful:

@@ -18,6 +18,7 @@ class Chance(ABC):
     kind: ClassVar["type[Game]"]
     simultaneous: ClassVar[bool] = False  # both seats always move at once, with any action, and then see both moves
     recalled: ClassVar[str | None] = None  # the encoding of what a seat remembers, unless that is the one it observes
+    occasional: ClassVar[tuple[str, ...]] = ()  # the options that only some of the game's forms have
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -30,6 +31,10 @@ class Chance(ABC):
 
     def __init__(self, game: Any) -> None:
         self.game = game
+
+    def parameters(self) -> dict[str, Any]:
+        """The rule options for OpenSpiel, which wants each always of one type. Occasional ones are text."""
+        return self.game.options
 
     @abstractmethod
     def names(self) -> Sequence[str]:

@@ -96,6 +96,24 @@ class Game(Shortcuts, ABC):
         """
         raise InputError(f"{self.name} has no random positions")
 
+    def terms(self, encoding: str | None) -> dict[str, Any]:
+        """What two games must share for an agent in this encoding to play in both. Its keys are rule options."""
+        return self.options
+
+    def to_learn(self, encoding: str | None) -> Encoding:
+        """`encoding`, for a training run. Raises `InputError` if these rules are kept for grading."""
+        return self.encoding(encoding)
+
+    # Only a game in which `deal` also draws something public needs these two.
+
+    def redeal(self, states: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        """States that were dealt from the result of `fix_secrets`, with its secrets put back."""
+        return fixed
+
+    def drawn_start(self, state: np.ndarray) -> View | None:
+        """The spectator's view in which a game began that was dealt from the opening, if `secrets` do not fix it."""
+        return None
+
     # The rest is the same for every game.
 
     @property

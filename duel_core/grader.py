@@ -6,8 +6,8 @@ Returns are in the game's own units, averaged over both seats.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ Strategy = np.ndarray
 class Grader(ABC):
     game: "Game"
     encoding: Encoding  # the one whose observations can be enumerated
+    alike: tuple[str, ...] = ()  # any more with the same actions, whose observation a decision also fixes
     decisions: int
     blends = False  # whether it has `blend`
 
@@ -84,3 +85,13 @@ class Grader(ABC):
         Those that it cannot meet, against any rival, may be left out.
         """
         yield np.arange(self.decisions)
+
+
+class Variants(NamedTuple):
+    """Fixed samples of the rules that a game draws in public for each deal, by name. Each is graded by itself."""
+
+    own: Sequence[str]  # of those that it draws
+    total: int  # how many it draws from
+    training: Sequence[str]  # `own`, unless those are the held-out ones
+    held_out: Sequence[str]  # on which no agent is trained
+    grader: Callable[[str], Grader]

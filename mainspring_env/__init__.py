@@ -5,6 +5,7 @@ from mainspring_env import mainspring_v0
 from mainspring_env.game import Mainspring
 from mainspring_env.view import MainspringView
 
-register(Mainspring, "mainspring_env.mainspring_v0", presets={"mainspring-crowded": {"floor": "crowded"}})
+_PRESETS = {"mainspring-crowded": {"floor": "crowded"}, "mainspring-drawn": {"floor": "drawn"}}
+register(Mainspring, "mainspring_env.mainspring_v0", presets=_PRESETS)
 
 __all__ = ["Mainspring", "MainspringView", "mainspring_v0"]

@@ -1,26 +1,40 @@
-"""Mainspring as a tree: chance names the lead as each wind begins."""
+"""Mainspring as a tree: chance names the lead as each wind begins and, with the first lead, a drawn floor."""
+
+from typing import Any
 
 from duel_core.chance import Chance
 from duel_core.compiled.jit import Record
 from mainspring_env.floor import HOUSES
 from mainspring_env.game import Mainspring
+from mainspring_env.rules import NONE
 
 
 class MainspringChance(Chance):
     kind = Mainspring
     simultaneous = True
     recalled = "history"
+    occasional = ("floors",)
     game: Mainspring
 
+    def parameters(self) -> dict[str, Any]:
+        options = self.game.options
+        return options | {"floors": f"first {count}"} if isinstance(count := options.get("floors"), int) else options
+
     def names(self) -> list[str]:
-        return [f"{house} leads" for house in HOUSES]
+        floors = [f"floor {drawing}, " for drawing in self.game.floors.drawings] * self.game.drawn
+        return [f"{floor}{house} leads" for floor in ("", *floors) for house in HOUSES]
 
     def odds(self, board: Record, move: int | None) -> list[tuple[int, float]]:
-        return [((int(board["wind"]) - 1) % 2, 1.0)] if self.game.alternating else [(0, 0.5), (1, 0.5)]
+        leads = [(int(board["wind"]) - 1) % 2] if self.game.alternating else [0, 1]
+        floors = range(len(self.game.floors)) if board["floor"] == NONE else [NONE]
+        return [(2 * (floor + 1) + lead, 1 / (len(floors) * len(leads))) for floor in floors for lead in leads]
 
     def settle(self, state: Record, move: int | None, outcome: int) -> None:
-        state["board"]["lead"] = outcome
-        state["leads"] = -outcome  # every bit, so that this lead stays on show until the next is named
+        board, floor, lead = state["board"], outcome // 2 - 1, outcome % 2
+        if floor != NONE:
+            board["floor"], board["couriers"] = floor, self.game.floors.starts[floor]
+        board["lead"] = lead
+        state["leads"] = -lead  # every bit, so that this lead stays on show until the next is named
 
     def guesses(self, board: Record, later: Record, encoding: str) -> list[tuple[int, ...]]:
         return [tuple(later["ran"].tolist())]

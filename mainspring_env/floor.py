@@ -1,7 +1,6 @@
 """Floors: reading a drawing, naming squares, and distances. Squares are numbered row by row from the top left."""
 
 import re
-from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_lowercase
@@ -30,6 +29,33 @@ def _unlabelled(drawing: str) -> str:
     if [found[1] for found in labelled] != [str(row) for row in range(len(lines), 0, -1)]:
         raise InputError("a floor is drawn top row first, so its row numbers must count down to 1")
     return "/".join(found[2] for found in labelled)
+
+
+def ahead_of(vises: np.ndarray, width: int) -> np.ndarray:
+    """[floor, square, gear]: the next square that way, or the same square if a wall or a vise is there."""
+    squares = np.arange(vises.shape[1], dtype=np.int16)[:, None]
+    rows, columns = squares // width + np.array([-1, 1, 0, 0]), squares % width + np.array([0, 0, -1, 1])
+    inside = (rows >= 0) & (rows < len(squares) // width) & (columns >= 0) & (columns < width)
+    targets = np.where(inside, rows * width + columns, squares).astype(np.int16)
+    return np.where(vises[:, targets], squares, targets)
+
+
+def distances_to(ahead: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """[floor, square]: the steps to the nearest of the free squares that are marked as `goals`."""
+    cells = (ahead + np.arange(0, ahead[..., 0].size, ahead.shape[1])[:, None, None]).reshape(-1, 4)
+    distances, steps = np.full(len(cells), CUT_OFF, np.int16), 0
+    reached = np.flatnonzero(np.broadcast_to(goals, ahead.shape[:2]))
+    while len(reached):
+        distances[reached], steps, beside = steps, steps + 1, np.zeros(len(cells), np.bool_)
+        beside[cells[reached]] = True
+        reached = np.flatnonzero(beside & (distances == CUT_OFF))
+    return distances.reshape(ahead.shape[:2])
+
+
+def to_benches(ahead: np.ndarray, vises: np.ndarray, width: int) -> np.ndarray:
+    """[floor, house, square]: the steps to the house's bench, round the vises."""
+    columns = np.arange(vises.shape[1]) % width
+    return np.stack([distances_to(ahead, (columns == bench) & ~vises) for bench in (width - 1, 0)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -83,10 +109,13 @@ class Floor:
         return self.width * self.height
 
     @property
+    def drawing(self) -> str:
+        return "/".join(self.rows)
+
+    @property
     def option(self) -> str:
         """The floor's name if it has one, or else its drawing."""
-        drawing = "/".join(self.rows)
-        return next((name for name, known in FLOORS.items() if known == drawing), drawing)
+        return next((name for name, known in FLOORS.items() if known == self.drawing), self.drawing)
 
     @property
     def starts(self) -> tuple[int, int]:
@@ -97,31 +126,19 @@ class Floor:
     def vises(self) -> frozenset[int]:
         return frozenset(square for square, mark in enumerate("".join(self.rows)) if mark == VISE)
 
+    @property
+    def _blocked(self) -> np.ndarray:
+        return np.array([[mark == VISE for mark in "".join(self.rows)]])
+
     @cached_property
     def ahead(self) -> np.ndarray:
-        """[square, gear]: the next square that way, or the same square if a wall or a vise is there."""
-        ahead = np.empty((self.squares, 4), np.int16)
-        for square in range(self.squares):
-            row, column = divmod(square, self.width)
-            for gear, (y, x) in enumerate(((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1))):
-                free = 0 <= y < self.height and 0 <= x < self.width and self.rows[y][x] != VISE
-                ahead[square, gear] = y * self.width + x if free else square
-        return ahead
+        """[square, gear], as `ahead_of` gives it."""
+        return ahead_of(self._blocked, self.width)[0]
 
     @cached_property
     def distances(self) -> np.ndarray:
-        """[house, square]: the steps to the house's bench, round the vises."""
-        distances = np.full((2, self.squares), CUT_OFF, np.int16)
-        for steps, column in zip(distances, (self.width - 1, 0), strict=True):
-            queue = deque(square for square in range(column, self.squares, self.width) if square not in self.vises)
-            steps[list(queue)] = 0
-            while queue:
-                square = queue.popleft()
-                for neighbour in self.ahead[square]:
-                    if steps[neighbour] == CUT_OFF:
-                        steps[neighbour] = steps[square] + 1
-                        queue.append(neighbour)
-        return distances
+        """[house, square]: the steps to the house's bench."""
+        return to_benches(self.ahead[None], self._blocked, self.width)[0]
 
     def standing_room(self, house: int) -> np.ndarray:
         """The squares on which a house's courier can stand in an unfinished match."""

@@ -1,6 +1,7 @@
 """Mainspring under one set of rule options: its parts, gathered for `duel_core`."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from duel_core import InputError
 from duel_core.compiled.functions import Functions, same_number
 from duel_core.compiled.jit import Record
 from duel_core.display.guide import Guide
-from duel_core.game import Game
+from duel_core.game import Encoding, Game
+from duel_core.grader import Grader, Variants
 from duel_core.io import inputs
 from duel_core.solution import Solution, Solver
+from mainspring_env import floors as floor_lists
 from mainspring_env import observation, rules, rungs, view
 from mainspring_env.display.guide import MainspringGuide
-from mainspring_env.floor import FLOORS, Floor
+from mainspring_env.floor import FLOORS, VISE, Floor
+from mainspring_env.floors import ALL, DRAWN, HELD_OUT, SAMPLE
 from mainspring_env.view import MainspringView
 
 MAX_SOLVED_SQUARES = 64
@@ -26,9 +30,11 @@ class Mainspring(Game):
 
     Args:
         floor: `"standard"`, the default; `"crowded"`; or a drawing, with its top row first and its rows split by `/`.
-            In it `.` is free, `#` a vise, and `I` and `C` the couriers.
+            In it `.` is free, `#` a vise, and `I` and `C` the couriers. With `"drawn"`, each game draws its own.
         winds: The rounds after which the courier that is nearer its bench wins. By default, 12.
         lead: Who steps first in each round: `"drawn"` at random, the default; or `"alternating"`.
+        floors: Those from which each game draws: how many of the training floors, or `"all"`, the default; or
+            `"held-out"`; or a list of drawings of one size. It implies `floor="drawn"`.
     """
 
     name = "mainspring"
@@ -48,27 +54,49 @@ class Mainspring(Game):
     rungs = rungs.RUNGS
     masked = False
     secret_option = "leads"
-    file_options = {"floor": FLOORS}  # noqa: RUF012
+    file_options = {"floor": (*FLOORS, DRAWN), "floors": (ALL, HELD_OUT, *FLOORS)}  # noqa: RUF012
 
-    def __init__(self, floor: str = "standard", winds: int = 12, lead: str = "drawn") -> None:
-        self.floor = Floor.read(floor)
+    def __init__(
+        self,
+        floor: str | None = None,
+        winds: int = 12,
+        lead: str = "drawn",
+        floors: int | str | list[str] | None = None,
+    ) -> None:
+        self.drawn = floors is not None or inputs.matching(floor, [DRAWN]) is not None
+        if self.drawn and floor is not None and not inputs.matching(floor, [DRAWN]):
+            raise InputError("give either floor, for one fixed floor, or floors, to draw one for each game")
+        if self.drawn:
+            listed = floor_lists.read_option(ALL if floors is None else floors)
+            self.floors, where = floor_lists.named(listed), {"floor": DRAWN, "floors": listed}
+        else:
+            only = Floor.read("standard" if floor is None else floor)
+            self.floors, where = floor_lists.named([only.drawing]), {"floor": only.option}
         self.winds = inputs.whole_number(winds, "winds", 1, rules.MAX_WINDS)
         lead = inputs.one_of(lead, rules.LEAD_RULES, "lead rule")
         self.alternating = lead == "alternating"
-        self.options = {"floor": self.floor.option, "winds": self.winds, "lead": lead}
-        squares = self.floor.squares
-        self.rules = np.zeros(1, rules.RULES)
-        record = self.rules[0]
-        record["squares"], record["width"] = squares, self.floor.width
-        record["winds"], record["alternating"] = self.winds, self.alternating
-        record["ahead"][:squares], record["distances"][:, :squares] = self.floor.ahead, self.floor.distances
-        rules.fill_tables(self.rules)
-        self.encodings = observation.encodings(squares, self.winds)
+        self.options = {**where, "winds": self.winds, "lead": lead}
+        self.rules = rules.tabulate(self.floors, self.winds, self.alternating, self.drawn)
+        self.encodings = observation.encodings(self.floors, self.winds, self.drawn)
         self.longest = 2 * self.winds
-        self.rung_tables = rungs.tables_for(self.floor)
+
+    @cached_property
+    def rung_tables(self) -> tuple[np.ndarray, ...]:  # type: ignore[override]
+        return rungs.tables_for(self.rules, self.floors)
+
+    @property
+    def floor(self) -> Floor:
+        """That of a game on one fixed floor."""
+        if self.drawn:
+            raise InputError("each of these games has a floor of its own: ask floor_of(view)")
+        return self.floors[0]
+
+    def floor_of(self, shown: MainspringView) -> Floor:
+        """The floor on which a view is."""
+        return self.floors[self.floors.number(shown.floor) if self.drawn else 0]
 
     def opening(self) -> np.ndarray:
-        return view.fresh_state(self.floor.starts, 1, rules.NONE)
+        return view.fresh_state(rules.NONE if self.drawn else 0, self.floors[0].starts, 1, rules.NONE)
 
     def pose(self, data: Mapping[str, Any]) -> np.ndarray:
         return view.to_state(self, data)
@@ -93,6 +121,31 @@ class Mainspring(Game):
         board["lead"] = leads[board["wind"] - 1]
         state[0]["leads"] = np.packbits(leads + [0] * (rules.MAX_WINDS - self.winds), bitorder="little").view("<i8")
 
+    def redeal(self, states: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        states["leads"] = fixed["leads"]
+        return states
+
+    def drawn_start(self, state: np.ndarray) -> MainspringView | None:
+        if not self.drawn:
+            return None
+        floor = int(state[0]["board"]["floor"])
+        start = view.fresh_state(floor, self.floors[floor].starts, 1, self.secrets(state)[0])
+        return self.view(start[0]["board"], None, rules.NONE)
+
+    def terms(self, encoding: str | None) -> dict[str, Any]:
+        options = self.options
+        if not self.drawn and encoding != "plan":
+            return options
+        size = f"{self.floors.width}x{self.floors.height}"
+        return {"floor": f"any {size} floor", "winds": self.winds, "lead": options["lead"]}
+
+    def to_learn(self, encoding: str | None) -> Encoding:
+        """An agent that is not shown the vises can never be graded on the held-out floors, so it may learn any."""
+        if "vises" in (known := self.encoding(encoding)).layout:
+            for drawing in filter(floor_lists.is_held_out, self.floors.drawings):
+                raise InputError(f"{drawing} is a held-out floor or a reflection of one, and no agent may train on it")
+        return known
+
     def guide(self) -> Guide:
         return MainspringGuide(self)
 
@@ -103,25 +156,26 @@ class Mainspring(Game):
         return int(board["wind"])
 
     def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
-        ivory = coral = 0
+        floor, ivory, coral = self.floors[int(rng.integers(len(self.floors))) if self.drawn else 0], 0, 0
         while ivory == coral:
-            ivory, coral = (int(rng.choice(self.floor.standing_room(house))) for house in range(2))
+            ivory, coral = (int(rng.choice(floor.standing_room(house))) for house in range(2))
         wind = int(rng.integers(self.winds)) + 1
         lead = (wind - 1) % 2 if self.alternating else int(rng.integers(2))
-        return {"couriers": [self.floor.name(ivory), self.floor.name(coral)], "wind": wind, "lead": lead}
+        position = {"couriers": [floor.name(ivory), floor.name(coral)], "wind": wind, "lead": lead}
+        return position | {"floor": floor.drawing} if self.drawn else position
 
 
 class MainspringSolver(Solver):
     game: Mainspring
 
     def why_unsolvable(self) -> str | None:
-        free = self.game.floor.squares - len(self.game.floor.vises)
-        if free > MAX_SOLVED_SQUARES:
-            return f"the solver's limit is {MAX_SOLVED_SQUARES} free squares, and this floor has {free}"
-        if (stages := 2 * self.game.winds * free * (free - 1)) > MAX_SOLVED_STAGES:
+        floors = self.game.floors
+        if (free := floors.squares - floors.vises.sum(axis=1)).max() > MAX_SOLVED_SQUARES:
+            return f"the solver's limit is {MAX_SOLVED_SQUARES} free squares, and this floor has {free.max()}"
+        if (stages := 2 * self.game.winds * (free * (free - 1)).sum()) > MAX_SOLVED_STAGES:
             return (
                 f"the solver's limit is {MAX_SOLVED_STAGES:,} matrix games (2 × winds × ways to place the couriers), "
-                f"and these rules have {stages:,}"
+                f"and {f'these {len(floors):,} floors' if len(floors) > 1 else 'these rules'} have {stages:,}"
             )
         return None
 
@@ -129,3 +183,22 @@ class MainspringSolver(Solver):
         from mainspring_env.solver.solution import MainspringSolution
 
         return MainspringSolution(self.game)
+
+    def variants(self) -> Variants | None:
+        game = self.game
+        if not game.drawn:
+            return None
+        same_size = (game.floors.width, game.floors.height) == (7, 3)
+        held, own = floor_lists.held_out() if same_size else (), game.floors.drawings[:SAMPLE]
+        if self._alone(min([*own, *held], key=lambda drawing: drawing.count(VISE))).why_unsolvable():
+            return None
+        training = floor_lists.training()[:SAMPLE] if game.options["floors"] == HELD_OUT else own
+        return Variants(own, len(game.floors), training, held, self._grader)
+
+    def _alone(self, drawing: str) -> Mainspring:
+        return type(self.game).create(self.game.options | {"floors": [drawing]})
+
+    def _grader(self, drawing: str) -> Grader:
+        from mainspring_env.solver.grader import MainspringGrader
+
+        return MainspringGrader(self._alone(drawing))

@@ -1,28 +1,40 @@
-"""The two encodings of Mainspring. Every winding is always legal, and an action is a winding."""
+"""The encodings of Mainspring. Every winding is always legal, and an action is a winding."""
 
 import numpy as np
 
+from duel_core.compiled import bits, rng
 from duel_core.compiled.functions import NOBODY, Sight
 from duel_core.compiled.jit import Record, compiled, wide
 from duel_core.view import Encoding, lay_out
-from mainspring_env.rules import BOTH, NONE, WINDINGS, gear_of, gears_run
+from mainspring_env.floors import Floors
+from mainspring_env.rules import BOTH, NONE, WINDINGS, gear_of, gears_run, vises
 
-FLOOR, HISTORY = range(2)
+FLOOR, HISTORY, PLAN = range(3)
+MAX_KEYED_FLOORS = 16  # on more, a position seldom recurs
 
 
-def encodings(squares: int, winds: int) -> dict[str, Encoding]:
-    """`observe` writes the parts in this order. Each is one-hot; so is each gear that ran in the last march."""
+def encodings(floors: Floors, winds: int, drawn: bool) -> dict[str, Encoding]:
+    """`observe` writes the parts in this order. Where floors are drawn, every encoding shows the vises."""
+    squares, gears = floors.squares, {"own_gears": 12, "rival_gears": 12}
     floor = {"own_courier": squares, "rival_courier": squares, "house": 2, "lead": 2, "wind": winds}
-    history = lay_out(**floor, own_gears=12, rival_gears=12)
+    plan = floor | {"vises": squares}
+    listed = {"plan": (PLAN, plan), "history": (HISTORY, plan | gears)}
+    if not drawn:
+        listed = {"floor": (FLOOR, floor), "history": (HISTORY, floor | gears), "plan": (PLAN, plan)}
     return {
-        "floor": Encoding("floor", FLOOR, WINDINGS, lay_out(**floor), keyed=True),
-        "history": Encoding("history", HISTORY, WINDINGS, history, keyed=True),
+        name: Encoding(name, index, WINDINGS, lay_out(**parts), keyed=len(floors) <= MAX_KEYED_FLOORS)
+        for name, (index, parts) in listed.items()
     }
 
 
 @compiled
 def allowed(rules: Record, sight: Sight, encoding: int) -> int:
     return -1  # all 64 bits
+
+
+@compiled
+def _shows_vises(rules: Record, encoding: int) -> bool:
+    return rules.drawn or encoding == PLAN
 
 
 @compiled
@@ -40,6 +52,9 @@ def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None
     at = _write(out, at, 2, seat)
     at = _write(out, at, 2, board.lead != seat)
     at = _write(out, at, rules.winds, board.wind - 1)
+    if _shows_vises(rules, encoding):
+        for word in range(rules.words):
+            at = bits.write(out, at, min(rules.squares - 64 * word, 64), vises(rules, max(board.floor, 0), word))
     if encoding == HISTORY:
         for house in (seat, seat ^ 1):
             for index in range(gears_run(board, house)):
@@ -57,6 +72,22 @@ def _read(observation: np.ndarray, at: int, size: int) -> tuple[int, int]:
 
 
 @compiled
+def _read_floor(rules: Record, observation: np.ndarray, at: int) -> int:
+    """The floor with these vises, if the game has one."""
+    wanted = 0
+    for first in range(0, rules.squares, 64):
+        word = 0
+        for square in range(first, min(first + 64, rules.squares)):
+            word |= wide(observation[at + square] > 0.5) << square - first
+        wanted = rng.mix(wanted ^ wide(word))
+    low, high = 0, rules.floors - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rules.prints[middle] < wanted else (low, middle)
+    return rules.by_print[low]
+
+
+@compiled
 def recall(rules: Record, observation: np.ndarray, encoding: int, state: Record) -> int:
     board = state.board
     own, at = _read(observation, 0, wide(rules.squares))
@@ -66,6 +97,8 @@ def recall(rules: Record, observation: np.ndarray, encoding: int, state: Record)
     wind, at = _read(observation, at, wide(rules.winds))
     board.couriers[seat], board.couriers[seat ^ 1], board.lead, board.wind = own, rival, seat ^ rival_leads, wind + 1
     board.movers, board.winner, state.wound[0], state.wound[1] = BOTH, NOBODY, NONE, NONE
+    if _shows_vises(rules, encoding):
+        board.floor, at = _read_floor(rules, observation, at), at + rules.squares
     if encoding == HISTORY:
         surplus = 0  # of its own gears: whoever ran more of them led
         for house in (seat, seat ^ 1):
@@ -81,7 +114,8 @@ def recall(rules: Record, observation: np.ndarray, encoding: int, state: Record)
 @compiled
 def key(rules: Record, sight: Sight, encoding: int) -> int:
     board = sight.board
-    position = (wide(board.wind - 1) * rules.squares + board.couriers[0]) * rules.squares + board.couriers[1]
+    stage = wide(board.floor) * rules.winds + board.wind - 1
+    position = (stage * rules.squares + board.couriers[0]) * rules.squares + board.couriers[1]
     number = 4 * position + 2 * board.lead + sight.seat
     if encoding == HISTORY:  # a mover's last march ran in full, or there has been none
         return 2 * ((number * WINDINGS + board.ran[0]) * WINDINGS + board.ran[1]) + (board.steps > 0)

@@ -1,14 +1,17 @@
 """The rules of Mainspring. A winding is 16·g1 + 4·g2 + g3; house 0 is Ivory, and house 1 is Coral.
 
-A *position* is both couriers' squares as one number.
+A *floor* is the number of one of the game's floors, and a *cell* is a square of one of them.
 """
+
+from functools import reduce
 
 import numpy as np
 
 from duel_core.compiled import bits, rng
 from duel_core.compiled.functions import BOARD_FIELDS, NOBODY
-from duel_core.compiled.jit import Record, compiled, kernel, wide
-from mainspring_env.floor import MAX_SIDE
+from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
+from mainspring_env.floor import MAX_SIDE, ahead_of
+from mainspring_env.floors import MAX_CELLS, MAX_FLOORS, Floors
 
 GEARS = ("up", "down", "left", "right")
 UP, DOWN, LEFT, RIGHT = range(4)
@@ -19,24 +22,35 @@ MAX_WINDS = 256
 LEAD_RULES = ("drawn", "alternating")
 NONE = -1
 
-_SQUARES = MAX_SIDE**2
+TABLED = 64  # on floors of up to so many squares, steps are looked up
+
+# Only the part of a table that a game fills takes memory.
 RULES = np.dtype(
     [
+        ("floors", "u2"),
         ("squares", "u2"),
         ("width", "u2"),
         ("winds", "u2"),
         ("alternating", "?"),
-        ("ahead", "u2", (_SQUARES, 4)),  # as in `Floor`
-        ("distances", "i2", (2, _SQUARES)),
-        # `fill_tables` works these out for each position. Only the floor's own part of them takes memory.
-        ("deliverers", "i1", _SQUARES**2),
-        ("steps", "u4", (_SQUARES**2, 2, 4)),  # [position, house, gear]: the position after that step
+        ("drawn", "?"),
+        ("words", "u1"),  # of 64 bits, for a floor's vises
+        ("beside", "u2", (MAX_SIDE**2, 4)),  # [square, gear]: the next square that way, or the same at a wall
+        ("benches", "i1", MAX_SIDE**2),  # [square]: the house whose bench it is, or NOBODY
+        # `_fill_steps` works these out for each position: both couriers' squares as one number.
+        ("deliverers", "i1", TABLED**2),
+        ("steps", "u2", (TABLED**2, 2, 4)),  # [position, house, gear]: the position after that step
+        ("starts", "u2", (MAX_FLOORS, 2)),
+        ("vises", "i8", MAX_FLOORS + MAX_CELLS // 64),  # each floor's in turn, and then a bare floor's
+        ("prints", "i8", MAX_FLOORS),  # the fingerprints of those, in order
+        ("by_print", "i2", MAX_FLOORS),  # the floor of each
+        ("distances", "i2", (MAX_CELLS, 2)),  # [cell, house]
     ],
     align=True,
 )
 BOARD = np.dtype(
     [
         *BOARD_FIELDS,
+        ("floor", "i2"),  # NONE until it is drawn
         ("couriers", "u2", 2),
         ("wind", "u2"),  # from 1
         ("lead", "i1"),  # NONE until the first is drawn
@@ -52,14 +66,32 @@ STATE = np.dtype([("board", BOARD), ("wound", "i1", 2), ("leads", "i8", MAX_WIND
 
 
 @compiled
-def step(rules: Record, courier: int, rival: int, gear: int) -> tuple[int, int]:
+def cell(rules: Record, floor: int, square: int) -> int:
+    return np.uint32(floor * rules.squares + square)  # type: ignore[return-value]
+
+
+@compiled
+def vises(rules: Record, floor: int, word: int) -> int:
+    """The set of a floor's vises, among 64 of its squares."""
+    return rules.vises[np.uint32(floor * rules.words + word)]
+
+
+@compiled
+def ahead(rules: Record, floor: int, square: int, gear: int) -> int:
+    """The next square that way, or the same square if a wall or a vise is there."""
+    target = wide(rules.beside[square, gear])
+    return square if bits.has(vises(rules, floor, target >> 6), target & 63) else target
+
+
+@compiled
+def step(rules: Record, floor: int, courier: int, rival: int, gear: int) -> tuple[int, int]:
     """The courier's square and its rival's, after one gear."""
-    target = rules.ahead[courier, gear]
+    target = ahead(rules, floor, courier, gear)
     if target == courier:  # a wall or a vise: the gear burns
         return courier, rival
     if target != rival:  # a free square
         return target, rival
-    behind = rules.ahead[rival, gear]
+    behind = ahead(rules, floor, rival, gear)
     if behind == rival:  # the rival, with a wall or a vise behind it: the gear burns
         return courier, rival
     return target, behind  # a shove
@@ -68,11 +100,22 @@ def step(rules: Record, courier: int, rival: int, gear: int) -> tuple[int, int]:
 @compiled
 def deliverer(rules: Record, ivory: int, coral: int) -> int:
     """The house whose courier stands on its bench, if any."""
-    if rules.distances[IVORY, ivory] == 0:
+    if rules.benches[ivory] == IVORY:
         return IVORY
-    if rules.distances[CORAL, coral] == 0:
+    if rules.benches[coral] == CORAL:
         return CORAL
     return NOBODY
+
+
+@compiled
+def advance(rules: Record, floor: int, ivory: int, coral: int, house: int, gear: int) -> tuple[int, int]:
+    """Both couriers' squares after a house's gear. After a delivery, no gear moves anyone."""
+    if deliverer(rules, ivory, coral) != NOBODY:
+        return ivory, coral
+    if house == IVORY:
+        return step(rules, floor, ivory, coral, gear)
+    coral, ivory = step(rules, floor, coral, ivory, gear)
+    return ivory, coral
 
 
 @compiled
@@ -85,46 +128,48 @@ def worn_out_winner(rules: Record, ivory: int, coral: int, lead: int) -> int:
 
 
 @compiled
-def position_of(ivory: int, coral: int) -> int:
-    return wide(ivory) * _SQUARES + wide(coral)
-
-
-@compiled
-def couriers_at(position: int) -> tuple[int, int]:
-    return position // _SQUARES, position % _SQUARES
-
-
-@kernel
-def fill_tables(rule_row: np.ndarray) -> None:
-    """Work out every step once, for marches to look up. After a delivery, no gear moves anyone."""
-    rules = rule_row[0]
-    for ivory, coral in np.ndindex(wide(rules.squares), wide(rules.squares)):
-        position = position_of(ivory, coral)
-        rules.deliverers[position] = deliverer(rules, ivory, coral)
-        for gear in range(4):
-            if rules.deliverers[position] == NOBODY:
-                mover, rival = step(rules, ivory, coral, gear)
-                rules.steps[position, IVORY, gear] = position_of(mover, rival)
-                mover, rival = step(rules, coral, ivory, gear)
-                rules.steps[position, CORAL, gear] = position_of(rival, mover)
-            else:
-                rules.steps[position, IVORY, gear] = rules.steps[position, CORAL, gear] = position
-
-
-@compiled
 def gear_of(winding: int, index: int) -> int:
     return (winding >> (4 - 2 * index)) & 3
 
 
-@compiled
-def march(rules: Record, position: int, lead: int, windings: tuple[int, int]) -> tuple[int, int]:
-    """The position after a march, and how many of its steps ran before any delivery."""
+@compiled_pass
+def _work_out(
+    rules: Record, floor: int, ivory: int, coral: int, lead: int, first: int, second: int
+) -> tuple[int, int, int, int]:
     steps = 0
     for index in range(3):
-        for house in (lead, lead ^ 1):
+        for house, winding in ((lead, first), (lead ^ 1, second)):
+            steps += deliverer(rules, ivory, coral) == NOBODY
+            ivory, coral = advance(rules, floor, ivory, coral, house, gear_of(winding, index))
+    return ivory, coral, deliverer(rules, ivory, coral), steps
+
+
+@compiled
+def _look_up(
+    rules: Record, blocked: int, ivory: int, coral: int, lead: int, first: int, second: int
+) -> tuple[int, int, int, int]:
+    """`march`, from the table. A step that would put either courier on a `blocked` square burns."""
+    position, steps = np.uint64(ivory * TABLED + coral), 0
+    for index in range(3):
+        for house, winding in ((lead, first), (lead ^ 1, second)):
             steps += rules.deliverers[position] == NOBODY
-            position = rules.steps[position, house, gear_of(windings[CORAL] if house else windings[IVORY], index)]
-    return position, steps
+            onward = wide(rules.steps[position, house, gear_of(winding, index)])
+            free = ((blocked >> (onward >> 6) | blocked >> (onward & 63)) & 1) - 1
+            position = np.uint64(wide(position) + (onward - wide(position) & free))
+    return wide(position) >> 6, wide(position) & 63, wide(rules.deliverers[position]), steps
+
+
+@compiled
+def march(
+    rules: Record, floor: int, ivory: int, coral: int, lead: int, windings: tuple[int, int]
+) -> tuple[int, int, int, int]:
+    """Both couriers' squares after a march, the house that delivered if any, and how many steps ran."""
+    first, second = (windings[CORAL], windings[IVORY]) if lead else windings
+    if rules.squares > TABLED:
+        return _work_out(rules, floor, ivory, coral, lead, first, second)
+    if rules.floors == 1:  # whose vises are in the table
+        return _look_up(rules, 0, ivory, coral, lead, first, second)
+    return _look_up(rules, vises(rules, floor, 0), ivory, coral, lead, first, second)
 
 
 @compiled
@@ -154,11 +199,11 @@ def play(rules: Record, state: Record, seat: int, winding: int) -> None:
         return
 
     lead, windings = board.lead & 1, (wide(state.wound[IVORY]), wide(state.wound[CORAL]))
-    position, steps = march(rules, position_of(board.couriers[IVORY], board.couriers[CORAL]), lead, windings)
+    ivory, coral = wide(board.couriers[IVORY]), wide(board.couriers[CORAL])
+    ivory, coral, winner, steps = march(rules, wide(board.floor), ivory, coral, lead, windings)
     _publish_march(state, steps)
-    board.couriers[IVORY], board.couriers[CORAL] = ivory, coral = couriers_at(position)
+    board.couriers[IVORY], board.couriers[CORAL], board.winner = ivory, coral, winner
 
-    board.winner = rules.deliverers[position]
     if board.wind == rules.winds and board.winner == NOBODY:
         board.winner = worn_out_winner(rules, ivory, coral, lead)
     goes_on = board.winner == NOBODY
@@ -180,8 +225,11 @@ def lead_of(state: Record, wind: int) -> int:
 
 @compiled
 def deal(rules: Record, state: Record, key: int) -> None:
-    """Draw a lead for every wind, and keep any that is on show."""
+    """Draw a floor, and a lead for every wind, but keep any that is on show."""
     board = state.board
+    if board.floor == NONE:
+        board.floor = floor = rng.below(rng.bits(key, MAX_WINDS // 64), wide(rules.floors))
+        board.couriers[IVORY], board.couriers[CORAL] = rules.starts[floor, IVORY], rules.starts[floor, CORAL]
     for word in range((rules.winds + 63) // 64):
         state.leads[word] = ~0x5555555555555555 if rules.alternating else rng.bits(key, word)
     if board.lead == NONE:
@@ -189,3 +237,32 @@ def deal(rules: Record, state: Record, key: int) -> None:
     else:
         word, bit = divmod(board.wind - 1, 64)
         state.leads[word] = bits.put(state.leads[word], bit, board.lead == CORAL)
+
+
+@kernel
+def _fill_steps(rule_row: np.ndarray) -> None:
+    """On the game's one floor, or else on a bare one."""
+    rules = rule_row[0]
+    floor = 0 if rules.floors == 1 else wide(rules.floors)
+    for ivory, coral, house, gear in np.ndindex(wide(rules.squares), wide(rules.squares), 2, 4):
+        first, second = advance(rules, floor, ivory, coral, house, gear)
+        rules.steps[ivory * TABLED + coral, house, gear] = first * TABLED + second
+        rules.deliverers[ivory * TABLED + coral] = deliverer(rules, ivory, coral)
+
+
+def tabulate(floors: Floors, winds: int, alternating: bool, drawn: bool) -> np.ndarray:
+    """The rule options as compiled code takes them."""
+    row, count, squares = np.zeros(1, RULES), len(floors), floors.squares
+    rules = row[0]
+    rules["floors"], rules["squares"], rules["width"] = count, squares, floors.width
+    rules["winds"], rules["alternating"], rules["drawn"] = winds, alternating, drawn
+    rules["benches"][:squares] = np.tile([CORAL, *[NOBODY] * (floors.width - 2), IVORY], floors.height)
+    rules["beside"][:squares] = ahead_of(np.zeros((1, squares), np.bool_), floors.width)[0]
+    rules["distances"][: count * squares] = floors.distances.transpose(0, 2, 1).reshape(-1, 2)
+    words = np.packbits(np.pad(floors.vises, ((0, 0), (0, -squares % 64))), axis=1, bitorder="little").view("<i8")
+    prints = reduce(lambda found, word: rng.mix(found ^ word), words.T, np.zeros(count, np.int64))
+    rules["vises"][: words.size], rules["words"], rules["starts"][:count] = words.ravel(), words.shape[1], floors.starts
+    rules["prints"][:count], rules["by_print"][:count] = np.sort(prints), prints.argsort(kind="stable")
+    if squares <= TABLED:
+        _fill_steps(row)
+    return row

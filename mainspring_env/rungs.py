@@ -6,9 +6,9 @@ import numpy as np
 
 from duel_core.compiled import bits, rng
 from duel_core.compiled.functions import NOBODY, Sight, tosses
-from duel_core.compiled.jit import Record, compiled, compiled_pass, wide
-from mainspring_env.floor import Floor
-from mainspring_env.rules import DOWN, LEFT, RIGHT, UP, WINDINGS, couriers_at, gear_of, march, position_of
+from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
+from mainspring_env.floors import Floors
+from mainspring_env.rules import DOWN, LEFT, RIGHT, UP, WINDINGS, ahead, cell, march
 
 RUNGS = ("random", "drifter", "racer", "walker", "reader", "perfect")
 RANDOM, DRIFTER, RACER, WALKER, READER, PERFECT = range(6)
@@ -17,46 +17,58 @@ DELIVERY = 100
 _UP_AT = (0xFFFF, 0x000F000F000F000F, 0x1111111111111111)  # the windings whose first, second or third gear is up
 
 
-def tables_for(floor: Floor) -> tuple[np.ndarray, ...]:
+def tables_for(rules: np.ndarray, floors: Floors) -> tuple[np.ndarray, ...]:
     """The rungs' tables. The solver supplies the last two.
 
-    - [racer or walker, house, square]: its windings.
-    - [house, lead, own square, rival's square]: the reader's windings, filled in when first needed.
-    - [Ivory's square, Coral's square]: the position's number.
+    - [cell, house, racer or walker]: its windings.
+    - [Ivory's cell, Coral's square, lead, house]: the reader's windings, filled in when first needed.
+    - [floor, Ivory's square, Coral's square]: the position's number.
     - [wind, lead, house, position, winding]: the cumulative mix of `perfect`.
     """
-    replies = np.zeros((2, 2, floor.squares, floor.squares), np.int64)
-    return _routes(floor), replies, np.zeros((0, 0), np.int16), np.zeros((0, 0, 0, 0, 0))
+    cells = len(floors) * floors.squares
+    routes, replies = np.zeros((cells, 2, 2), np.int64), np.zeros((cells, floors.squares, 2, 2), np.int64)
+    _fill_routes(rules, routes)
+    return routes, replies, np.zeros((0, 0, 0), np.int32), np.zeros((0, 0, 0, 0, 0))
 
 
-def _routes(floor: Floor) -> np.ndarray:
-    routes = np.zeros((2, 2, floor.squares), np.int64)
-    for house, order in enumerate(((RIGHT, UP, DOWN, LEFT), (LEFT, UP, DOWN, RIGHT))):
-        distances = floor.distances[house]
-        shortens = (distances[floor.ahead] < distances[:, None]) | (distances == 0)[:, None]
-        first_choice = np.arange(4) == np.array(order)[shortens[:, order].argmax(axis=1), None]
-        ahead = np.where((distances == 0)[:, None], np.arange(floor.squares)[:, None], floor.ahead)
-        for rung, good in enumerate((shortens, first_choice)):
-            at, fits = np.arange(floor.squares)[:, None], np.ones((floor.squares, WINDINGS), np.bool_)
-            for index in range(3):
-                gears = [gear_of(winding, index) for winding in range(WINDINGS)]
-                fits &= good[at, gears]
-                at = ahead[at, gears]
-            routes[rung, house] = np.packbits(fits, axis=1, bitorder="little").view("<i8")[:, 0]
-    return routes
+@compiled_pass
+def _good_gears(rules: Record, floor: int, house: int, square: int, walks: int) -> int:
+    """Those that shorten the distance, or any on arrival. One who `walks` takes the first in its order."""
+    distance, good = rules.distances[cell(rules, floor, square), house], 0
+    for gear in (LEFT, UP, DOWN, RIGHT) if house else (RIGHT, UP, DOWN, LEFT):
+        nearer = rules.distances[cell(rules, floor, _next(rules, floor, house, square, gear)), house] < distance
+        if (nearer or distance == 0) and not (walks and good):
+            good |= 1 << gear
+    return good
+
+
+@compiled
+def _next(rules: Record, floor: int, house: int, square: int, gear: int) -> int:
+    """Where a gear takes a courier that is alone on the floor."""
+    return square if rules.benches[square] == house else ahead(rules, floor, square, gear)
+
+
+@kernel
+def _fill_routes(rule_row: np.ndarray, routes: np.ndarray) -> None:
+    rules = rule_row[0]
+    for floor, start, house, walks in np.ndindex(wide(rules.floors), wide(rules.squares), 2, 2):
+        for first in bits.each(_good_gears(rules, floor, house, start, walks)):
+            square = _next(rules, floor, house, start, first)
+            for second in bits.each(_good_gears(rules, floor, house, square, walks)):
+                thirds = _good_gears(rules, floor, house, _next(rules, floor, house, square, second), walks)
+                routes[cell(rules, floor, start), house, walks] |= thirds << 16 * first + 4 * second
 
 
 @compiled_pass
 def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
     board, seat = sight.board, sight.seat
-    best, top, start = 0, -(1 << 30), position_of(board.couriers[0], board.couriers[1])
+    best, top, floor, first, second = 0, -(1 << 30), wide(board.floor), wide(board.couriers[0]), wide(board.couriers[1])
     for winding in range(WINDINGS):
         score = 0
         for other in bits.each(racer_windings):
             windings = (other, winding) if seat else (winding, other)
-            position = march(rules, start, wide(board.lead), windings)[0]
-            (ivory, coral), winner = couriers_at(position), rules.deliverers[position]
-            gain = rules.distances[1, coral] - rules.distances[0, ivory]
+            ivory, coral, winner, _ = march(rules, floor, first, second, wide(board.lead), windings)
+            gain = rules.distances[cell(rules, floor, coral), 1] - rules.distances[cell(rules, floor, ivory), 0]
             score += (1 - 2 * seat) * (gain if winner == NOBODY else DELIVERY * (1 - 2 * winner))
         if score > top:
             best, top = 0, score
@@ -69,15 +81,17 @@ def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
 def choices(rules: Record, tables: Any, sight: Sight, rung: int, dice: int) -> int:
     routes, replies, numbers, mixes = tables
     board, seat = sight.board, sight.seat
-    lead, own, rival = board.lead & 1, board.couriers[seat], board.couriers[seat ^ 1]
+    floor, lead, ivory, coral = wide(board.floor), board.lead & 1, board.couriers[0], board.couriers[1]
     if rung == READER:
-        if replies[seat, lead, own, rival] == 0:  # threads that race here write the same value
-            replies[seat, lead, own, rival] = _best_replies(rules, sight, routes[0, 1 - seat, rival])
-        return replies[seat, lead, own, rival]
+        at = cell(rules, floor, ivory), coral, lead, seat
+        if replies[at] == 0:  # threads that race here write the same value
+            rival = cell(rules, floor, board.couriers[seat ^ 1])
+            replies[at] = _best_replies(rules, sight, routes[rival, seat ^ 1, 0])
+        return replies[at]
     if rung == RACER or rung == WALKER:  # noqa: SIM109
-        return routes[rung - RACER, seat, own]
+        return routes[cell(rules, floor, board.couriers[seat]), seat, rung - RACER]
     if rung == PERFECT:
-        cumulative = mixes[board.wind - 1, lead, seat, numbers[board.couriers[0], board.couriers[1]]]
+        cumulative = mixes[board.wind - 1, lead, seat, numbers[floor, ivory, coral]]
         ticket, winding = rng.fraction(dice), 0
         for index in range(WINDINGS - 1):
             winding += cumulative[index] <= ticket

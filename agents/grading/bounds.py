@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from agents.grading import exact, match
+from agents.grading import exact, floors, match
 from agents.grading.exploiters import fitted, trained
 from agents.grading.exploiters.trial import Trial
 from agents.loading.any_agent import load
@@ -114,6 +114,8 @@ def of(
         grader = game.grader()
         if not (exact.why_not_exact(grader, player) or exact.why_not_searched(grader, player)):
             return exact.bounds(grader, player, work)
+    elif not floors.why_not_exact(game, player) and (each := floors.bounds(game, player)):
+        return each
     if not game.why_unsolvable():
         duel = match.play(game, (player, Agent(PERFECT)), games, seed, PERFECT, solution=game.solve())
     if (found := sampled(game, player, duel, games, seed, exploiter)[0]) is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.grading import bounds, match, nash
+from agents.grading import bounds, floors, match, nash
 from agents.grading import exact as grading
 from agents.grading.exploiters.trial import Diary, Trial
 from agents.grading.progress import tracked
@@ -21,7 +21,6 @@ from agents.reports.tables import TURNED_OFF
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
-from duel_core.grader import Grader
 from duel_core.io import inputs
 from duel_core.registry import make_game, name_of
 from duel_core.solution import Solution
@@ -51,7 +50,11 @@ def _obstacle(game: Game, agent: Agent, exact: bool) -> str | None:
     """Why an agent will not be graded exactly, or None."""
     if not exact:
         return TURNED_OFF
-    return game.why_ungradable() or grading.why_not_exact(game.grader(), agent)
+    return floors.why_not_exact(game, agent)
+
+
+def _no_perfect(game: Game) -> str | None:
+    return game.why_unsolvable() if PERFECT in game.rungs else None
 
 
 def _judge(game: Game, rival: Agent, wanted: bool) -> Solution | None:
@@ -101,7 +104,9 @@ def evaluate(
     batch, mistakes = inputs.whole_number(batch_size, "batch_size", 1), inputs.whole_number(mistakes, "mistakes", 0)
     rivals, player = playable_rungs(game, rungs), load(game, agent, greedy=greedy)
     exploiter, obstacle = bounds.check_exploiter(exploiter, player), _obstacle(game, player, exact)
-    grade = None if obstacle else grading.grade(game.grader(), player, mistakes, progress, [r.name for r in rivals])
+    grade = None
+    if not obstacle and not game.why_ungradable():
+        grade = grading.grade(game.grader(), player, mistakes, progress, [rival.name for rival in rivals])
 
     results, duel = [], None
     worst: tuple[Mistake, ...] = ()
@@ -123,6 +128,8 @@ def evaluate(
         obstacle = TOO_MANY_BELIEFS if grade.exploitability is None else None
         if grade.response:
             worst = Trial(game, grade.response, player, MIXTURE_GAMES, seed, "mistakes").mistakes(mistakes)
+    elif not (obstacle or grade) and (found := floors.bounds(game, player, progress)):
+        obstacle = floors.TOO_MANY if found.exact is None else None
     else:
         obstacle = obstacle or grading.why_not_searched(game.grader(), player)
         found, trial = bounds.sampled(
@@ -137,6 +144,7 @@ def evaluate(
             progress=progress,
         )
         worst = trial.mistakes(mistakes) if trial else worst
+    gap = None if obstacle or found is None else found.exact
 
     return Report(
         game=name_of(game),
@@ -151,12 +159,14 @@ def evaluate(
         illegal_moves=sum(result.illegal_moves for result in results),
         unreadable_moves=sum(result.unreadable_moves for result in results),
         highest_beaten=next((result.name for result in reversed(results) if result.beaten), None),
-        exploitability=grade.exploitability if grade else None,
+        exploitability=gap,
         loss_to_perfect=_estimate(game, duel),
         mistakes=worst,
         not_exact=obstacle,
         replays=replays,
         bounds=found,
+        floors=None if gap is None else floors.both(game, player, gap, progress),
+        no_perfect=_no_perfect(game),
     )
 
 
@@ -190,7 +200,7 @@ def ladder(
     for player in players:
         exploiter = bounds.check_exploiter(exploiter, player)
     gradable = {index: player for index, player in enumerate(players) if not _obstacle(game, player, exact)}
-    scores, known = _exact_table(game.grader(), gradable, progress) if gradable else ({}, {})
+    scores, known = _exact_table(game, gradable, progress) if gradable else ({}, {})
 
     results, duels, scale = {}, {}, Scale.of(game)
     for low, high in tracked(list(combinations(range(len(players)), 2)), "Playing every pair", progress):
@@ -219,14 +229,16 @@ def ladder(
         mean = fmean(result.best for result in row if result)
         loss = _estimate(game, duel)
         standings.append(LadderRow(player.name, _manner(player), player.verified, mean, gap, loss, row, found, weight))
-    return Ladder(name_of(game), game.version, game.options, seed, games, tuple(standings))
+    return Ladder(name_of(game), game.version, game.options, seed, games, tuple(standings), _no_perfect(game))
 
 
 def _exact_table(
-    grader: Grader, players: Mapping[int, Agent], progress: bool
+    game: Game, players: Mapping[int, Agent], progress: bool
 ) -> tuple[dict[tuple[int, int], float], dict[int, Bounds]]:
     """Scores and bounds, by the players' keys."""
-    scores = {}
+    if game.why_ungradable():
+        return {}, {own: found for own, each in players.items() if (found := floors.bounds(game, each, progress))}
+    scores, grader = {}, game.grader()
     with grading.room(grader, list(players.values())), grading.Referee(grader) as referee:
         known = {
             own: grading.bounds(grader, player, ask=referee.strategy)
@@ -235,7 +247,7 @@ def _exact_table(
         }
         for rival, own in tracked(list(combinations(players, 2)), "Scoring every pair exactly", progress):
             scores[own, rival] = referee.score(players[own], players[rival])
-            scores[rival, own] = Scale.of(grader.game).flip(scores[own, rival])
+            scores[rival, own] = Scale.of(game).flip(scores[own, rival])
     return scores, known
 
 

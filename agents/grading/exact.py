@@ -28,9 +28,10 @@ from duel_core.engine import threads
 from duel_core.game import PERFECT
 from duel_core.grader import Grader, Strategy
 from duel_core.io import memory
+from duel_core.io.cache import Arrays, cached
 from duel_core.registry import make_game
 from duel_core.solution import Solution, tidy
-from duel_core.view import VIEW_ENCODING
+from duel_core.view import VIEW_ENCODING, observe
 
 THREADS = 2  # each one more holds a pass's memory too
 CHUNK = 4096  # decisions in a call to a policy
@@ -76,6 +77,12 @@ def is_costly(agent: Agent) -> bool:
     return any(getattr(member.policy, "costly", False) for member, _ in members_of(agent))
 
 
+def _shown(grader: Grader, agent: Agent, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if (encoding := grader.game.encoding(agent.encoding)).name == grader.encoding.name:
+        return grader.observe(decisions)
+    return observe(grader.game, *grader.states(decisions), encoding)
+
+
 def why_not_exact(grader: Grader, agent: Agent) -> str | None:
     """What stops an agent, or a member of a mixture, from being asked about every decision; or None."""
     if agent.policy is None:
@@ -89,15 +96,15 @@ def why_not_exact(grader: Grader, agent: Agent) -> str | None:
         return "it has memory"
     if agent.encoding == VIEW_ENCODING:
         return "it reads views, which are too many to enumerate"
-    if (encoding := grader.game.encoding(agent.encoding).name) != grader.encoding.name:
+    if (encoding := grader.game.encoding(agent.encoding).name) not in (grader.encoding.name, *grader.alike):
         cure = f"for an exact grade, train with the encoding {grader.encoding.name}"
         return f"the {encoding} encoding has too many observations to enumerate ({cure})"
     probes = np.linspace(0, grader.decisions - 1, PROBES).astype(np.int64)
     sampled = replace(agent, greedy=False)
-    first = sampled.answer(*grader.observe(probes)).copy()
+    first = sampled.answer(*_shown(grader, agent, probes)).copy()
     if first.ndim == 1 and not agent.deterministic:
         return "it returns actions, and does not declare `deterministic = True`"
-    again = sampled.answer(*grader.observe(probes[::-1].copy()))[::-1]
+    again = sampled.answer(*_shown(grader, agent, probes[::-1].copy()))[::-1]
     # Rounding differs with a row's place in the batch, which can tip a near tie.
     if first.shape != again.shape or (np.abs(first - again).reshape(len(probes), -1).max(axis=1) > 1e-3).sum() > 2:
         return "it answers the same observations differently when asked again"
@@ -147,6 +154,11 @@ def _each(work: Callable[[Any], Any], items: Sequence[Any], label: str, progress
         return list(tracked(threads.each(work, items, THREADS), label, progress, len(items)))
 
 
+def _is_ours(agent: Agent) -> bool:
+    """Whether it may be asked in another thread. A user's code stays in the caller's."""
+    return all(member.policy is None or type(member.policy) is Network for member, _ in members_of(agent))
+
+
 def room(grader: Grader, agents: Sequence[Agent]) -> AbstractContextManager[None]:
     """The memory to grade these agents, of whom no more than two are held at once."""
     largest = sorted(_bytes_of(grader, member) for agent in agents for member, _ in members_of(agent))[-2:]
@@ -157,7 +169,7 @@ def _bytes_of(grader: Grader, agent: Agent) -> int:
     return 0 if agent.policy is None else grader.strategy_bytes(agent.greedy)
 
 
-def strategy_of(grader: Grader, agent: Agent, progress: bool = False) -> Strategy:
+def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: bool = True) -> Strategy:
     """The strategy of an agent that `why_not_exact` has passed, and that has one: see `is_searched`."""
     if agent.policy is None:
         return grader.rung(agent.name)
@@ -166,7 +178,7 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False) -> Strateg
     strategy, sampled = grader.blank(agent.greedy), replace(agent, greedy=False)
 
     def ask(decisions: np.ndarray) -> None:
-        observations, masks = grader.observe(decisions)
+        observations, masks = _shown(grader, agent, decisions)
         if strategy.ndim == 1:
             answers = sampled.answer(observations, masks)
             strategy[decisions] = grader.pure(answers if answers.ndim == 1 else answers.argmax(axis=1))
@@ -175,10 +187,9 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False) -> Strateg
             _replace_illegal(agent(observations, masks), masks, played)
             strategy[decisions] = played
 
-    threaded = type(agent.policy) is Network  # a user's code stays in the caller's thread
     for decisions in grader.questions(strategy):
         chunks = [decisions[first : first + CHUNK] for first in range(0, len(decisions), CHUNK)]
-        _each(ask, chunks, f"Asking {agent.name} about its decisions", progress, threaded)
+        _each(ask, chunks, f"Asking {agent.name} about its decisions", progress, threaded and _is_ours(agent))
     return strategy
 
 
@@ -245,6 +256,31 @@ def bounds(grader: Grader, agent: Agent, work: int = WORK, ask: Ask | None = Non
         return Bounds.exactly(grader.respond(ask(agent))[0])
 
 
+def of_variants(game: Game, agent: Agent, names: Sequence[str], progress: bool = False) -> np.ndarray:
+    """[variant, low or high]: bounds that differ only for a mixture, which is not searched."""
+    variants, (members, weights) = game.solver().variants(), zip(*members_of(agent), strict=True)
+    assert variants is not None
+
+    def one(name: str) -> tuple[float, float]:
+        grader = variants.grader(name)
+        strategies = [strategy_of(grader, member, threaded=False) for member in members]
+        low = high = float(np.dot(weights, [grader.respond(each)[0] for each in strategies]))
+        if agent.members:
+            response = grader.pure(grader.respond(np.tensordot(weights, strategies, 1))[1])
+            low = min(max(float(np.dot(weights, [grader.duel(response, each) for each in strategies])), 0.0), high)
+        return low, high
+
+    def compute() -> Arrays:
+        return {"all": np.array(_each(one, names, f"Grading {agent.name} floor by floor", progress, _is_ours(agent)))}
+
+    return (cached(game, f"{agent.name} on {names}", compute) if agent.policy is None else compute())["all"]
+
+
+def can_grade(game: Game) -> bool:
+    """Whether any agent can have an exact `exploitability`."""
+    return not game.why_ungradable() or game.solver().variants() is not None
+
+
 def exploitability(game: str | Game, agent: Any, **options: Any) -> float | None:
     """What a best response earns against an agent, averaged over both seats. It plays no games.
 
@@ -254,13 +290,19 @@ def exploitability(game: str | Game, agent: Any, **options: Any) -> float | None
         **options: Rule options, such as `floor="crowded"`.
 
     Returns:
-        The exact figure, or None for an agent that cannot be graded exactly.
+        The exact figure, or None for an agent that cannot be graded exactly. On more drawn floors than can be solved,
+        it is the mean over a fixed sample of them.
     """
     game = make_game(game, **options)
     agent = load(game, agent)
-    if game.why_ungradable() or why_not_exact(grader := game.grader(), agent) or why_not_searched(grader, agent):
+    if not game.why_ungradable():
+        unfit = why_not_exact(grader := game.grader(), agent) or why_not_searched(grader, agent)
+        return None if unfit else bounds(grader, agent).exact
+    if agent.members or not (variants := game.solver().variants()):
         return None
-    return bounds(grader, agent).exact
+    if why_not_exact(variants.grader(variants.own[0]), agent):
+        return None
+    return float(of_variants(game, agent, variants.own)[:, 0].mean())
 
 
 def _grade_mixture(grader: Grader, agent: Agent, rungs: Sequence[str], respond: bool, progress: bool) -> Grade:

@@ -160,8 +160,8 @@ def _network_agent(game: Game, metadata: _Metadata, network: Network, name: str,
 
 def _scripted_agent(game: Game, member: _Member, tensors: Tensors, name: str, force: bool) -> Agent:
     """A rung or a response."""
-    default = game.encoding()
-    verified = stamps.match(game, member.stamp, default.size, default.actions, name, force)[1]
+    default, tied = game.encoding(), member.kind != "rung"
+    verified = stamps.match(game, member.stamp, default.size, default.actions, name, force, tied=tied)[1]
     if member.kind == "rung":
         return replace(as_agent(game, member.name), verified=verified)
     if sorted(tensors) != sorted(_tables(member.kind)):

@@ -44,6 +44,8 @@ def from_dict(data: Any) -> Replay:
     game.fix_secrets(start.copy(), secrets)
     batch = GameBatch(game, 1)
     batch.begin(start, secrets)
+    if batch.posed is None and game.drawn_start(batch.states):
+        raise InputError("the replay lacks its start, which this game draws")
 
     # One move beyond the longest game is sure to be refused, so the rest need not be read.
     moves = _as(list, data["moves"], "moves must be a list")[: game.longest + 1]

@@ -20,17 +20,19 @@ class Stamp:
 
 
 def match(
-    game: Game, stamp: object, size: int, actions: int, name: str, force: bool, encoding: str | None = None
-) -> tuple[Encoding, bool]:
+    game: Game, stamp: object, size: int, actions: int, name: str, force: bool, encoding: str | None = None,
+    tied: bool = False,
+) -> tuple[Encoding, bool]:  # fmt: skip
     """The encoding of an agent with this stamp and shape, and whether the stamp vouches for these rules.
 
-    Among encodings of one shape, the stamp decides, or else `encoding`.
+    Among encodings of one shape, the stamp decides, or else `encoding`. A `tied` agent needs every rule option as it
+    was, and any other only the game's `terms`.
     """
     differences = []
     if stamp is not None:
         what = f"the stamp of {name}"
         made = stored.convert(inputs.parse_json(stored.convert(stamp, str, what), what), Stamp, what)
-        differences, encoding = _differences(game, made), made.encoding
+        differences, encoding = _differences(game, made, tied), made.encoding
     fits = [each for each in game.encodings.values() if (each.size, each.actions) == (size, actions)]
     if differences and not (force and fits):
         advice = "; give it its own game and rules (--option KEY=VALUE, or keywords in Python)"
@@ -48,18 +50,19 @@ def match(
     return fits[0], stamp is not None and not differences
 
 
-def _differences(game: Game, made: Stamp) -> list[str]:
+def _differences(game: Game, made: Stamp, tied: bool) -> list[str]:
     if made.game != game.name:
         return [f"the game {inputs.shown(made.game)}, not {game.name!r}"]
     if made.version != game.version:
         return [f"version {inputs.shown(made.version)} of {game.name}, not version {game.version}"]
     # An option that a later release added is absent from an older stamp, and had its default value.
     try:
-        options = type(game).create(made.rules).options
+        other = type(game).create(made.rules)
     except ValueError as error:
         return [f"rules that this release does not have ({error})"]
+    theirs, ours = (each.options if tied else each.terms(made.encoding) for each in (other, game))
     return [
-        f"{key}={json.dumps(options[key])}, not {key}={json.dumps(value)}"
-        for key, value in game.options.items()
-        if options[key] != value
+        f"{key}={json.dumps(theirs[key])}, not {key}={json.dumps(value)}"
+        for key, value in ours.items()
+        if theirs.get(key, value) != value
     ]

@@ -25,7 +25,7 @@ from duel_core import InputError
 from duel_core.io import files
 
 if TYPE_CHECKING:
-    from agents.reports.results import Ladder, Report, Result
+    from agents.reports.results import Floors, Ladder, Report, Result
 
 INK, MUTED, RULE, PALE, BLUE, RUST = "#22262b", "#646b73", "#e3e0d8", "#b4b9bf", "#1f6592", "#b5502a"
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's
@@ -144,6 +144,23 @@ def exploitability(report: Report, rungs: Mapping[str, float]) -> Markup:
         return _svg(figure, "Exploitability beside the rungs'")
 
 
+def floors(figures: Floors) -> Markup:
+    """Each held-out floor's exploitability, beside the means of both sets."""
+    values = sorted(figures["each"].values(), reverse=True)
+    with _chart(2.7) as (figure, axes):
+        axes.stairs(values, fill=True, color=PALE)
+        for label, mean, colour in (
+            ("training", figures["training"], BLUE),
+            ("held out", sum(values) / len(values), RUST),
+        ):
+            axes.axhline(mean, color=colour, linestyle="--" if colour == RUST else "-", label=f"{label}: {mean:.3f}")
+        axes.set(xlim=(0, len(values)), ylim=(0, None), xlabel="held-out floors, weakest first")
+        axes.set_ylabel("exploitability")
+        axes.grid(axis="y")
+        figure.legend(loc="outside upper center", ncols=2, fontsize=9, borderpad=0)
+        return _svg(figure, "The exploitability on each held-out floor")
+
+
 def series(curves: Curves, key: str) -> np.ndarray:
     """Two rows, steps and values, from the rows of a run that have this key."""
     points = np.array([(row["steps"], row.get(key)) for row in curves], float).reshape(-1, 2)
@@ -181,7 +198,12 @@ def exploitability_curve(curves: Curves, rungs: Mapping[str, float]) -> Markup |
         return None
     values = np.maximum(values, SMALLEST_GAP)
     with _chart(3.1) as (figure, axes):
-        axes.plot(steps, values, "o-", color=BLUE, markersize=4, clip_on=False, label="in training")
+        held_steps, held = series(curves, "held_out")
+        label = "training floors" if len(held) else "in training"
+        axes.plot(steps, values, "o-", color=BLUE, markersize=4, clip_on=False, label=label)
+        if len(held := np.maximum(held, SMALLEST_GAP)):
+            axes.plot(held_steps, held, "s--", color=RUST, markersize=4, clip_on=False, label="held-out floors")
+            values = np.append(values, held)
         lowest = values.min()
         if flawed := {rung: gap for rung, gap in rungs.items() if gap > SMALLEST_GAP}:
             rung = min(reversed(flawed), key=flawed.__getitem__)

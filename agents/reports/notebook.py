@@ -55,6 +55,8 @@ def report(report: "Report") -> str:
     game, drawn = page.game_of(report), {"The score against each rung": charts.scores(report)}
     if gaps := page.rung_exploitabilities(report, game):
         drawn["Exploitability beside the rungs'"] = charts.exploitability(report, gaps)
+    if report.floors and report.floors["each"]:
+        drawn["The exploitability on each held-out floor"] = charts.floors(report.floors)
     parts = [html(tables.report(replace(report, mistakes=())))]
     for description, svg in drawn.items():
         parts.append(image(str(svg).replace("<svg ", _NAMESPACES, 1).encode(), "svg+xml", description))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +21,7 @@ from duel_core.view import view_of
 
 if TYPE_CHECKING:
     from agents.reports.results import Mistake, Report
+WEAKEST = 6  # held-out floors
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
         exploitability=charts.exploitability(report, gaps) if gaps else None,
         score_curves=charts.score_curves(curves, game.rungs, report.scale),
         exploitability_curve=charts.exploitability_curve(curves, gaps),
+        floor_chart=charts.floors(report.floors) if report.floors and report.floors["each"] else None,
+        weakest=_weakest_floors(game, report),
         last_row=curves[-1] if curves else None,
         mistakes=[(mistake, _boards(game, mistake_view(game, mistake))[0]) for mistake in report.mistakes],
         **_game_section(report, bool(gaps)),
@@ -91,7 +93,7 @@ def _template() -> jinja2.Template:
         fixed=lambda value, places=3: f"{value:z.{places}f}",
         count=lambda value: f"{int(value):,}",
         duration=lambda seconds: f"{seconds:.1f} seconds" if seconds < 120 else f"{seconds / 60:,.1f} minutes",
-        rules=lambda options: ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items()),
+        rules=lambda options: ", ".join(f"{key}={tables.option_text(value)}" for key, value in options.items()),
         cost=tables.cost_text,
         points=tables.points_text,
         frequency=tables.frequency_text,
@@ -120,6 +122,15 @@ def _boards(game: Game, view: View, turn: Turn | None = None) -> list[Board]:
 
 def mistake_view(game: Game, mistake: Mistake) -> View:
     return view_of(game, game.state_of(mistake.view), 0, mistake.seat)
+
+
+def _weakest_floors(game: Game, report: Report) -> list[tuple[str, float, Board]]:
+    variants, found = game.solver().variants(), []
+    for drawing, value in tables.weakest(report.floors, WEAKEST) if report.floors else ():
+        assert variants is not None
+        alone = variants.grader(drawing).game
+        found.append((drawing, value, _boards(alone, view_of(alone, alone.opening(), 0, None))[0]))
+    return found
 
 
 def _game_section(report: Report, graded: bool) -> dict[str, Any]:

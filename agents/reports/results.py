@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from agents.grading.match import Match
 
 FORMAT = 1
+BY_RESPONSE = "an exact best response"
 BY_REGRETS = "its regrets against perfect"
 _PAIRS = {
     "interval": ("low", "high"),
@@ -125,9 +126,14 @@ class Bounds:
     def exact(self) -> float | None:
         return self.low if self.low == self.high and self.confidence == 1 else None
 
+    @property
+    def scope(self) -> str:
+        """Where an exact figure holds, as in " on each of the 20 floors"; or nothing, if in the whole game."""
+        return self.method.removeprefix(BY_RESPONSE) if self.method.startswith(BY_RESPONSE) else ""
+
     @classmethod
     def exactly(cls, value: float) -> "Bounds":
-        return cls(value, value, 1.0, "an exact best response")
+        return cls(value, value, 1.0, BY_RESPONSE)
 
 
 @dataclass(frozen=True)
@@ -155,6 +161,14 @@ class Mistake:
     sampled: bool = False  # whether `played`, `cost` and `frequency` were counted in games
 
 
+class Floors(TypedDict):
+    """On drawn floors: the mean exact exploitability over a fixed sample of up to 128 floors from each set."""
+
+    training: float
+    held_out: float | None  # None for floors of another size, or an agent that plays only on its game's
+    each: dict[str, float]  # each held-out floor's own, by its drawing
+
+
 @dataclass(frozen=True)
 class Report:
     """How well one agent plays. It prints as a table, and a notebook shows its charts and boards too.
@@ -179,6 +193,9 @@ class Report:
             not part of the JSON.
         bounds: On exploitability, wherever the game can be graded or an exploiter was trained.
         unreadable_moves: Their total over the rungs.
+        floors: On drawn floors, a dict of the mean exact exploitability over the graded `training` floors, and over the
+            `held_out` ones, and of `each` held-out floor's own.
+        no_perfect: Why the rung `perfect` cannot play, or None.
     """
 
     game: str
@@ -200,6 +217,8 @@ class Report:
     replays: dict[str, Replay] = field(default_factory=dict, compare=False, repr=False)
     bounds: Bounds | None = None  # on exploitability, wherever the game can be solved or an exploiter was trained
     unreadable_moves: int = 0
+    floors: Floors | None = None
+    no_perfect: str | None = None
 
     @property
     def scale(self) -> Scale:
@@ -300,6 +319,7 @@ class Ladder:
         seed: The ladder's.
         games: How many each pair played.
         agents: A `LadderRow` for each rung, weakest first, and then for each agent.
+        no_perfect: Why the rung `perfect` cannot play, or None.
     """
 
     game: str
@@ -308,6 +328,7 @@ class Ladder:
     seed: int
     games: int  # for each pair
     agents: tuple[LadderRow, ...]
+    no_perfect: str | None = None
 
     @property
     def scale(self) -> Scale:

@@ -25,12 +25,13 @@ from duel_core.registry import GAMES, make_game
 from duel_core.solution import PositionValue
 
 if TYPE_CHECKING:
-    from agents.reports.results import Bounds, Estimate, Ladder, LadderRow, Mistake, Report, Result
+    from agents.reports.results import Bounds, Estimate, Floors, Ladder, LadderRow, Mistake, Report, Result
 
 TURNED_OFF = "exact grading is turned off"
 UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"
 MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
 WIDTH = 80  # of a ladder, wherever it is printed
+WEAKEST = 3  # held-out floors that a report draws
 LONGEST_NAME, COLUMNS_A_BLOCK = 42, 9  # which fill that width
 _RULE_UNDER_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
@@ -41,10 +42,17 @@ def as_text(result: Any) -> str:
     return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
 
 
+def option_text(value: Any) -> str:
+    """As JSON, with no more than the head of a long list."""
+    if isinstance(value, list) and len(value) > 2 and len(json.dumps(value)) > 120:
+        return f"[{json.dumps(value[0])} and {len(value) - 1:,} more]"
+    return json.dumps(value)
+
+
 def game_title(name: str, options: Mapping[str, Any]) -> str:
     """A game's name, with the options that differ from that name's."""
     usual = options if name.startswith(PREFIX) else make_game(name).options if name in GAMES else {}
-    changed = [f"{key}={json.dumps(value)}" for key, value in options.items() if usual.get(key) != value]
+    changed = [f"{key}={option_text(value)}" for key, value in options.items() if usual.get(key) != value]
     return f"{name} ({', '.join(changed)})" if changed else name
 
 
@@ -134,6 +142,24 @@ def _mistake(rank: int, mistake: Mistake, scale: Scale) -> Text:
     return Text.assemble("\n", (heading, "bold"), *(f"\n   {line}" for line in (*mistake.board.splitlines(), *lines)))
 
 
+def weakest(floors: Floors, count: int = WEAKEST) -> list[tuple[str, float]]:
+    return sorted(floors["each"].items(), key=lambda entry: -entry[1])[:count]
+
+
+def _floors(floors: Floors) -> list[Text]:
+    training, held, worst = floors["training"], floors["held_out"], weakest(floors)
+    if held is None:
+        return [Text("The held-out floors are not graded: they are 7x3, and this agent cannot play on them.")]
+    figures = f"Training floors: {training:.4f}. Held-out floors: {held:.4f}. Gap: {held - training:+z.4f}"
+    lines = [f"   {value:.4f} on {drawing}" for drawing, value in worst]
+    heading = f"\nIts weakest of the {len(floors['each'])} held-out floors:"
+    return [Text(figures, "bold"), Text(heading), *map(Text, lines)]
+
+
+def _no_perfect(reason: str | None) -> list[Text]:
+    return [Text(f"The rung perfect is left out, as {reason}.")] if reason else []
+
+
 def report(report: Report) -> Group:
     with_exact, with_points = report.rungs[0].exact is not None, report.rungs[0].points is not None
     scale = report.scale
@@ -150,14 +176,17 @@ def report(report: Report) -> Group:
         Text(f"{report.play} play, {report.games:,} games a rung, seed {report.seed}"),
         *[Text(UNVERIFIED, "yellow")] * (not report.verified),
         *("", table, ""),
+        *_no_perfect(None if report.no_perfect == report.not_exact else report.no_perfect),
         Text(f"Highest rung beaten with confidence: {report.highest_beaten or 'none'}"),
         Text(f"Illegal moves: {report.illegal_moves:,}{' (replaced by legal ones)' if report.illegal_moves else ''}"),
     ]
     if report.unreadable_moves:
         parts.append(Text(f"Unreadable moves: {report.unreadable_moves:,} (replaced by legal ones)"))
     if report.exploitability is not None:
+        scope = report.bounds.scope if report.bounds else ""
         meaning = "in payoff a game; 0 is perfect" if scale.stakes else "0 is perfect, 1 always loses"
-        parts.append(Text(f"Exploitability: {report.exploitability:.4f} (exact; {meaning})", "bold"))
+        parts.append(Text(f"Exploitability: {report.exploitability:.4f} (exact{scope}; {meaning})", "bold"))
+        parts += _floors(report.floors) if report.floors else []
     else:
         parts.append(Text(f"Exploitability: not computed exactly, as {report.not_exact}"))
         if bounds := report.bounds:
@@ -267,7 +296,9 @@ def ladder(ladder: Ladder) -> Constrain:
         parts += ["", table]
     parts += ["", Text("nash is the agent's weight in an equilibrium of this table.")]
     parts += [Text("Two figures under exploit. are its bounds.")] * any(map(is_bounded, ladder.agents))
-    parts.append(Text(_sampling_note(ladder)))
+    parts += [Text(_sampling_note(ladder)), *_no_perfect(ladder.no_perfect)]
+    scopes = {agent.bounds.scope for agent in ladder.agents if agent.bounds} - {""}
+    parts += [Text(f"Exploitability is the mean{scope}.") for scope in scopes]
     for number, (agent, name) in enumerate(zip(ladder.agents, names, strict=True), 1):
         if agent.play != "scripted":
             unclear = name != agent.name or names.count(name) > 1

@@ -10,7 +10,6 @@ from agents.reports.tables import game_title
 from duel_core import Game
 from duel_core.registry import name_of
 from mainspring_env import Mainspring, MainspringView
-from mainspring_env.floor import Floor
 from mainspring_env.rules import GEARS
 from mainspring_env.view import gears_of
 from sorts_env import Sorts, SortsView
@@ -77,11 +76,8 @@ class _MainspringScenery(_Drawn):
     def layout(self) -> dict[str, Any]:
         return {"board": "mainspring", "winds": self.game.winds}
 
-    def _floor(self, view: MainspringView) -> Floor:
-        return self.game.floor
-
     def scene(self, view: MainspringView, names: Names) -> Scene:
-        floor = self._floor(view)
+        floor = self.game.floor_of(view)
         squares = [floor.name(square) for square in range(floor.squares)]
         vises = [squares[square] for square in sorted(floor.vises)]
         return {**view.to_dict(), "floor": {"width": floor.width, "squares": squares, "vises": vises}}
@@ -108,7 +104,7 @@ class _MainspringScenery(_Drawn):
 
     def _route(self, view: MainspringView, seat: int, winding: int) -> list[str]:
         """The squares through which these gears would take the courier, were it alone on the floor."""
-        floor = self._floor(view)
+        floor = self.game.floor_of(view)
 
         def step(square: int, gear: str) -> int:
             return int(floor.ahead[square, GEARS.index(gear)])

@@ -67,7 +67,7 @@ class SpielGame(pyspiel.Game):
             utility_sum=0.0,
             max_game_length=game.longest // 2 if self.chance.simultaneous else game.longest,
         )
-        super().__init__(self.game_type, info, _parameters(game.options, self.encoding.name))
+        super().__init__(self.game_type, info, _parameters(self.chance.parameters(), self.encoding.name))
         self.moves, self.seen = lru_cache(REMEMBERED)(self._moves), lru_cache(REMEMBERED)(self._seen)
         self._play = bound(_play, game.functions)
         self._root = self._arrive(game.opening(), ())
@@ -276,7 +276,7 @@ def _registered(chance: type[Chance]) -> type[SpielGame]:
         provides_information_state_tensor=True,
         provides_observation_string=True,
         provides_observation_tensor=True,
-        parameter_specification=_parameters(game.options, game.encoding().name),
+        parameter_specification=_parameters(game.options | dict.fromkeys(chance.occasional, ""), game.encoding().name),
     )
     # OpenSpiel lets go of this after Python has shut down. A function would be freed then, and crash; a class is not.
     kind = type(f"Spiel{chance.kind.__name__}", (SpielGame,), {"chance_kind": chance, "game_type": game_type})

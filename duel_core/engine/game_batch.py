@@ -88,8 +88,8 @@ class GameBatch(OwnsArrays):
             self.game.fix_secrets(start, secrets)
         arrays = self.arrays if start is None else self.arrays._replace(starts=start)
         bound(loops.deal, self.game.functions)(arrays, rows)
-        if secrets is not None:
-            self.states[rows] = start
+        if secrets is not None and start is not None:
+            self.states[rows] = self.game.redeal(self.states[rows], start)
 
     def _view_that_poses(self, start: np.ndarray) -> View:
         """That of the seat whose secret the state holds."""

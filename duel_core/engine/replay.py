@@ -46,7 +46,7 @@ class Replay:
             raise InputError("only a finished game can be saved as a replay, as a replay shows the secrets")
         return cls(
             game=batch.game,
-            start=batch.posed,
+            start=batch.posed or batch.game.drawn_start(batch.states[index : index + 1]),
             secrets=batch.game.secrets(batch.states[index : index + 1]),
             moves=tuple(batch.moves(index)),
             players=players,

@@ -10,13 +10,17 @@ from duel_core.display.guide import Guide, Lesson, as_seen_by, listed
 from duel_core.engine.game_batch import GameBatch
 from mainspring_env.display import text
 from mainspring_env.display.lessons import LESSONS
-from mainspring_env.floor import HOUSES, VISE
+from mainspring_env.floor import HOUSES, VISE, Floor
 from mainspring_env.view import MainspringView, gears_of
 
 if TYPE_CHECKING:
     from mainspring_env.game import Mainspring
 
 MOST_LISTED = 4
+
+
+def _vises(floor: Floor) -> str:
+    return ", ".join(sorted(map(floor.name, floor.vises))) or "none"
 
 
 class MainspringGuide(Guide):
@@ -26,7 +30,7 @@ class MainspringGuide(Guide):
     typing = "Type three gears, as words ('up right right') or as first letters ('urr')."
 
     def text(self, view: MainspringView) -> str:
-        return text.draw(self.game.floor, self.game.winds, view)
+        return text.draw(self.game.floor_of(view), self.game.winds, view)
 
     def picture(self, view: MainspringView) -> np.ndarray:
         from mainspring_env.display import picture
@@ -54,8 +58,10 @@ class MainspringGuide(Guide):
     def rules(self) -> str:
         game = self.game
         lead = "The lead alternates" if game.alternating else "The lead is drawn afresh for each wind"
+        where = ", on a floor that is drawn afresh for each game" * game.drawn
         return (
-            "Race your courier to its bench. In each wind, both houses secretly wind three gears: up, down, left or "
+            f"Race your courier to its bench{where}. "
+            "In each wind, both houses secretly wind three gears: up, down, left or "
             f"right. Then the couriers march, taking steps in turn, the lead first. {lead}.\n\n"
             f"A gear that runs into a wall or a vise ({VISE}) burns, and nobody moves. Stepping into your rival shoves "
             "it one square on, if that square is free; if not, the gear burns.\n\n"
@@ -65,8 +71,8 @@ class MainspringGuide(Guide):
         )
 
     def rulebook(self) -> str:
-        game, floor = self.game, self.game.floor
-        vises = ", ".join(sorted(map(floor.name, floor.vises))) or "none"
+        game, floor = self.game, self.game.floors[0]
+        vises = "drawn afresh for each game, and listed with the position" if game.drawn else _vises(floor)
         lead = (
             "Ivory leads the odd winds, and Coral the even ones."
             if game.alternating
@@ -91,16 +97,18 @@ class MainspringGuide(Guide):
 
     def position(self, view: MainspringView, seat: int) -> str:
         wound = [f"You have wound: {' '.join(view.gears)}."] if view.gears else []
-        return "\n".join([self.welcome(seat), self.board(view, as_seen_by(seat)), *text.last_march(view), *wound])
+        vises = [f"vises: {_vises(self.game.floor_of(view))}"] * self.game.drawn
+        board = self.board(view, as_seen_by(seat))
+        return "\n".join([self.welcome(seat), board, *vises, *text.last_march(view), *wound])
 
     def _bench(self, house: int) -> str:
-        return f"column {ascii_lowercase[0 if house else self.game.floor.width - 1]}"
+        return f"column {ascii_lowercase[0 if house else self.game.floors.width - 1]}"
 
     def welcome(self, seat: int) -> str:
         return f"You are {HOUSES[seat]}, the {HOUSES[seat][0]} on the floor, and your bench is {self._bench(seat)}."
 
     def board(self, view: MainspringView, names: tuple[str, str]) -> str:
-        lines = [text.draw_floor(self.game.floor, view)]
+        lines = [text.draw_floor(self.game.floor_of(view), view)]
         for house, square in enumerate(view.couriers):
             lines.append(f"{HOUSES[house][0]}: {text.label(house, names)} on {square}, bound for {self._bench(house)}")
         if view.winner is None:
@@ -130,7 +138,7 @@ class MainspringGuide(Guide):
             return f"{how} its bench, on {after.couriers[1]}, and Coral would win."
         own = [step for step in after.march if step.house == 0]
         burns = [
-            f"{step.gear} from {step.before[0]} ({text.burn_cause(game.floor, step)})"
+            f"{step.gear} from {step.before[0]} ({text.burn_cause(game.floor_of(after), step)})"
             for step in own
             if step.event == "burn"
         ]

@@ -38,7 +38,7 @@ _FIRE: Colour = (255, 150, 40)
 
 def draw(game: "Mainspring", view: MainspringView, marching: bool = False) -> np.ndarray:
     """With `marching`, the view is a moment within its wind's march, just after the last step that it lists."""
-    plan = _Plan(game.floor)
+    plan = _Plan(game.floor_of(view))
     canvas = Canvas(plan.width, plan.height)
     status = f"{HOUSES[view.lead]} leads" if view.winner is None else f"{HOUSES[view.winner]} wins"
     canvas.heading("Mainspring", status, view.winner is not None)
@@ -62,7 +62,7 @@ def frames(game: "Mainspring", view: MainspringView) -> list[np.ndarray]:
     """A picture for each step of the last march, then the view's own."""
     wind = max(1, view.wind - (view.winner is None))
     moments = [
-        MainspringView(step.after, wind, view.march[0].house, None, view.march[:count])
+        MainspringView(step.after, wind, view.march[0].house, None, view.march[:count], floor=view.floor)
         for count, step in enumerate(view.march, 1)
     ]
     return [*(draw(game, moment, marching=True) for moment in moments), draw(game, view)]

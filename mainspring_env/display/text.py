@@ -63,8 +63,9 @@ def narrate(game: "Mainspring", before: MainspringView, after: MainspringView, n
     """The march between two views, a step a line. A winding that waits for the rival's shows nothing."""
     if (before.wind, before.winner) == (after.wind, after.winner):
         return []
-    lines = [f"{label(step.house, names)} {_deed(game.floor, step)}." for step in after.march]
-    return lines if after.winner is None else [*lines, _ending(game.floor, after, after.winner, names)]
+    floor = game.floor_of(after)
+    lines = [f"{label(step.house, names)} {_deed(floor, step)}." for step in after.march]
+    return lines if after.winner is None else [*lines, _ending(floor, after, after.winner, names)]
 
 
 def _deed(floor: Floor, step: Step) -> str:

@@ -1,10 +1,6 @@
-"""Mainspring solved by backward induction over 64×64 matrix games.
+"""Mainspring solved by backward induction over 64×64 matrix games. The terms are those of `grader`."""
 
-A *position* is where both couriers stand. A march leads to a position or to a delivery, and the two deliveries are
-numbered after the positions. Decisions are numbered by wind, lead, house and position. Values are Ivory's.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING
@@ -12,47 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy import ndarray
 
-from duel_core.compiled.functions import NOBODY
 from duel_core.compiled.jit import kernel
 from duel_core.game import PERFECT
 from duel_core.io import memory
 from duel_core.io.cache import Arrays, cached
 from duel_core.io.inputs import one_of
 from duel_core.solution import ENDS, Branches, Solution, Strategy, openings, tidy
-from duel_core.translation import even_odds
+from duel_core.translation import recall
 from mainspring_env import rules
 from mainspring_env.rules import WINDINGS
-from mainspring_env.view import fresh_state
+from mainspring_env.solver.grader import MainspringGrader
 
 if TYPE_CHECKING:
     from mainspring_env.game import Mainspring
-
-
-@kernel
-def _march_all(rule_row: ndarray, squares: ndarray, numbers: ndarray, outcomes: ndarray) -> None:
-    for lead, position, first, second in np.ndindex(outcomes.shape):
-        start = rules.position_of(squares[position, 0], squares[position, 1])
-        end = rules.march(rule_row[0], start, lead, (first, second))[0]
-        (ivory, coral), winner = rules.couriers_at(end), rule_row[0].deliverers[end]
-        outcomes[lead, position, first, second] = numbers[ivory, coral] if winner == NOBODY else len(squares) + winner
-
-
-@kernel
-def _wear_out(rule_row: ndarray, squares: ndarray, lead: int, winners: ndarray) -> None:
-    for position in range(len(squares)):
-        winners[position] = rules.worn_out_winner(rule_row[0], squares[position, 0], squares[position, 1], lead)
-
-
-@kernel
-def _against(outcomes: ndarray, after: ndarray, house: int, rival: ndarray, values: ndarray) -> None:
-    """Add up each of a house's windings' value, at each position, against the rival's mix there."""
-    for position in range(len(outcomes)):
-        for other in range(WINDINGS):
-            chance = rival[position, other]
-            if chance > 0:
-                for own in range(WINDINGS):
-                    outcome = outcomes[position, other, own] if house else outcomes[position, own, other]
-                    values[position, own] += chance * after[outcome]
 
 
 @kernel
@@ -76,20 +44,11 @@ def _answer(outcomes: ndarray, after: ndarray, house: int, rival: ndarray, own: 
                 values[position, response] += chance * after[outcome, response]
 
 
-class MainspringSolution(Solution):
-    game: "Mainspring"
+class MainspringSolution(MainspringGrader, Solution):
     watching = "history"
 
     def __init__(self, game: "Mainspring") -> None:
-        self.game, floor = game, game.floor
-        self.encoding = game.encoding()
-        placings = product(floor.standing_room(0), floor.standing_room(1))
-        self._squares = np.array([squares for squares in placings if squares[0] != squares[1]], np.int64)
-        self._numbers = np.zeros((floor.squares, floor.squares), np.int16)
-        self._numbers[*self._squares.T] = range(len(self._squares))
-        self._opening = self._numbers[floor.starts]
-        self._shape = (game.winds, 2, 2, len(self._squares))
-        self.decisions = int(np.prod(self._shape))
+        super().__init__(game)
         self.stages = self.decisions + len(ENDS)
         # A solve holds a few copies of one wind's payoffs, and a few of the mixes.
         size = 8 * WINDINGS * (4 * len(self._squares) * WINDINGS + 3 * self.decisions)
@@ -100,54 +59,6 @@ class MainspringSolution(Solution):
         self._values, self._perfect = solved["values"], solved["perfect"]
         self.value = tidy(self._at_opening(self._values))
         self.rung_tables = (*game.rung_tables[:2], self._numbers, cumulative)
-
-    @cached_property
-    def _outcomes(self) -> ndarray:
-        """[lead, position, Ivory's winding, Coral's winding]."""
-        outcomes = np.empty((2, len(self._squares), WINDINGS, WINDINGS), np.int16)
-        _march_all(self.game.rules, self._squares, self._numbers, outcomes)
-        return outcomes
-
-    def _lead_chances(self, wind: int) -> ndarray:
-        """Here and below, winds count from 0."""
-        return np.eye(2)[wind % 2] if self.game.alternating else np.full(2, 0.5)
-
-    def _at_opening(self, values: ndarray) -> float:
-        return self._lead_chances(0) @ values[0, :, self._opening]
-
-    def _after(self, values: ndarray, wind: int, lead: int) -> ndarray:
-        """The value of each outcome of a march."""
-        if wind + 1 < self.game.winds:
-            return np.r_[self._lead_chances(wind + 1) @ values[wind + 1], 1.0, -1.0]
-        return self._endings[lead]
-
-    @cached_property
-    def _endings(self) -> ndarray:
-        """[lead, outcome]: the value, after the last wind."""
-        winners = np.zeros((2, len(self._squares) + 2))
-        winners[:, -1] = 1
-        for lead in range(2):
-            _wear_out(self.game.rules, self._squares, lead, winners[lead])
-        return 1 - 2 * winners
-
-    def _induct(self, stage: Callable[[int, int, ndarray], ndarray]) -> ndarray:
-        """Values by wind, lead and position, where `stage(wind, lead, after)` gives them from the outcomes' values."""
-        values = np.empty((self.game.winds, 2, len(self._squares)))
-        for wind, lead in product(reversed(range(self.game.winds)), range(2)):
-            values[wind, lead] = stage(wind, lead, self._after(values, wind, lead))
-        return values
-
-    def _winding_values(self, lead: int, after: ndarray, house: int, rival: ndarray) -> ndarray:
-        """[position, winding]: the value to `house`, against the rival's mixes."""
-        values = np.zeros(rival.shape)
-        _against(self._outcomes[lead], after, house, np.ascontiguousarray(rival), values)
-        return values * (1 - 2 * house)
-
-    def _mixes(self, strategy: Strategy) -> ndarray:
-        """[wind, lead, house, position, winding]."""
-        mixes = strategy.astype(np.float64).reshape(*self._shape, WINDINGS)
-        mixes /= mixes.sum(axis=-1, keepdims=True)
-        return mixes
 
     def _solve(self) -> Arrays:
         from mainspring_env.solver import (
@@ -172,56 +83,18 @@ class MainspringSolution(Solution):
 
         return {"values": self._induct(stage), "perfect": perfect}
 
-    def states(self, decisions: ndarray) -> tuple[ndarray, ndarray]:
-        winds, leads, seats, positions = np.unravel_index(decisions, self._shape)
-        states = np.repeat(fresh_state((0, 0), 1, 0), len(decisions))
-        boards = states["board"]
-        boards["couriers"], boards["wind"], boards["lead"] = self._squares[positions], winds + 1, leads
-        return states, np.ascontiguousarray(seats)
-
     def locate(self, observations: ndarray) -> ndarray:
-        own, rival, house, rival_leads, wind = (
-            observations[:, part].argmax(axis=1) for part in self.encoding.layout.values()
-        )
-        positions = np.where(house, self._numbers[rival, own], self._numbers[own, rival])
+        parts, floor = self.encoding.layout.values(), np.zeros(1, np.int64)
+        own, rival, house, rival_leads, wind, *_ = (observations[:, part].argmax(axis=1) for part in parts)
+        if self.game.drawn:
+            floor = recall(self.game, observations[:, : self.encoding.size], None)[0]["board"]["floor"]
+        positions = np.where(house, self._numbers[floor, rival, own], self._numbers[floor, own, rival])
         return np.ravel_multi_index((wind, house ^ rival_leads, house, positions), self._shape)
 
     def rung(self, name: str) -> Strategy:
-        if (name := one_of(name, self.game.rungs, "mainspring rung")) == PERFECT:
+        if one_of(name, self.game.rungs, "mainspring rung") == PERFECT:
             return self._perfect.reshape(-1, WINDINGS).copy()
-        states, seats = self.states(np.arange(self.decisions // self.game.winds))  # the other rungs ignore the wind
-        odds = even_odds(self.game, self.game.rung_tables, name, states, seats).astype(np.float64)
-        mixes = odds / odds.sum(axis=1, keepdims=True)
-        return np.tile(mixes, (self.game.winds, 1))
-
-    def pure(self, actions: ndarray) -> Strategy:
-        return np.eye(WINDINGS, dtype=np.float32)[actions]
-
-    def mix(self, strategy: Strategy, decision: int) -> ndarray:
-        return strategy[decision] / strategy[decision].sum()
-
-    def duel(self, strategy: Strategy, rival: Strategy) -> float:
-        def ivory_return(ivory: ndarray, coral: ndarray) -> float:
-            def stage(wind: int, lead: int, after: ndarray) -> ndarray:
-                return (ivory[wind, lead, 0] * self._winding_values(lead, after, 0, coral[wind, lead, 1])).sum(axis=1)
-
-            return self._at_opening(self._induct(stage))
-
-        ours, theirs = self._mixes(strategy), self._mixes(rival)
-        return tidy((ivory_return(ours, theirs) - ivory_return(theirs, ours)) / 2)
-
-    def respond(self, strategy: Strategy) -> tuple[float, ndarray]:
-        mixes, response = self._mixes(strategy), np.empty(self._shape, np.int8)
-
-        def ivory_return(house: int) -> float:
-            def stage(wind: int, lead: int, after: ndarray) -> ndarray:
-                values = self._winding_values(lead, after, house, mixes[wind, lead, 1 - house])
-                response[wind, lead, house] = values.argmax(axis=1)
-                return values.max(axis=1) * (1 - 2 * house)
-
-            return self._at_opening(self._induct(stage))
-
-        return tidy((ivory_return(0) - ivory_return(1)) / 2), response.ravel()
+        return super().rung(name)
 
     def faults(self, strategy: Strategy, rival: Strategy) -> tuple[ndarray, ndarray]:
         """A mix gives away what a rival who knows it gains in this march, over the position's value."""
@@ -229,7 +102,7 @@ class MainspringSolution(Solution):
         visits, costs = np.zeros(self._shape), np.zeros(self._shape)
         for house in range(2):
             reached = np.zeros(len(self._squares) + 2)
-            reached[self._opening] = 0.5
+            reached[self._openings] = 0.5 / len(self._openings)
             for wind in range(self.game.winds):
                 visits[wind, :, house] = np.outer(self._lead_chances(wind), reached[:-2])
                 reached[:] = 0
@@ -249,15 +122,18 @@ class MainspringSolution(Solution):
             values[wind, lead, house] = self._winding_values(lead, after, house, rival)
         return values
 
+    def _positions(self, boards: ndarray) -> ndarray:
+        return self._numbers[boards["floor"], *boards["couriers"].T]
+
     def move_values(self, states: ndarray, seats: ndarray) -> tuple[ndarray, ndarray]:
         boards = states["board"]
-        at = boards["wind"] - 1, boards["lead"], seats, self._numbers[*boards["couriers"].T]
+        at = boards["wind"] - 1, boards["lead"], seats, self._positions(boards)
         return self._against_perfect[at], self._perfect[at]
 
     def losses(self, states: ndarray, seats: ndarray, moves: ndarray) -> ndarray:
         """A march's whole change of value is put down to the house that winds second."""
         boards, rivals = states["board"], states["wound"][np.arange(len(seats)), 1 - seats]
-        wind, lead, position = boards["wind"] - 1, boards["lead"], self._numbers[*boards["couriers"].T]
+        wind, lead, position = boards["wind"] - 1, boards["lead"], self._positions(boards)
         outcomes = self._outcomes[lead, position, np.where(seats, rivals, moves), np.where(seats, moves, rivals)]
         after = np.array(
             [[self._after(self._values, each, led) for led in range(2)] for each in range(self.game.winds)]
@@ -275,8 +151,10 @@ class MainspringSolution(Solution):
         return stages
 
     def openings(self, strategies: Sequence[Strategy]) -> Branches:
-        stages = np.arange(4) * len(self._squares) + self._opening
-        return openings(stages, np.repeat(self._lead_chances(0), 2) / 2, len(strategies))
+        stages = np.add.outer(np.arange(4) * len(self._squares), self._openings).ravel()
+        return openings(
+            stages, np.repeat(self._lead_chances(0), len(stages) // 2) / (len(stages) // 2), len(strategies)
+        )
 
     def branches(self, stage: int, strategies: Sequence[Strategy]) -> Branches:
         """An event is the rival's winding, with the next lead. Of windings that always end alike, one is listed."""

@@ -71,7 +71,7 @@ def test_huge_input_is_refused_under_a_cap_on_memory_and_time(tmp_path):
             "gymnasium.make_vec('sorts_env:Sorts-v0', num_envs=10**9)": "4,194,304",
             "gymnasium.make_vec('mainspring_env:Mainspring-v0', num_envs=10**9)": "4,194,304",
             "sorts_v0.batch_env(10**9)": "4,194,304",
-            f"mainspring_v0.batch_env(10**6, floor={open_floor(26)!r})": "num_envs.* 771,366",
+            f"mainspring_v0.batch_env(10**6, floor={open_floor(26)!r})": "num_envs.* 525,314",
             "sorts_v0.GymVectorEnv(4, threads=10**6)": "256",
             "sorts_v0.GymEnv(opponent={(lambda seen, masks: 0): 1 for _ in range(10**5)})": "10,000",
             "sorts_v0.env(worths=range(1, 10**9))": "16 pairs",

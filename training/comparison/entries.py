@@ -88,7 +88,7 @@ class Contender:
         """Refuse all that `train` would. A user's algorithm is set up only in a worker, where it may crash."""
         game, kind = self.game, self.kind
         recipe: Any = amend(default_recipe(game, kind), {**values, **self.common})
-        game.encoding(recipe.encoding)
+        game.to_learn(recipe.encoding)
         with memory.needed(kind.memory_needed(game, recipe), "a run", SMALLER), process.torch_set_up(recipe):
             if not self.module:
                 kind(game, replace(recipe, varied_starts=0.0), 0)  # starts take a second to draw

@@ -21,7 +21,6 @@ FILES = (TEXT, JSON, TABLE, CURVES, LATEX, STANDINGS, PAGE, FIGURES)
 SETTINGS_FORMAT = 1
 
 GRADES = ("moves", "cpu_seconds", "exploitability", "low", "high")
-RUN_COLUMNS = ("algorithm", "seed", *GRADES, "error")
 
 _SIGNS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 _SIGNS |= {"`": "asciigrave", "–": "endash", "—": "emdash", "×": "times", "±": "pm"}
@@ -34,37 +33,46 @@ _ESCAPES |= {
 }
 
 
+def grades(comparison: Comparison) -> tuple[str, ...]:
+    return GRADES + ("held_out",) * comparison.has_held_out
+
+
+def run_columns(comparison: Comparison) -> tuple[str, ...]:
+    return "algorithm", "seed", *grades(comparison), "error"
+
+
 def standings_csv(comparison: Comparison) -> bytes:
-    rows = []
+    rows, more = [], comparison.has_held_out
     for each in comparison.algorithms:
         low, high, interval = astuple(each.bounds) if each.bounds else (None, None, None)
         ends, rank = interval or (None, None), comparison.ranks.get(each.name)
-        rows.append((each.name, rank, len(each.finished), each.median, low, high, *ends, each.confidence))
+        figures = each.median, low, high, *ends, each.confidence, *[each.held_out] * more
+        rows.append((each.name, rank, len(each.finished), *figures))
     header = "algorithm", "rank", "seeds", "median", "low", "high", "interval_low", "interval_high", "confidence"
-    return _csv(header, rows)
+    return _csv(header + ("held_out",) * more, rows)
 
 
 def run_rows(comparison: Comparison) -> list[tuple[Any, ...]]:
-    """Under `RUN_COLUMNS`."""
+    """Under `run_columns`."""
     return [
-        (each.name, run.seed, *(getattr(run, key) for key in GRADES), run.error)
+        (each.name, run.seed, *(getattr(run, key) for key in grades(comparison)), run.error)
         for each in comparison.algorithms
         for run in each.runs
     ]
 
 
 def runs_csv(comparison: Comparison) -> bytes:
-    return _csv(RUN_COLUMNS, run_rows(comparison))
+    return _csv(run_columns(comparison), run_rows(comparison))
 
 
 def curves_csv(comparison: Comparison) -> bytes:
     rows = (
-        (each.name, run.seed, *(getattr(point, key) for key in GRADES))
+        (each.name, run.seed, *(getattr(point, key) for key in grades(comparison)))
         for each in comparison.algorithms
         for run in each.runs
         for point in run.curve
     )
-    return _csv(("algorithm", "seed", *GRADES), rows)
+    return _csv(("algorithm", "seed", *grades(comparison)), rows)
 
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
@@ -90,12 +98,14 @@ def as_latex(text: str) -> str:
 
 def latex(comparison: Comparison) -> bytes:
     """The standings. A name is in braces, as `\\\\` would take a `[` or a `*` that begins the next row."""
-    rows = []
+    rows, more = [], comparison.has_held_out
     for each in comparison.ranked:
-        cells = [as_latex(cell).replace("-", "--") for cell in tables.cells(comparison, each)[:5]]
+        every = tables.cells(comparison, each)
+        cells = [as_latex(cell).replace("-", "--") for cell in every[:5] + every[-1:] * more]
         rows.append(" & ".join([f"{{{as_latex(each.name)}}}", *cells]) + r" \\")
     caption = [f"Exploitability on {tables.title(comparison)}, after {tables.budget(comparison)} a run:"]
     caption += ["the median over seeds of the last agents, with its exact interval.", *tables.tuning_note(comparison)]
+    caption += [tables.FLOORS_NOTE] * more
     if comparison.pairs:
         caption.append(tables.RANK_NOTE)
     lines = [
@@ -106,9 +116,9 @@ def latex(comparison: Comparison) -> bytes:
         r"\providecommand\toprule\hline \providecommand\midrule\hline \providecommand\bottomrule\hline",
         rf"\caption{{{as_latex(' '.join(caption + tables.too_few(comparison)))}}}",
         r"\smallskip",
-        r"\begin{tabular}{lrrrrr}",
+        rf"\begin{{tabular}}{{lrrrrr{'r' * more}}}",
         r"\toprule",
-        r"Algorithm & Rank & Exploitability & Interval & Confidence & Seeds \\",
+        rf"Algorithm & Rank & Exploitability & Interval & Confidence & Seeds{' & Held out' * more} \\",
         r"\midrule",
         *rows,
         r"\bottomrule",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -118,6 +119,20 @@ def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> Non
     if levels := sorted({each.confidence for each in graded if each.confidence}):
         span = " to ".join(dict.fromkeys(map(tables.percent, (levels[0], levels[-1]))))
         axes.set_title(f"shaded: the median's {span} interval at each point", fontsize=8, loc="right")
+
+
+def held_out(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> None:
+    """`curves`, on the held-out floors."""
+
+    def moved(run: RunResult) -> RunResult:
+        return replace(run, curve=tuple(replace(p, low=p.held_out, high=p.held_out) for p in run.curve))
+
+    standings = (
+        replace(each, bounds=None) if each.held_out is None else replace(each, runs=tuple(map(moved, each.runs)))
+        for each in comparison.algorithms
+    )
+    curves(replace(comparison, algorithms=tuple(standings)), over, figure, axes)
+    axes.set_ylabel("held-out exploitability (log scale)")
 
 
 def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:

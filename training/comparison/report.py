@@ -60,9 +60,11 @@ def _draw(comparison: Comparison, folder: Path) -> dict[str, Markup]:
     """Write each figure that has something to show in every format, and return them for the page."""
     graded = any(each.bounds for each in comparison.algorithms)
     tuned = any(each.is_tuned for each in comparison.algorithms)
+    spent = "moves" if comparison.moves else "cpu_seconds"
     plans: dict[str, tuple[Any, Any, str]] = {
         "moves": (graded, partial(figures.curves, comparison, "moves"), "Exploitability against moves"),
         "cpu": (graded, partial(figures.curves, comparison, "cpu_seconds"), "Exploitability against CPU time"),
+        "held-out": (comparison.has_held_out, partial(figures.held_out, comparison, spent), "On the held-out floors"),
         "last-agents": (graded, partial(figures.last_agents, comparison), "The exploitability of each last agent"),
         "head-to-head": (comparison.head_to_head, partial(figures.head_to_head, comparison), "Head-to-head scores"),
         "search": (tuned, partial(figures.searches, comparison), "The exploitability of each trial"),

@@ -29,12 +29,13 @@ class Point:
     exploitability: float | None = None
     low: float | None = None
     high: float | None = None
+    held_out: float | None = None  # on drawn floors
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Point":
         exact = row.get("exploitability")
         low, high = (row.get("low"), row.get("high")) if exact is None else (exact, exact)
-        return cls(int(row["moves"]), row["cpu_seconds"], exact, low, high)
+        return cls(int(row["moves"]), row["cpu_seconds"], exact, low, high, row.get("held_out"))
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class RunResult:
     source: str | None = None  # a digest of its code and its settings
     processor: str = ""  # that trained it
     versions: dict[str, str] = field(default_factory=dict)  # of the packages that did
+    held_out: float | None = None  # on drawn floors
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,12 @@ class Standing:
         return [run for run in self.runs if run.error is None]
 
     @property
+    def held_out(self) -> float | None:
+        """The median on the held-out floors, if every finished run has that figure."""
+        figures = [run.held_out for run in self.finished if run.held_out is not None]
+        return float(np.median(figures)) if figures and len(figures) == len(self.finished) else None
+
+    @property
     def fixed(self) -> dict[str, Any]:
         """The settings that were given, and not searched."""
         return {key: value for key, value in self.settings.items() if all(key != each.setting for each in self.search)}
@@ -240,6 +248,10 @@ class Comparison:
         return Scale(self.stakes)
 
     @property
+    def has_held_out(self) -> bool:
+        return any(each.held_out is not None for each in self.algorithms)
+
+    @property
     def failed(self) -> bool:
         """Whether any reported run or duel failed."""
         return bool(self.duel_errors) or any(run.error for each in self.algorithms for run in each.runs)
@@ -291,6 +303,8 @@ class Comparison:
         data = {"format": FORMAT, "versions": self.versions, "processor": self.processor, **asdict(self)}
         for each in data["algorithms"]:
             each["rank"] = self.ranks.get(each["name"])
+        for each, standing in zip(data["algorithms"], self.algorithms, strict=True):
+            each["held_out"] = standing.held_out
         return json.loads(json.dumps(data | {"pairs": list(map(asdict, self.pairs))}))
 
     @classmethod
@@ -310,8 +324,8 @@ class Comparison:
         """A pandas `DataFrame` with a row for each run, as in `results.csv`."""
         import pandas
 
-        frame = pandas.DataFrame(exports.run_rows(self), columns=exports.RUN_COLUMNS)
-        return frame.astype(dict.fromkeys(exports.GRADES[1:], float))
+        frame = pandas.DataFrame(exports.run_rows(self), columns=exports.run_columns(self))
+        return frame.astype(dict.fromkeys(exports.grades(self)[1:], float))
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(each.name for each in self.ranked)} on {self.game}>"

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 COLUMNS = ("rank", "exploitability", "interval", "confidence", "seeds", "moves", "CPU s")
 RANK_NOTE = f"Algorithms share a rank unless Mann-Whitney tests, with Holm's correction, tell them apart at {LEVEL}."
+FLOORS_NOTE = (
+    "Exploitability is the mean over a fixed sample of up to 128 training floors. It alone ranks and tunes; "
+    "held out is the mean over the 128 floors that training never draws."
+)
 TEST_NOTE = f"The corrected p of each difference in exploitability. * tells two algorithms apart, at {LEVEL}."
 
 
@@ -49,8 +53,17 @@ def _between(low: Any, high: Any) -> str:
     return f"bounds {bounds_text(Bounds(low, high, 1.0, ''))}"
 
 
+def columns(comparison: Comparison) -> tuple[str, ...]:
+    return COLUMNS + ("held out",) * comparison.has_held_out
+
+
 def cells(comparison: Comparison, standing: Standing) -> list[str]:
-    """An algorithm's row, under `COLUMNS`."""
+    """An algorithm's row, under `columns`."""
+    held = "-" if standing.held_out is None else f"{standing.held_out:z.4f}"
+    return _usual_cells(comparison, standing) + [held] * comparison.has_held_out
+
+
+def _usual_cells(comparison: Comparison, standing: Standing) -> list[str]:
     finished, bounds, rank = standing.finished, standing.bounds, str(comparison.ranks.get(standing.name, "-"))
     count = f"{len(finished)}" + f" of {len(standing.runs)}" * (len(finished) < len(standing.runs))
     if not finished:
@@ -74,6 +87,7 @@ def grade(run: RunResult | Trial) -> str:
 
 def outcome(run: RunResult) -> str:
     said = "exploitability " * (run.exploitability is not None) + grade(run)
+    said += "" if run.held_out is None else f" (held out {run.held_out:z.4f})"
     return said if run.error else f"{said}, after {run.moves:,} moves and {run.cpu_seconds:,.1f} CPU s"
 
 
@@ -96,6 +110,7 @@ def notes(comparison: Comparison) -> list[str]:
         return ["No run was graded: each failed, or the game cannot be graded under these rules."]
     said = ["Each figure is the median over seeds, of each run's last agent. Exploitability 0 is perfect."]
     said += ["It is in the game's own units: payoff a game."] * bool(comparison.stakes)
+    said += [FLOORS_NOTE] * comparison.has_held_out
     if counts[0] == 1:
         said.append("One seed gives no interval: another may well differ.")
     if counts[-1] > 1:
@@ -176,9 +191,9 @@ def _matrix(heading: str, standings: list[Standing], cell: Callable[[Standing, S
 
 def terminal(comparison: Comparison) -> Group:
     ranked = comparison.ranked
-    columns = dict(zip(COLUMNS, zip(*(cells(comparison, each) for each in ranked), strict=True), strict=True))
+    table = dict(zip(columns(comparison), zip(*(cells(comparison, each) for each in ranked), strict=True), strict=True))
     parts: list[Any] = [Text(f"{title(comparison)}: {budget(comparison)} a run", "bold"), ""]
-    parts += [_grid("algorithm", [each.name for each in ranked], columns), "", *map(Text, notes(comparison))]
+    parts += [_grid("algorithm", [each.name for each in ranked], table), "", *map(Text, notes(comparison))]
     if comparison.pairs and not too_few(comparison):
         parts += [*_matrix("differences", ranked, lambda *pair: p_text(comparison.p(*pair))), "", Text(TEST_NOTE)]
     if comparison.head_to_head:

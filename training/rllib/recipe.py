@@ -49,6 +49,7 @@ def make_config(
         raise InputError(f"{env_runners:,} env runners need a batch of at least {ENVS_PER_RUNNER * env_runners:,}")
     smallest = min(game.encodings.values(), key=lambda known: known.size)
     encoding = smallest.name if encoding is None else inputs.one_of(encoding, game.encodings, f"{game.name} encoding")
+    game.to_learn(encoding)
     reward = inputs.one_of(reward, game.rewards, f"{game.name} reward")
     observations, actions = seat_spaces(game, encoding)
     module = RLModuleSpec(DuelModule, observations, actions, model_config={"hidden": HIDDEN, "masked": game.masked})

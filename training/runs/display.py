@@ -29,7 +29,8 @@ def _scores(row: Mapping[str, float]) -> str:
 def _grade(row: Mapping[str, float]) -> str:
     if "low" in row:
         return f"between {row['low']:.4f} and {row['high']:.4f}"
-    return f"{row['exploitability']:.4f}" if "exploitability" in row else ""
+    held = f" (held out {row['held_out']:.4f})" if "held_out" in row else ""
+    return f"{row['exploitability']:.4f}{held}" if "exploitability" in row else ""
 
 
 class Display:

@@ -29,7 +29,7 @@ def default_recipe(game: Game, kind: type[Algorithm]) -> Recipe:
 
 def _recipe_for(game: Game, recipe: Recipe, settings: Typed) -> Recipe:
     recipe = amend(recipe, settings)
-    return replace(recipe, encoding=game.encoding(recipe.encoding).name)
+    return replace(recipe, encoding=game.to_learn(recipe.encoding).name)
 
 
 def _for_this_thread(recipe: Recipe) -> Recipe:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import agents
-from agents.grading import bounds, exact
+from agents.grading import bounds, exact, floors
 from duel_core import Game, InputError
 from duel_core.io import inputs, memory, user_code
 from duel_core.registry import name_of
@@ -147,7 +147,7 @@ def _learn(
         if (grade or due) and now < 1 and not caught:
             display.update(history, now, "grading" if grade else "")
             row = run.log(_measure(run, algorithm, grade) | figures)
-            if grade or run.game.why_ungradable():
+            if grade or not exact.can_grade(run.game):
                 _keep_if_best(run, algorithm, row)
                 saved = history.seconds
         if history.seconds - saved > SAVE_SECONDS or now >= 1:
@@ -185,13 +185,11 @@ def _number(value: Any, what: str) -> float:
 
 
 def _measure(run: Run, algorithm: Algorithm, grade: bool) -> dict[str, float]:
-    """Sampled scores and, if it is to be graded, its `exploitability`, or else the bounds `low` and `high`."""
+    """What `measure` gives, with the bounds `low` and `high` where a grade cannot be exact."""
     game, agent, seed = run.game, run.agent_of(algorithm), run.history.steps
-    figures = measure(game, agent, exactly=False, seed=seed)
-    if not grade or game.why_ungradable():
+    figures = measure(game, agent, exactly=grade, seed=seed)
+    if not grade or "exploitability" in figures or (game.why_unsolvable() and floors.why_not_exact(game, agent)):
         return figures
-    if (exploitability := exact.exploitability(game, agent)) is not None:
-        return figures | {"exploitability": exploitability}
     found = bounds.of(game, agent, seed=seed)
     return figures | {"low": found.low, "high": found.high}
 
@@ -232,6 +230,8 @@ def _conclude(
     grades = {f"score/{rung.name}": rung.score for rung in report.rungs}
     if report.exploitability is not None:
         grades["exploitability"] = report.exploitability
+        if report.floors and (held := report.floors["held_out"]) is not None:
+            grades["held_out"] = held
     elif report.bounds is not None:
         grades |= {"low": report.bounds.low, "high": report.bounds.high}
     if not _keep_if_best(run, algorithm, run.log(grades | figures)) and run.has_agent:

@@ -5,7 +5,7 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 
 import agents
-from agents.grading import exact
+from agents.grading import exact, floors
 from duel_core import Agent, Game
 from duel_core.io import inputs
 
@@ -13,16 +13,16 @@ GAMES = 400
 
 
 def measure(game: Game, agent: Agent, *, exactly: bool, games: int = GAMES, seed: int = 0) -> dict[str, float]:
-    """`score/RUNG` for each rung and, if asked for and within reach, `exploitability`."""
+    """`score/RUNG` for each rung and, if asked for and within reach, `exploitability`.
+
+    On drawn floors there is also `held_out`, by which nothing may be chosen.
+    """
     report = agents.evaluate(game, agent, games, seed, exact=False, progress=False)
     figures = {f"score/{rung.name}": rung.score for rung in report.rungs}
-    if exactly and can_grade(game, agent):
-        figures["exploitability"] = game.grader().respond(exact.strategy_of(game.grader(), agent))[0]
+    if exactly and (exploitability := exact.exploitability(game, agent)) is not None:
+        held = floors.held_out(game, agent)
+        figures |= {"exploitability": exploitability} | ({} if held is None else {"held_out": held})
     return figures
-
-
-def can_grade(game: Game, agent: Agent) -> bool:
-    return game.why_ungradable() is None and exact.why_not_exact(game.grader(), agent) is None
 
 
 class LadderCallback(BaseCallback):

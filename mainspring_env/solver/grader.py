@@ -1,0 +1,164 @@
+"""Exact grading of Mainspring, by backward induction. A best response needs no matrix game solved.
+
+A *position* is a floor, and where both couriers stand. A march leads to a position or to a delivery, and the two
+deliveries are numbered after the positions. Decisions are numbered by wind, lead, house and position.
+Values are Ivory's.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy import ndarray
+
+from duel_core.compiled.functions import NOBODY
+from duel_core.compiled.jit import kernel
+from duel_core.grader import Grader, Strategy
+from duel_core.io.inputs import one_of
+from duel_core.solution import tidy
+from duel_core.translation import even_odds
+from mainspring_env import rules
+from mainspring_env.floor import CUT_OFF
+from mainspring_env.rules import WINDINGS
+from mainspring_env.view import fresh_state
+
+if TYPE_CHECKING:
+    from mainspring_env.game import Mainspring
+
+
+@kernel
+def _march_all(rule_row: ndarray, squares: ndarray, numbers: ndarray, outcomes: ndarray) -> None:
+    for lead, position in np.ndindex(outcomes.shape[:2]):
+        floor, own, other = squares[position, 0], squares[position, 1], squares[position, 2]
+        for first, second in np.ndindex(WINDINGS, WINDINGS):
+            ivory, coral, winner, _ = rules.march(rule_row[0], floor, own, other, lead, (first, second))
+            reached = numbers[floor, ivory, coral]
+            outcomes[lead, position, first, second] = reached if winner == NOBODY else len(squares) + winner
+
+
+@kernel
+def _wear_out(rule_row: ndarray, squares: ndarray, lead: int, winners: ndarray) -> None:
+    for position in range(len(squares)):
+        winners[position] = rules.worn_out_winner(rule_row[0], squares[position, 1], squares[position, 2], lead)
+
+
+@kernel
+def _against(outcomes: ndarray, after: ndarray, house: int, rival: ndarray, values: ndarray) -> None:
+    """Add up each of a house's windings' value, at each position, against the rival's mix there."""
+    for position in range(len(outcomes)):
+        for other in range(WINDINGS):
+            chance = rival[position, other]
+            if chance > 0:
+                for own in range(WINDINGS):
+                    outcome = outcomes[position, other, own] if house else outcomes[position, own, other]
+                    values[position, own] += chance * after[outcome]
+
+
+class MainspringGrader(Grader):
+    game: "Mainspring"
+    alike = ("plan",)
+
+    def __init__(self, game: "Mainspring") -> None:
+        self.game, self.encoding, floors = game, game.encoding(), game.floors
+        standing = (floors.distances > 0) & (floors.distances < CUT_OFF)
+        placings = standing[:, 0, :, None] & standing[:, 1, None, :] & ~np.eye(floors.squares, dtype=np.bool_)
+        self._squares = np.ascontiguousarray(np.argwhere(placings))  # [position]: its floor, and the couriers' squares
+        self._numbers = np.zeros(placings.shape, np.int32)
+        self._numbers[placings] = range(len(self._squares))
+        self._openings = self._numbers[np.arange(len(floors)), *floors.starts.T]
+        self._shape = (game.winds, 2, 2, len(self._squares))
+        self.decisions = int(np.prod(self._shape))
+
+    @cached_property
+    def _outcomes(self) -> ndarray:
+        """[lead, position, Ivory's winding, Coral's winding]."""
+        outcomes = np.empty((2, len(self._squares), WINDINGS, WINDINGS), np.uint16)
+        _march_all(self.game.rules, self._squares, self._numbers, outcomes)
+        return outcomes
+
+    def _lead_chances(self, wind: int) -> ndarray:
+        """Here and below, winds count from 0."""
+        return np.eye(2)[wind % 2] if self.game.alternating else np.full(2, 0.5)
+
+    def _at_opening(self, values: ndarray) -> float:
+        return self._lead_chances(0) @ values[0][:, self._openings].mean(axis=1)
+
+    def _after(self, values: ndarray, wind: int, lead: int) -> ndarray:
+        """The value of each outcome of a march."""
+        if wind + 1 < self.game.winds:
+            return np.r_[self._lead_chances(wind + 1) @ values[wind + 1], 1.0, -1.0]
+        return self._endings[lead]
+
+    @cached_property
+    def _endings(self) -> ndarray:
+        """[lead, outcome]: the value, after the last wind."""
+        winners = np.zeros((2, len(self._squares) + 2))
+        winners[:, -1] = 1
+        for lead in range(2):
+            _wear_out(self.game.rules, self._squares, lead, winners[lead])
+        return 1 - 2 * winners
+
+    def _induct(self, stage: Callable[[int, int, ndarray], ndarray]) -> ndarray:
+        """Values by wind, lead and position, where `stage(wind, lead, after)` gives them from the outcomes' values."""
+        values = np.empty((self.game.winds, 2, len(self._squares)))
+        for wind, lead in product(reversed(range(self.game.winds)), range(2)):
+            values[wind, lead] = stage(wind, lead, self._after(values, wind, lead))
+        return values
+
+    def _winding_values(self, lead: int, after: ndarray, house: int, rival: ndarray) -> ndarray:
+        """[position, winding]: the value to `house`, against the rival's mixes."""
+        values = np.zeros(rival.shape)
+        _against(self._outcomes[lead], after, house, np.ascontiguousarray(rival), values)
+        return values * (1 - 2 * house)
+
+    def _mixes(self, strategy: Strategy) -> ndarray:
+        """[wind, lead, house, position, winding]."""
+        mixes = strategy.astype(np.float64).reshape(*self._shape, WINDINGS)
+        mixes /= mixes.sum(axis=-1, keepdims=True)
+        return mixes
+
+    def states(self, decisions: ndarray) -> tuple[ndarray, ndarray]:
+        winds, leads, seats, positions = np.unravel_index(decisions, self._shape)
+        states = np.repeat(fresh_state(0, (0, 0), 1, 0), len(decisions))
+        boards, squares = states["board"], self._squares[positions]
+        boards["floor"], boards["couriers"], boards["wind"], boards["lead"] = (
+            squares[:, 0],
+            squares[:, 1:],
+            winds + 1,
+            leads,
+        )
+        return states, np.ascontiguousarray(seats)
+
+    def rung(self, name: str) -> Strategy:
+        name = one_of(name, self.game.rungs[:-1], "mainspring rung")
+        states, seats = self.states(np.arange(self.decisions // self.game.winds))  # these rungs ignore the wind
+        odds = even_odds(self.game, self.game.rung_tables, name, states, seats).astype(np.float64)
+        return np.tile(odds / odds.sum(axis=1, keepdims=True), (self.game.winds, 1))
+
+    def mix(self, strategy: Strategy, decision: int) -> ndarray:
+        return strategy[decision] / strategy[decision].sum()
+
+    def duel(self, strategy: Strategy, rival: Strategy) -> float:
+        def ivory_return(ivory: ndarray, coral: ndarray) -> float:
+            def stage(wind: int, lead: int, after: ndarray) -> ndarray:
+                return (ivory[wind, lead, 0] * self._winding_values(lead, after, 0, coral[wind, lead, 1])).sum(axis=1)
+
+            return self._at_opening(self._induct(stage))
+
+        ours, theirs = self._mixes(strategy), self._mixes(rival)
+        return tidy((ivory_return(ours, theirs) - ivory_return(theirs, ours)) / 2)
+
+    def respond(self, strategy: Strategy) -> tuple[float, ndarray]:
+        mixes, response = self._mixes(strategy), np.empty(self._shape, np.int8)
+
+        def ivory_return(house: int) -> float:
+            def stage(wind: int, lead: int, after: ndarray) -> ndarray:
+                values = self._winding_values(lead, after, house, mixes[wind, lead, 1 - house])
+                response[wind, lead, house] = values.argmax(axis=1)
+                return values.max(axis=1) * (1 - 2 * house)
+
+            return self._at_opening(self._induct(stage))
+
+        return tidy((ivory_return(0) - ivory_return(1)) / 2), response.ravel()
