@@ -14,6 +14,7 @@ from duel_core.compiled.functions import same_number
 from duel_core.game import PERFECT, Game
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
+from duel_core.jax_policy import FewSizes
 from duel_core.view import VIEW_ENCODING, observe
 
 
@@ -104,7 +105,12 @@ class Agent:
         policy: Any = self.policy
         if self.draws:
             return policy.initial_state(games, rng=np.random.default_rng(rng))
-        return policy.initial_state(games) if self.stateful else None
+        return self._sizes[0](policy.initial_state, games) if self.stateful else None
+
+    @cached_property
+    def _sizes(self) -> tuple[FewSizes, FewSizes]:
+        """Of the batches for which its policy is asked a first state, and an answer."""
+        return FewSizes(), FewSizes()
 
     def answer(self, observations: Any, masks: np.ndarray) -> np.ndarray:
         """The checked answer of an agent with no state: int64 actions, or rows of float32 probabilities."""
@@ -115,17 +121,24 @@ class Agent:
         policy: Any = self.policy
         if policy is None:
             return _rung_odds(self._loaded_game(), self.name, observations, self.encoding), None
-        if not self.stateful:
-            return self._checked(policy(observations, masks), *masks.shape), None
-        if state is None:
+        if self.stateful and state is None:
             raise InputError(
                 f"agent {self.name} {'draws a member for each game' if self.members else 'has memory'}: call it as "
                 "agent(observations, masks, state), beginning with agent.initial_state(games); or use agent.act"
             )
+        asked = len(masks), observations, masks, state if self.stateful else None
+        as_it_is = self.encoding == VIEW_ENCODING or getattr(policy, "costly", False)
+        answer, state = self._ask(*asked) if as_it_is else self._sizes[1](self._ask, *asked)
+        return self._checked(answer, *masks.shape), state
+
+    def _ask(self, games: int, observations: Any, masks: np.ndarray, state: Any) -> tuple[Any, Any]:
+        policy: Any = self.policy
+        if state is None:
+            return policy(observations, masks), None
         returned = policy(observations, masks, state)
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise InputError(f"agent {self.name} has `initial_state`, so it must return its answer and its new state")
-        return self._checked(returned[0], *masks.shape), returned[1]
+        return returned[0], returned[1]
 
     def _checked(self, raw: Any, games: int, actions: int) -> np.ndarray:
         try:
