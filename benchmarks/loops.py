@@ -119,6 +119,26 @@ def pgx_game(name: str, rounds: int = 100) -> Loop:
     return Loop(GAMES * rounds, opening.observation[0].nbytes, play)
 
 
+def jax_scan(env: Any, games: int = GAMES, rounds: int = 64) -> Loop:
+    """Any env with Pgx's interface under its `auto_reset`, in one scan. The keys too are drawn beforehand."""
+    import jax
+    from pgx.experimental import auto_reset
+
+    step, rng = jax.jit(jax.vmap(auto_reset(env.step, env.init))), np.random.default_rng(0)
+    first, *keys = jax.random.split(jax.random.key(0), (rounds + 1, games))
+    actions, state = [], (opening := jax.jit(jax.vmap(env.init))(first))
+    for key in keys:
+        actions.append(_random_legal(np.asarray(state.legal_action_mask), rng).astype(np.int32))
+        state = step(state, actions[-1], key)
+    script = jax.numpy.array(actions), jax.numpy.stack(keys)
+
+    @jax.jit
+    def play(state: Any, script: Any) -> Any:
+        return jax.lax.scan(lambda state, given: (step(state, *given), None), state, script)[0]
+
+    return Loop(games * rounds, opening.observation[0].nbytes, lambda: jax.block_until_ready(play(opening, script)))
+
+
 def _scripted(run: Callable[[Callable[..., Any]], Any], observation_bytes: int, steps: int, rewind: Any) -> Loop:
     """`run(choose)` makes `steps` steps, and calls `choose(mask or number of actions)` for each action."""
     rng, script = np.random.default_rng(0), []

@@ -36,14 +36,14 @@ def rate_text(rate: float) -> str:
     return f"{rate / 1e6:.1f}M" if rate >= 1e6 else f"{rate / 1e3:.0f}k"
 
 
-def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int) -> dict:
-    found = rates(contestants, repeats)
+def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int, also: tuple[str, ...] = ()) -> dict:
+    found, peers = rates(contestants, repeats), (peer, *also)
     rows = []
     for name, each in found.items():
         low, median, high = map(rate_text, np.percentile(each, [25, 50, 75]))
-        ratio = np.median(each / found[peer])
-        rows.append([name, f"{contestants[name].observation_bytes} B", median, f"{low}–{high}", f"{ratio:.2f}×"])
-    table(title, ["", "observation", "steps a second", "middle half", f"× {peer}"], rows)
+        ratios = [f"{np.median(each / found[peer]):.2f}×" for peer in peers]
+        rows.append([name, f"{contestants[name].observation_bytes} B", median, f"{low}–{high}", *ratios])
+    table(title, ["", "observation", "steps a second", "middle half", *(f"× {peer}" for peer in peers)], rows)
     return found
 
 
@@ -56,6 +56,20 @@ def batched(repeats: int, chart: Path) -> None:
         contestants[f"{name}: only writing its observations"] = loops.writing(contestants[name].observation_bytes // 4)
     found = compare(f"Vector envs, {loops.GAMES:,} games, same-step resets", contestants, PGX, repeats)
     bar_chart({name: found[name] for name in (*OURS, PGX, "Pgx connect four")}, set(OURS), chart)
+
+
+def traced(repeats: int, games: int) -> None:
+    import pgx
+
+    from mainspring_env import mainspring_v0
+    from sorts_env import sorts_v0
+
+    leduc = "Pgx Leduc"
+    envs = {PGX: pgx.make("tic_tac_toe"), leduc: pgx.make("leduc_holdem")}
+    envs["JAX Mainspring"] = mainspring_v0.jax_env()
+    envs |= {f"JAX Sorts {name}": sorts_v0.jax_env(encoding=name) for name in ("letters", "case")}
+    contestants = {name: loops.jax_scan(env, games) for name, env in envs.items()}
+    compare(f"JAX envs, {games:,} games, under Pgx's auto_reset", contestants, PGX, repeats, also=(leduc,))
 
 
 def networks(repeats: int) -> None:
@@ -129,7 +143,7 @@ def processor() -> str:
 
 
 def main() -> None:
-    parts = ("batched", "networks", "rungs", "unbatched", "scaling", "commands", "threads")
+    parts = ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "commands", "threads")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--quick", action="store_true", help="one repeat and small sizes, to see that it runs")
@@ -154,6 +168,8 @@ def main() -> None:
         unbatched(repeats)
     if "scaling" in chosen:
         scaling(repeats, 256 if args.quick else 1_000_000)
+    if "jax" in chosen:
+        traced(repeats, 64 if args.quick else loops.GAMES)
     if "batched" in chosen:
         batched(repeats, args.chart)
 

@@ -1,6 +1,6 @@
 """The environments of Mainspring, version 0. `docs/mainspring.md` gives their spaces, rewards and options."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duel_core.adapters.aec import TurnEnv
 from duel_core.adapters.batch import BatchEnv
@@ -11,7 +11,10 @@ from duel_core.adapters.vector import CompiledVectorEnv
 from mainspring_env.chance import MainspringChance
 from mainspring_env.game import Mainspring
 
-__all__ = ["batch_env", "env", "open_spiel_game", "parallel_env", "raw_env", "text_env"]
+if TYPE_CHECKING:
+    from duel_core.adapters.jax.env import JaxEnv
+
+__all__ = ["batch_env", "env", "jax_env", "open_spiel_game", "parallel_env", "raw_env", "text_env"]
 
 takes = describer(
     Mainspring,
@@ -40,6 +43,15 @@ def parallel_env(**options: Any) -> SimultaneousEnv:
 def batch_env(num_envs: int, **options: Any) -> BatchEnv:
     """Many games at once, in which you play both seats."""
     return BatchEnv(Mainspring, num_envs, **options)
+
+
+@takes("encoding", "reward", "illegal", "starts")
+def jax_env(**options: Any) -> "JaxEnv":
+    """The JAX env, with Pgx's interface. It needs the jax extra, and cannot take `illegal="raise"`."""
+    from duel_core.adapters.jax.env import JaxEnv
+    from mainspring_env import jax_rules, jax_rungs
+
+    return JaxEnv(jax_rules.MainspringRules, jax_rungs.rung, **options)
 
 
 @takes("encoding")

@@ -19,10 +19,10 @@ def table_rows(module, *flags):
 
 def test_the_speed_benchmark_measures_us_and_the_peers(tmp_path):
     """All but the whole commands, which take minutes however few the repeats."""
-    parts = [f"--only={part}" for part in ("batched", "networks", "rungs", "unbatched", "scaling", "threads")]
+    parts = [f"--only={part}" for part in ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "threads")]
     rows = table_rows("speed", "--quick", "--chart", tmp_path / "speed.png", *parts)
     assert {"Pgx tic-tac-toe", "PettingZoo tic-tac-toe", "CartPole", "Sorts case", "Mainspring AEC", "256"} <= set(rows)
-    assert "Mainspring, against its champion" in rows
+    assert {"Mainspring, against its champion", "JAX Sorts letters", "Pgx Leduc"} <= set(rows)
     assert (tmp_path / "speed.png").stat().st_size > 10_000
 
 

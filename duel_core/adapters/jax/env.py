@@ -1,0 +1,224 @@
+"""Pgx's interface, written once for every game that states its `Rules` in JAX."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from duel_core.adapters.jax import ops
+from duel_core.adapters.jax.rules import Odds, Rules
+from duel_core.compiled.functions import NOBODY
+from duel_core.engine.game_batch import GameBatch, Positions
+from duel_core.engine.spaces import env_encoding
+from duel_core.io.inputs import InputError, one_of
+
+START, DEAL = np.uint32(2**31), np.uint32(2**31 + 1)  # what `init` rolls for. A step's purposes follow from its count
+SIGNS = np.array([1, -1], np.float32)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class State:
+    """One game, or under `vmap` many. Its public fields hold nothing that either seat may not know.
+
+    Attributes:
+        current_player: The seat to move, as an int32.
+        observation: What that seat observes, as float32.
+        legal_action_mask: Its legal actions. All are legal once the game is over.
+        rewards: Both seats' rewards for the last step.
+        terminated: Whether the game is over.
+        truncated: Always false.
+    """
+
+    current_player: Array
+    observation: Array
+    legal_action_mask: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    _step_count: Array = field(repr=False)
+    _board: Any = field(repr=False)
+    _secret: Any = field(repr=False)
+    _base: Array | None = field(repr=False)  # the margin at which the game began, if that is the reward
+    _env: tuple[str, str, str] = field(repr=False, metadata={"static": True})  # its id, its stamp and its reward
+
+    @property
+    def env_id(self) -> str:
+        """The `id` of its env."""
+        return self._env[0]
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values in some fields.
+
+        Args:
+            **changes: The new values, by the fields' names.
+        """
+        return dataclasses.replace(self, **changes)
+
+
+class JaxEnv:
+    """A game as pure functions of one state, for `jit`, `vmap` and `scan`. `jax_env` makes it.
+
+    Attributes:
+        game: The game, under its rule options.
+        encoding: The name of the encoding.
+        layout: The named parts of an observation.
+        num_actions: The length of a mask.
+        observation_shape: The shape of one observation.
+    """
+
+    num_players = 2
+
+    def __init__(
+        self, kind: type[Rules], rung: Callable[[Any, str], Odds], /, *, encoding: str | None = None,
+        illegal: str = "replace", reward: str = "outcome", starts: Positions | None = None, **options: Any,
+    ) -> None:  # fmt: skip
+        self.game = game = kind.kind.create(options, also=("encoding", "illegal", "reward", "starts"))
+        known, reward = env_encoding(game, encoding), one_of(reward, game.rewards, f"{game.name} reward")
+        advice = "; traced code cannot raise, so compare an action with legal_action_mask yourself"
+        self._forfeits = one_of(illegal, ("replace", "forfeit"), "value of illegal in a JAX env", advice) == "forfeit"
+        self._by_margin, self._env = reward == "margin", (game.name, game.stamp(known.name), reward)
+        self._rules, self._rung = kind(game, known), rung
+        self._starts = self._rules.posed(GameBatch(game, 1, starts=starts).starts)
+        self.id, self.version = game.name, f"v{game.version}"
+        self.encoding, self.layout = known.name, dict(known.layout)
+        self.num_actions, self.observation_shape = known.actions, (known.size,)
+
+    @cached_property
+    def _jitted(self) -> tuple[Any, ...]:
+        """These keep their tables inside. Otherwise a caller's `cond`, under `vmap`, copies each for every game."""
+        return jax.jit(self._init), jax.jit(self._step), jax.jit(self._rules.observe)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_jitted"}
+
+    def init(self, key: Array) -> State:
+        """A new game.
+
+        Args:
+            key: One random key.
+        """
+        return self._jitted[0](_checked_key(key))
+
+    def step(self, state: State, action: Any, key: Array | None = None) -> State:
+        """The game after an action. A finished game stays as it is, and pays nothing more.
+
+        Args:
+            state: One game.
+            action: The current player's. One that is masked, or outside the action space, is illegal.
+            key: One random key, which decides whatever comes to light in this step.
+        """
+        return self._jitted[1](self._checked(state), _checked_action(action), _checked_key(key))
+
+    def observe(self, state: State, player_id: Any = None) -> Array:
+        """What a seat observes, whether or not it is to move.
+
+        Args:
+            state: One game.
+            player_id: The seat, 0 or 1. By default it is the current player.
+        """
+        board = self._checked(state)._board
+        return self._jitted[2](board, jnp.int32(board.mover if player_id is None else player_id))
+
+    def rung(self, name: str) -> "JaxRung":
+        """A rung as a policy that can be traced. It returns each action's probability, for one game or for many.
+
+        Args:
+            name: One of `game.rungs`.
+        """
+        return JaxRung(self, one_of(name, self.game.rungs, f"{self.game.name} rung"))
+
+    def _init(self, key: Array) -> State:
+        start = ops.roll(key, START) % len(self._starts[0].mover)
+        board, secret = jax.tree.map(lambda rows: ops.look_up(rows, start) if len(rows) > 1 else rows[0], self._starts)
+        board = self._rules.deal(jax.tree.map(jnp.asarray, board), ops.kept(ops.roll(key, DEAL)))
+        base = self._rules.margin(board) if self._by_margin else None
+        return self._state(board, secret, jnp.float32(0), jnp.int32(0), base)
+
+    def _step(self, state: State, action: Array, key: Array) -> State:
+        rules, before, steps = self._rules, state._board, state._step_count
+        legal, spare = self._judge(before, action, ops.roll(key, 2 * steps + 1))
+        action = jnp.where(legal, action.astype(jnp.int32), 0 if self._forfeits else spare)
+        after = rules.play(before, state._secret, ops.kept(action), ops.kept(ops.roll(key, 2 * steps)))
+        if self._forfeits:
+            after = ops.either(legal, after, (before._replace(winner=1 - before.mover), state._secret))
+        over = before.winner != NOBODY
+        board, secret = jax.tree.map(ops.kept, ops.either(over, (before, state._secret), after))
+
+        reward = jnp.float32(board.winner == 0) - jnp.float32(board.winner == 1)
+        if state._base is not None:  # a forfeit costs 1 in all, so it takes back what the game has paid
+            margin = rules.margin(before)
+            reward = jnp.where(self._forfeits & ~legal, reward - (margin - state._base), rules.margin(board) - margin)
+        return self._state(board, secret, jnp.where(over, 0, reward), steps + ~over, state._base)
+
+    def _judge(self, board: Any, action: Array, dice: Array) -> tuple[Array, Array]:
+        """Whether an action is legal, and a legal one at random."""
+        inside = (action >= 0) & (action < self.num_actions)
+        if not self.game.masked:
+            return inside, jnp.int32(dice % self.num_actions)
+        allowed = self._rules.allowed(board)
+        return inside & (allowed & ops.only(action) != 0), ops.pick(allowed, self.num_actions, dice)
+
+    def _state(self, board: Any, secret: Any, reward: Array, steps: Array, base: Array | None) -> State:
+        over, mask = board.winner != NOBODY, jnp.ones(self.num_actions, jnp.bool_)
+        if self.game.masked:
+            mask = ops.flags(jnp.where(over, ops.ALL, self._rules.allowed(board)), self.num_actions)
+        rewards = jnp.where(reward == 0, 0, reward * SIGNS)  # with no negative zero
+        shown = board.mover, self._rules.observe(board, board.mover), mask, rewards, over, jnp.bool_(False)
+        return State(*shown, steps, board, secret, base, self._env)
+
+    def _checked(self, state: Any) -> State:
+        if not isinstance(state, State) or state._env != self._env:
+            raise InputError(f"the state is not from this env, which is {self.game!r} in the encoding {self.encoding}")
+        if np.ndim(state.terminated):
+            raise InputError(f"the state holds games in the shape {state.terminated.shape}, not one: use jax.vmap")
+        return state
+
+
+class JaxRung:
+    """A rung as a policy. Observations and masks may have any leading axes, or none."""
+
+    def __init__(self, env: JaxEnv, name: str) -> None:
+        self._env, self.name, self.encoding = env, name, env.encoding
+        self._shapes = env.observation_shape, (env.num_actions,)
+        self._answer = jax.jit(partial(_answer, env._rung(env._rules, name)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JaxRung, (self._env, self.name)
+
+    def __call__(self, observations: Any, masks: Any) -> Array:
+        if (np.shape(observations)[-1:], np.shape(masks)[-1:]) != self._shapes:
+            raise InputError(
+                f"in the encoding {self.encoding}, {self.name} takes observations and masks whose shapes end in "
+                f"{self._shapes}, not {np.shape(observations)} and {np.shape(masks)}"
+            )
+        return self._answer(observations, masks)
+
+
+def _answer(odds: Odds, observations: Array, masks: Array) -> Array:
+    masks = masks != 0
+    weights = jnp.float32(jnp.vectorize(odds, signature="(n),(a)->(a)")(observations, masks)) * masks
+    weights = jnp.where(weights.any(axis=-1, keepdims=True), weights, masks)  # in a finished game, any action will do
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def _checked_key(key: Any) -> Array:
+    typed = hasattr(key, "dtype") and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+    if not typed and (getattr(key, "dtype", None) != np.uint32 or not key.ndim):
+        raise InputError("the game has chance in it, so init and step each need a key, such as jax.random.key(0)")
+    if shape := key.shape if typed else key.shape[:-1]:
+        raise InputError(f"one game takes one key, not keys in the shape {shape}: use jax.vmap")
+    return key
+
+
+def _checked_action(action: Any) -> Any:
+    array = action if isinstance(action, Array) else np.asarray(action)
+    if array.shape or not jnp.issubdtype(array.dtype, jnp.integer):
+        raise InputError(f"an action must be one integer, not {array.dtype} of the shape {array.shape}")
+    return array if isinstance(array, Array) else np.int32(min(max(int(array), -1), 2**31 - 1))

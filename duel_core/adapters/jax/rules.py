@@ -1,0 +1,50 @@
+"""What a game must state to have a JAX env."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from duel_core.game import Game
+from duel_core.view import Encoding
+
+Odds = Callable[[Array, Array], Array]  # from one game's observation and mask, a weight for each action
+
+
+class Rules(ABC):
+    """A game's rules in one encoding, as pure functions of one game.
+
+    A board is a named tuple of all that both seats know, with a `mover` and a `winner`. Chance is decided when it comes
+    to light, so the only `secret` is a move that waits for the rival's. `dice` are 32 random bits.
+    """
+
+    kind: ClassVar[type[Game]]
+
+    def __init__(self, game: Any, encoding: Encoding) -> None:
+        self.game, self.encoding = game, encoding
+
+    @abstractmethod
+    def posed(self, states: np.ndarray) -> tuple[Any, Any]:
+        """The boards and secrets of some compiled states, in NumPy arrays with a row for each."""
+
+    @abstractmethod
+    def play(self, board: Any, secret: Any, action: Array, dice: Array) -> tuple[Any, Any]:
+        """The board and the secret after the mover's legal action."""
+
+    @abstractmethod
+    def observe(self, board: Any, seat: Array) -> Array: ...
+
+    def deal(self, board: Any, dice: Array) -> Any:
+        """The board, with whatever is drawn before the first move."""
+        return board
+
+    def allowed(self, board: Any) -> Array:
+        """The set of the mover's legal actions, in a game that is `masked`."""
+        raise NotImplementedError
+
+    def margin(self, board: Any) -> Array:
+        """Player_0's lead, from -1 to 1."""
+        return jnp.float32(0)

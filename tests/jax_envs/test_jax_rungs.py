@@ -1,0 +1,91 @@
+"""The rungs in JAX give the compiled rungs' probabilities."""
+
+import numpy as np
+import pytest
+
+jax = pytest.importorskip("jax")
+
+from jax_games import keys, make, quick  # noqa: E402
+
+import agents  # noqa: E402
+from duel_core import InputError  # noqa: E402
+
+slow = pytest.mark.slow
+
+
+def questions(game, options):
+    """What movers are shown in random games."""
+    batch, rng, found = make(game, "batch_env", num_envs=32, **options), np.random.default_rng(0), []
+    seen = batch.reset(seed=0)
+    for _ in range(60 if batch.game.masked else 12):
+        found += [(seen.observations[seat][due], seen.masks[seat][due]) for seat, due in enumerate(seen.to_move)]
+        seen = batch.step([(rng.random(mask.shape) * mask).argmax(axis=1) for mask in seen.masks])
+    return map(np.concatenate, zip(*found, strict=True))
+
+
+def check(env, rungs, observations, masks):
+    found = quick(lambda *asked: [env.rung(name)(*asked) for name in rungs])(observations, masks)
+    for name, odds in zip(rungs, found, strict=True):
+        expected = agents.load(env.game, name, encoding=env.encoding)(observations, masks)
+        np.testing.assert_allclose(odds, expected, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("game", "encoding"),
+    [("sorts-small", "letters"), ("mainspring-crowded", "floor"), pytest.param("mainspring", "floor", marks=slow)],
+)
+def test_every_rung_at_every_decision(game, encoding):
+    env = make(game, encoding=encoding)
+    solution = env.game.solve()
+    check(env, env.game.rungs, *solution.observe(np.arange(solution.decisions)))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("sorts", {"encoding": "case", "worths": [3, 1, 3, 2], "idle": "never"}),
+        ("sorts", {"encoding": "case", "worths": [5, 9] * 8, "bookkeeping": False, "idle": "ends"}),
+        (
+            "mainspring",
+            {"encoding": "history", "floor": "/".join(["..#......#.."] * 3 + ["...#.I.C...."] + ["#..........."] * 3)},
+        ),
+        ("mainspring-drawn", {}),
+        ("mainspring-drawn", {"floors": ["I.#./...C", ".I#./..C.", "I.../.#.C"], "winds": 3, "encoding": "history"}),
+    ],
+)
+def test_the_rungs_under_other_options(game, options):
+    env = make(game, **options)
+    too_large = env.game.why_unsolvable() is not None
+    check(env, env.game.rungs[: -1 if too_large else None], *questions(game, options))
+    if too_large:
+        with pytest.raises(InputError, match=r"limit|floors"):
+            env.rung("perfect")
+
+
+@slow
+def test_a_match_between_rungs_inside_jit_has_the_exact_score():
+    """It plays on after a game's end, where the rungs must still answer with probabilities."""
+    env = make("sorts-small", encoding="letters")
+    rungs = [env.rung("reader"), env.rung("dabbler")]
+
+    def game(seat, key):
+        def move(state, key):
+            rivals = state.current_player != seat
+            odds = jax.lax.switch(rivals.astype(int), rungs, state.observation, state.legal_action_mask)
+            state = env.step(state, jax.random.categorical(key[0], jax.numpy.log(odds)), key[1])
+            return state, (state.rewards[seat], odds.sum())
+
+        return jax.lax.scan(move, env.init(key[0, 0]), key[1:])[1]
+
+    rewards, totals = jax.jit(jax.vmap(game))(np.arange(8000) % 2, keys(8000, env.game.longest + 1, 2))
+    solution = env.game.solve()
+    assert float(rewards.sum()) / 8000 == pytest.approx(
+        solution.duel(*map(solution.rung, ("reader", "dabbler"))), abs=0.03
+    )
+    np.testing.assert_allclose(totals, 1, atol=1e-5)
+
+
+def test_a_rung_gives_no_answer_on_a_floor_that_its_game_lacks():
+    walker = make("mainspring-drawn", floors=4).rung("walker")
+    assert np.isnan(walker(*questions("mainspring-drawn", {"floors": "held-out"}))).all()
