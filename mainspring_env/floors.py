@@ -7,7 +7,7 @@ until there are 128. The training floors are those of all other kinds. None of t
 
 import re
 from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from hashlib import sha256
 from itertools import combinations
 from typing import Any
@@ -37,6 +37,7 @@ class Floors:
         self.vises = marks == VISE.encode()
         self.starts = np.stack([(marks == mark).argmax(axis=1) for mark in (b"I", b"C")], axis=1)
         self.ahead = ahead_of(self.vises, self.width)
+        self.rung_tables: tuple[np.ndarray, ...] = ()  # which all games on these floors share, once one needs them
         self._made: dict[int, Floor] = {}
 
     @cached_property
@@ -144,11 +145,13 @@ def read_option(floors: Any) -> str | int | list[str]:
     return list(dict.fromkeys(drawings))
 
 
+@cache
+def _whole(name: str) -> Floors:
+    return Floors(_lists()[name])
+
+
 def named(option: str | int | Sequence[str]) -> Floors:
     """The floors that a result of `read_option` stands for."""
     if isinstance(option, str):
-        return _shared(_lists()[option])
-    return _shared(training()[:option] if isinstance(option, int) else tuple(option))
-
-
-_shared = lru_cache(maxsize=8)(Floors)
+        return _whole(option)
+    return Floors(training()[:option] if isinstance(option, int) else option)

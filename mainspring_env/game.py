@@ -1,7 +1,6 @@
 """Mainspring under one set of rule options: its parts, gathered for `duel_core`."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -80,9 +79,10 @@ class Mainspring(Game):
         self.encodings = observation.encodings(self.floors, self.winds, self.drawn)
         self.longest = 2 * self.winds
 
-    @cached_property
+    @property
     def rung_tables(self) -> tuple[np.ndarray, ...]:  # type: ignore[override]
-        return rungs.tables_for(self.rules, self.floors)
+        self.floors.rung_tables = self.floors.rung_tables or rungs.tables_for(self.rules, self.floors)
+        return self.floors.rung_tables
 
     @property
     def floor(self) -> Floor:

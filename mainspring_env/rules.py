@@ -145,18 +145,23 @@ def _work_out(
 
 
 @compiled
+def tabled_step(rules: Record, blocked: int, position: int, house: int, gear: int) -> int:
+    """`advance`, from the table. A step that would put either courier on a `blocked` square burns."""
+    onward = wide(rules.steps[np.uint64(position), house, gear])
+    free = ((blocked >> (onward >> 6) | blocked >> (onward & 63)) & 1) - 1  # every bit or none, which needs no branch
+    return position + (onward - position & free)
+
+
+@compiled
 def _look_up(
     rules: Record, blocked: int, ivory: int, coral: int, lead: int, first: int, second: int
 ) -> tuple[int, int, int, int]:
-    """`march`, from the table. A step that would put either courier on a `blocked` square burns."""
-    position, steps = np.uint64(ivory * TABLED + coral), 0
+    position, steps = ivory * TABLED + coral, 0
     for index in range(3):
         for house, winding in ((lead, first), (lead ^ 1, second)):
-            steps += rules.deliverers[position] == NOBODY
-            onward = wide(rules.steps[position, house, gear_of(winding, index)])
-            free = ((blocked >> (onward >> 6) | blocked >> (onward & 63)) & 1) - 1
-            position = np.uint64(wide(position) + (onward - wide(position) & free))
-    return wide(position) >> 6, wide(position) & 63, wide(rules.deliverers[position]), steps
+            steps += rules.deliverers[np.uint64(position)] == NOBODY
+            position = tabled_step(rules, blocked, position, house, gear_of(winding, index))
+    return position >> 6, position & 63, wide(rules.deliverers[np.uint64(position)]), steps
 
 
 @compiled

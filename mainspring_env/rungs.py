@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from duel_core.compiled import bits, rng
-from duel_core.compiled.functions import NOBODY, Sight, tosses
-from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
+from duel_core.compiled.functions import Sight, tosses
+from duel_core.compiled.jit import PLAIN, Record, compiled, compiled_pass, kernel, wide
+from mainspring_env import reader
 from mainspring_env.floors import Floors
-from mainspring_env.rules import DOWN, LEFT, RIGHT, UP, WINDINGS, ahead, cell, march
+from mainspring_env.rules import DOWN, LEFT, RIGHT, TABLED, UP, WINDINGS, ahead, cell
 
 RUNGS = ("random", "drifter", "racer", "walker", "reader", "perfect")
 RANDOM, DRIFTER, RACER, WALKER, READER, PERFECT = range(6)
-DELIVERY = 100
 
 _UP_AT = (0xFFFF, 0x000F000F000F000F, 0x1111111111111111)  # the windings whose first, second or third gear is up
 
@@ -21,13 +21,15 @@ def tables_for(rules: np.ndarray, floors: Floors) -> tuple[np.ndarray, ...]:
     """The rungs' tables. The solver supplies the last two.
 
     - [cell, house, racer or walker]: its windings.
-    - [Ivory's cell, Coral's square, lead, house]: the reader's windings, filled in when first needed.
+    - [Ivory's cell, Coral's square, lead, house]: the reader's windings, or 0 until they are worked out.
     - [floor, Ivory's square, Coral's square]: the position's number.
     - [wind, lead, house, position, winding]: the cumulative mix of `perfect`.
     """
     cells = len(floors) * floors.squares
     routes, replies = np.zeros((cells, 2, 2), np.int64), np.zeros((cells, floors.squares, 2, 2), np.int64)
     _fill_routes(rules, routes)
+    if len(floors) > 1 and floors.squares <= TABLED and not PLAIN:
+        reader.fill(rules, routes, replies)
     return routes, replies, np.zeros((0, 0, 0), np.int32), np.zeros((0, 0, 0, 0, 0))
 
 
@@ -59,23 +61,6 @@ def _fill_routes(rule_row: np.ndarray, routes: np.ndarray) -> None:
                 routes[cell(rules, floor, start), house, walks] |= thirds << 16 * first + 4 * second
 
 
-@compiled_pass
-def _best_replies(rules: Record, sight: Sight, racer_windings: int) -> int:
-    board, seat = sight.board, sight.seat
-    best, top, floor, first, second = 0, -(1 << 30), wide(board.floor), wide(board.couriers[0]), wide(board.couriers[1])
-    for winding in range(WINDINGS):
-        score = 0
-        for other in bits.each(racer_windings):
-            windings = (other, winding) if seat else (winding, other)
-            ivory, coral, winner, _ = march(rules, floor, first, second, wide(board.lead), windings)
-            gain = rules.distances[cell(rules, floor, coral), 1] - rules.distances[cell(rules, floor, ivory), 0]
-            score += (1 - 2 * seat) * (gain if winner == NOBODY else DELIVERY * (1 - 2 * winner))
-        if score > top:
-            best, top = 0, score
-        best |= (score == top) << winding
-    return best
-
-
 @tosses(3)
 @compiled
 def choices(rules: Record, tables: Any, sight: Sight, rung: int, dice: int) -> int:
@@ -86,7 +71,7 @@ def choices(rules: Record, tables: Any, sight: Sight, rung: int, dice: int) -> i
         at = cell(rules, floor, ivory), coral, lead, seat
         if replies[at] == 0:  # threads that race here write the same value
             rival = cell(rules, floor, board.couriers[seat ^ 1])
-            replies[at] = _best_replies(rules, sight, routes[rival, seat ^ 1, 0])
+            replies[at] = reader.best_replies(rules, sight, routes[rival, seat ^ 1, 0])
         return replies[at]
     if rung == RACER or rung == WALKER:  # noqa: SIM109
         return routes[cell(rules, floor, board.couriers[seat]), seat, rung - RACER]
