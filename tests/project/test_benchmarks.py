@@ -35,3 +35,13 @@ def test_the_learning_benchmark_trains_and_draws(tmp_path):
     rows = table_rows("learning", *flags, "--folder", tmp_path, "--chart", tmp_path / "learning.png")
     assert rows[-1] == "`mainspring-crowded`"
     assert (tmp_path / "learning.png").stat().st_size > 10_000
+
+
+def test_the_benchmark_of_drawn_floors_measures_each_cost():
+    assert {"`drawn`", "`reader`", "256×256"} <= set(table_rows("drawn_floors", "--repeats", 1))
+
+
+def test_the_generalisation_benchmark_compares_and_draws(tmp_path):
+    flags = ["--floors", 1, 2, "--moves", 1, "--seeds", 1, "--jobs", 1, "--winds", 2, "--folder", tmp_path]
+    rows = table_rows("generalisation", "ppo", *flags, "--chart", tmp_path / "curve.png")
+    assert rows[-1] == "`ppo`" and (tmp_path / "curve.png").stat().st_size > 10_000
