@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from duel_cli.commands import compare, evaluate, learn, play, replay, rllib, solve, train, web
+from duel_cli.commands import compare, evaluate, learn, play, replay, rllib, settings, solve, train, web
 
 PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "duel_core")
 
@@ -19,6 +19,7 @@ _typer = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=Fal
 
 app = _typer(no_args_is_help=True)
 app.command("train")(train.train)
+app.command("settings")(settings.settings)
 app.command("compare")(compare.compare)
 app.command("eval")(evaluate.evaluate)
 app.command("ladder")(evaluate.ladder)

@@ -4,6 +4,7 @@ duel compare sorts-small ppo examples/regulariser.py:Anchored --moves 1M --out r
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from training import SelfPlay
 
@@ -12,7 +13,8 @@ class Anchored(SelfPlay):
     @dataclass(frozen=True)
     class Settings(SelfPlay.Settings):
         strength: float = 1.0  # the weight of the pull
-        rate: float = 0.1  # how far the anchor follows the actor at each update
+
+    search: ClassVar = {"strength": (0.1, 10)}  # for duel compare --tune
 
     def __init__(self, game, settings, seed):
         super().__init__(game, settings, seed)
@@ -23,4 +25,4 @@ class Anchored(SelfPlay):
         return super().loss(batch) + self.settings.strength * distance.mean()
 
     def after_update(self):
-        self.anchor.move_toward(self.actor, self.settings.rate)
+        self.anchor.move_toward(self.actor, 0.1)

@@ -22,7 +22,7 @@ def train(
         typer.Option(
             "--algorithm",
             metavar="ALGORITHM",
-            help="`magnet`, `ppo`, `mmd`, `nashpg`, `rnad`, `nfsp`, `psro`, or your own `file.py:Class`.",
+            help="`magnet`, `ppo`, `mmd`, `nashpg`, `rnad`, `nfsp`, `psro`, `escher`, or your own `file.py:Class`.",
             show_default="magnet",
         ),
     ] = None,

@@ -30,6 +30,10 @@ def test_the_grading_benchmark_times_openspiel_and_us():
     assert table_rows("known_games", "--game", "kuhn_poker", "--repeats", 1)[-1] == "`kuhn_poker`"
 
 
+def test_our_learners_are_timed_beside_openspiels():
+    assert table_rows("open_spiel_learners", "--seconds", 0.5, "--moves", 100_000)[-2:] == ["`nfsp`", "`escher`"]
+
+
 def test_the_learning_benchmark_trains_and_draws(tmp_path):
     flags = ["--game", "mainspring-crowded", "--seeds", 1, "--steps", 1, "--jobs", 1]
     rows = table_rows("learning", *flags, "--folder", tmp_path, "--chart", tmp_path / "learning.png")

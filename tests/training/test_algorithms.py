@@ -10,7 +10,7 @@ import training
 
 pytestmark = pytest.mark.torch
 
-NAMES = ["magnet", "ppo", "mmd", "nashpg", "rnad", "nfsp", "psro"]
+NAMES = ["magnet", "ppo", "mmd", "nashpg", "rnad", "nfsp", "psro", "escher"]
 SMALL = {"envs": 256, "rollout": 8, "actor": 16, "critic": 16, "threads": 1, "progress": False, "report": False}
 SLOWLY = {"rollout": 4, "learning_rate": (0.005, 0.001)}  # with no average to damp it, a learner circles
 BRISKLY = {"rollout": 4, "learning_rate": (0.02, 0.005), "steps": 300_000}
@@ -39,6 +39,7 @@ def test_the_tiny_games_equilibrium_is_as_said():
         ("nashpg", {"pull": 0.6, "entropy": 0.005, "rounds": 20, "normalise": False, "steps": 600_000, **SLOWLY}),
         ("rnad", {"pull": 0.5, "rounds": 24, "threshold": 4, "steps": 800_000}),
         ("nfsp", {"updates": 4, "samples": 256, "replay": 2048, "exploration": 0.02, "learning_rate": 0.02}),
+        ("escher", {"updates": 3, "samples": 256, "rollout": 2, "steps": 300_000, "learning_rate": 0.02}),
         ("psro", {"rounds": 6, "greedy": True, "match_games": 8000, "entropy": 0.3, "rollout": 4}),
     ],
 )
@@ -49,7 +50,7 @@ def test_it_finds_the_mixed_equilibrium(tmp_path, name, settings, doors):
         settings["steps"] *= 3
         settings |= {"rounds": 12} if name == "psro" else {}
     agent = trained(Hands(doors), tmp_path, name, **settings)
-    assert policy_at(agent) == pytest.approx(EQUILIBRIUM, abs=0.07)
+    assert policy_at(agent) == pytest.approx(EQUILIBRIUM, abs=0.15 if name == "escher" else 0.07)  # CFR is slow
     assert not doors or soundness(agent) > 0.8
 
 
@@ -102,6 +103,22 @@ def test_it_learns_a_users_game_and_resumes(tmp_path, name):
     run = training.runs.read_run(tmp_path)
     assert (run.finished, run.algorithm, run.rows[-1]["steps"]) == (True, name, 43_008)
     assert run.rows[-1]["score/random"] > 0.55
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_with_its_defaults_it_nears_kuhns_equilibrium(tmp_path, name):
+    """Uniform play has 0.458."""
+    pytest.importorskip("pyspiel")
+    brief = {"psro": {"rounds": 10, "match_games": 2000}}.get(name, {})
+    quiet = {"threads": 1, "gradings": 1, "progress": False, "report": False}
+    training.train("openspiel:kuhn_poker", tmp_path, algorithm=name, moves=3_000_000, **brief, **quiet)
+    assert training.runs.read_run(tmp_path).rows[-1]["exploitability"] < 0.1
+
+
+def test_escher_plays_from_its_own_observation_alone(tmp_path):
+    network = trained(Dice(), tmp_path, "escher", steps=4096).policy
+    assert len(network.layers[0][0]) == Dice().encoding().size
 
 
 def test_the_number_of_threads_does_not_change_the_agent(tmp_path):

@@ -2,12 +2,16 @@
 
 import pickle
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
+from doc_pages import blocks
+from typer.testing import CliRunner
 
 import agents
 import training
+from duel_cli.app import app
 from duel_core import InputError
 
 cloudpickle = pytest.importorskip("cloudpickle")
@@ -16,6 +20,7 @@ pytestmark = pytest.mark.torch
 
 from training.algorithms.defaults import default_recipe  # noqa: E402
 from training.recipe import amend  # noqa: E402
+from training.settings import read_file  # noqa: E402
 
 GAME = agents.make_game("sorts-small")
 
@@ -85,3 +90,18 @@ def test_settings_keep_their_bounds_when_they_are_sent_by_value():
     assert bounds == Settings.__dataclass_fields__["clip"].type
     with pytest.raises(InputError, match="clip must be a number from 0 to 1"):
         amend(pickle.loads(cloudpickle.dumps(Settings))(), {"clip": 2})
+
+
+@pytest.mark.parametrize("name", [*training.algorithms.BUILT_IN, "regulariser:Anchored"])
+def test_duel_settings_explains_each_default_in_a_file_that_reads_back(name, tmp_path):
+    printed = CliRunner().invoke(app, ["settings", "mainspring-crowded", "--algorithm", name]).stdout
+    (tmp_path / "all.toml").write_text(printed)
+    typed, kind = read_file(tmp_path / "all.toml"), training.algorithms.find(name)
+    assert training.algorithms.find(typed.pop("algorithm")) is kind and typed.pop("options") == {}
+    assert amend(kind.Settings(), typed) == default_recipe(agents.make_game("mainspring-crowded"), kind)
+    assert [line for line in printed.splitlines()[1:] if " # " not in line] == []
+
+
+def test_the_docs_show_the_tutorial_as_it_is():
+    root = Path(__file__).parents[2]
+    assert blocks(root / "docs/algorithms.md", "python")[0] in (root / "examples/regulariser.py").read_text()

@@ -18,6 +18,7 @@ BUILT_IN = {
     "rnad": "RNaD",
     "nfsp": "NFSP",
     "psro": "PSRO",
+    "escher": "Escher",
 }
 _NAMED: dict[str, type[Algorithm]] = {}  # the user's own, by reference, in the order in which they were last named
 

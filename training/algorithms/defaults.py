@@ -1,11 +1,14 @@
 """An algorithm's default settings for a game."""
 
 import inspect
-from dataclasses import fields
+import json
+import re
+from dataclasses import asdict, fields
 from typing import Any
 
 from duel_core import Game
 from duel_core.registry import make_game, name_of
+from training import algorithms
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, amend
 
@@ -37,6 +40,20 @@ def default_recipe(game: Game, kind: type[Algorithm]) -> Any:
         by_game = vars(owner).get("defaults", {})
         choose(by_game.get(name, by_game.get(game.name, {})))
     return amend(kind.Settings(), chosen)
+
+
+def explained(game: Game, algorithm: str) -> str:
+    """Those settings as TOML, each with the comment that stands beside its declaration."""
+    kind, meanings = algorithms.find(algorithm), dict[str, str]()
+    for settings in reversed(kind.Settings.__mro__[:-1]):
+        meanings |= dict(re.findall(r"^ +(\w+): .+?  (# .*)", inspect.getsource(settings), re.MULTILINE))
+    values = {"algorithm": algorithms.name_of(kind)} | asdict(default_recipe(game, kind))
+    lines = {name: f"# {name} =" if value is None else f"{name} = {_toml(value)}" for name, value in values.items()}
+    return "\n".join(f"{line:<32} {meanings.get(name, '')}".rstrip() for name, line in lines.items())
+
+
+def _toml(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "))
 
 
 def _entry_for(game: Game) -> str:

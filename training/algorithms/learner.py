@@ -46,6 +46,7 @@ class Learner(Algorithm):
         "sorts": _SMALL | {"varied_starts": 0.3},
         "mainspring": _SMALL | {"varied_starts": 0.25},
         "mainspring-crowded": _SMALL | {"varied_starts": 0.5},
+        "openspiel": _SMALL | {"rollout": 4, "batch_size": 8192, "learning_rate": (0.01, 0.001)},
     }
 
     search: ClassVar = {"learning_rate": ((3e-4, 0.1), (3e-5, 0.02))}

@@ -17,7 +17,7 @@ from torch import Tensor
 from duel_core import Game
 from training.algorithms.parts.batch import Batch
 from training.algorithms.self_play import SelfPlay
-from training.recipe import Amount, Schedule, Share, Span
+from training.recipe import Schedule, Share, Span
 
 
 class Magnet(SelfPlay):
@@ -28,7 +28,7 @@ class Magnet(SelfPlay):
         clip: Share = 0.2
         pull: Schedule = (0.1, 0.1)  # the weight of KL(actor, magnet)
         averaging: tuple[Span, Span] = (0.03, 0.1)  # the magnet's memory, as a share of the run
-        spread: Amount = 0.0  # the weight of KL(uniform, actor), which keeps every legal move in use
+        spread: Schedule = (0.0, 0.0)  # the weight of KL(uniform, actor), which keeps every legal move in use
 
     defaults: ClassVar = {
         "sorts": {
@@ -47,7 +47,18 @@ class Magnet(SelfPlay):
             "pull": 0.3,
             "averaging": (0.012, 0.03),
         },
+        "openspiel": {
+            "learning_rate": (0.01, 0.002),
+            "entropy": (0.02, 0.008),
+            "pull": 0.02,
+            "averaging": (0.05, 0.15),
+            "spread": (0.004, 0.001),
+            "balance": 0.4,
+        },
+        "openspiel:kuhn_poker": {"learning_rate": (0.01, 0.001), "entropy": (0.02, 0.0005), "pull": 0.2},
     }
+
+    search: ClassVar = {"entropy": ((0.002, 0.3), (0.0002, 0.05)), "pull": (0.01, 1), "averaging": (0.004, 0.2)}
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
@@ -57,7 +68,7 @@ class Magnet(SelfPlay):
         loss = super().loss(batch)
         if pull := self.scheduled(self.settings.pull):
             loss += pull * batch.kl(self.magnet).mean()
-        if spread := self.settings.spread:
+        if spread := self.scheduled(self.settings.spread):
             legal = batch.masks.float()
             loss -= spread * ((legal * batch.log_probs).sum(dim=1) / legal.sum(dim=1)).mean()
         return loss

@@ -19,7 +19,13 @@ class MMD(SelfPlay):
     class Settings(SelfPlay.Settings):
         pull: Schedule = (0.05, 0.05)  # the weight of KL(actor, the policy that played)
 
-    defaults: ClassVar = {"sorts": {"pull": 1.25, "clip": 0.2}, "mainspring": {"pull": 1.5, "clip": 0.2}}
+    defaults: ClassVar = {
+        "sorts": {"pull": 1.25, "clip": 0.2},
+        "mainspring": {"pull": 1.5, "clip": 0.2},
+        "openspiel": {"pull": 1.0, "epochs": 2},
+    }
+
+    search: ClassVar = {"pull": (0.03, 10), "epochs": (1, 3)}
 
     def loss(self, batch: Batch) -> Tensor:
         kl = (batch.probs * (batch.log_probs - batch.old_log_probs)).sum(dim=1)

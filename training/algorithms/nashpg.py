@@ -27,7 +27,10 @@ class NashPG(SelfPlay):
     defaults: ClassVar = {
         "sorts": _DUELS | {"learning_rate": (0.015, 0.002), "pull": 0.4, "rounds": 20},
         "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001), "pull": 1.2, "rounds": 50},
+        "openspiel": {"learning_rate": (0.01, 0.001), "entropy": (0.2, 0.12), "rounds": 20, "balance": 0.3},
     }
+
+    search: ClassVar = {"pull": (0.03, 5), "rounds": (4, 200)}
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)

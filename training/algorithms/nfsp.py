@@ -4,22 +4,21 @@ In a share of its games a seat plays an ε-greedy best response, which DQN learn
 policy, which imitates a reservoir of the best response's moves. The average policy is the agent.
 
 Departures: one pair of networks plays both seats; many games are played between updates; the optimiser is not plain
-SGD; the target is double Q-learning's; and a resumed run fills its replay memory anew.
+SGD; the target is double Q-learning's; the reservoir gets the greedy move, so that the agent does not imitate the
+exploration; and a resumed run fills its replay memory anew.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from numpy import ndarray
 from torch.nn.functional import cross_entropy, mse_loss
 
 from duel_core import Game
 from training.algorithms.learner import Learner
 from training.algorithms.parts.arena import Arena
-from training.algorithms.parts.memory import Memory
+from training.algorithms.parts.memory import Memory, halved
 from training.algorithms.parts.networks import together
 from training.algorithms.parts.trajectories import OPEN, OVER, Trajectories
 from training.recipe import Count, Share
@@ -41,7 +40,18 @@ class NFSP(Learner):
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.006, 0.0008), "anticipation": 0.75},
         "mainspring": {"learning_rate": (0.003, 0.0004), "anticipation": 0.3},
+        "openspiel": {
+            "learning_rate": (0.015, 0.001),
+            "rollout": 8,
+            "anticipation": 0.3,
+            "exploration": (0.2, 0.1),
+            "target_every": 4,
+            "replay": 100_000,
+            "reservoir": 1_000_000,
+        },
     }
+
+    search: ClassVar = {"anticipation": (0.05, 0.9), "exploration": (0.005, 0.5), "updates": (2, 24)}
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
@@ -50,22 +60,13 @@ class NFSP(Learner):
         self.target, self.updates = self.q.copy(), 0
         self._replay = Memory(settings.replay, False, self.rng.spawn(1)[0])
         self.reservoir = Memory(settings.reservoir, True, self.rng.spawn(1)[0])
-        self._arena = Arena(game, settings, self.rng, (1 - settings.anticipation, settings.anticipation))
+        shares = 1 - settings.anticipation, settings.anticipation
+        self._arena = Arena(game, settings, self.rng, np.outer(shares, shares))
 
     def learn(self, progress: float) -> dict[str, float]:
-        settings = self.settings
         self.advance(progress)
         self._remember(played := self._arena.play(self._policies))
-
-        def improve(update: Callable[[], None], memory: Memory) -> None:
-            for _ in range(settings.updates * settings.epochs if memory.seen else 0):
-                update()
-
-        together(
-            settings.threads,
-            lambda: improve(self._improve_response, self._replay),
-            lambda: improve(self._improve_average, self.reservoir),
-        )
+        together(self.settings.threads, self._improve_response, self._improve_average)
         self.average.refuse_divergence(played.observations)
         self.q.refuse_divergence(played.observations)
         return {"moves": played.moves}
@@ -78,30 +79,33 @@ class NFSP(Learner):
         return np.stack([self.average.probabilities(observations, masks), response], axis=1)
 
     def _remember(self, played: Trajectories) -> None:
-        following, masks = played.following(), played.masks
-        observations = torch.as_tensor(played.observations).half().numpy()  # which halves the memories
+        following, masks, observations = played.following(), played.masks, halved(played.observations)
         settled = np.nonzero(following != OPEN)
         rows, actions, ticks = played.rows[settled], played.actions[settled], following[settled]
         rewards = played.returns(np.zeros(played.rows.shape, np.float32), 0)[settled]
         after = played.rows[ticks, settled[1]]  # any row, where the game is over
         self._replay.add(observations[rows], actions, rewards, ticks != OVER, observations[after], masks[after])
-        responded = played.policies[settled] == RESPONSE
-        self.reservoir.add(observations[rows[responded]], masks[rows[responded]], actions[responded])
+        rows = played.rows[1:-1][played.policies[1:-1] == RESPONSE]
+        self.reservoir.add(observations[rows], masks[rows], played.probabilities[rows, RESPONSE].argmax(axis=1))
 
     def _improve_response(self) -> None:
-        q, sample = self.q, self._replay.sample(self.settings.samples)
-        observations, actions, rewards, goes_on, after, masks = map(q.tensor, sample)
-        best = q.mask(q.infer(after), masks).max(dim=1, keepdim=True).indices
-        targets = rewards + goes_on * self.target.infer(after).gather(1, best)[:, 0]
-        self.gradient_step(self.q_optimiser, mse_loss(q(observations).gather(1, actions[:, None])[:, 0], targets) / 2)
-        self.updates += 1
-        if self.updates % self.settings.target_every == 0:
-            self.target.move_toward(q)
+        q = self.q
+        for sample in self._replay.samples(self.settings):
+            observations, actions, rewards, goes_on, after, masks = map(q.tensor, sample)
+            best = q.mask(q.infer(after), masks).max(dim=1, keepdim=True).indices
+            targets = rewards + goes_on * self.target.infer(after).gather(1, best)[:, 0]
+            predicted = q(observations).gather(1, actions[:, None])[:, 0]
+            self.gradient_step(self.q_optimiser, mse_loss(predicted, targets) / 2)
+            self.updates += 1
+            if self.updates % self.settings.target_every == 0:
+                self.target.move_toward(q)
 
     def _improve_average(self) -> None:
         average = self.average
-        observations, masks, actions = map(average.tensor, self.reservoir.sample(self.settings.samples))
-        self.gradient_step(self.average_optimiser, cross_entropy(average.mask(average(observations), masks), actions))
+        for sample in self.reservoir.samples(self.settings):
+            observations, masks, actions = map(average.tensor, sample)
+            loss = cross_entropy(average.mask(average(observations), masks), actions)
+            self.gradient_step(self.average_optimiser, loss)
 
     def agent(self) -> Any:
         return self.average.to_network()

@@ -38,7 +38,11 @@ class PSRO(SelfPlay):
     defaults: ClassVar = {
         "sorts": _DUELS | {"learning_rate": (0.0375, 0.005)},
         "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001)},
+        "openspiel": {"learning_rate": (0.03, 0.008), "entropy": (0.2, 0.05), "rounds": 20, "match_games": 4000},
+        "openspiel:kuhn_poker": {"learning_rate": (0.02, 0.005), "entropy": (0.2, 0.02), "match_games": 10_000},
     }
+
+    search: ClassVar = {"rounds": (4, 40)}
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)

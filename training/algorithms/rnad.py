@@ -19,6 +19,8 @@ from training.algorithms.parts.batch import Batch, Moves, Rollout
 from training.algorithms.self_play import SelfPlay
 from training.recipe import Amount, Count, Schedule, Share
 
+_POKER = {"learning_rate": (0.01, 0.003), "rounds": 12, "target_rate": 0.005}
+
 
 class RNaD(SelfPlay):
     @dataclass(frozen=True)
@@ -34,7 +36,11 @@ class RNaD(SelfPlay):
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15},
         "mainspring": {"learning_rate": (0.01875, 0.0025), "pull": 1.125},
+        "openspiel": _POKER | {"pull": 0.05, "threshold": 1.7, "balance": 0.3, "entropy": 0.005},
+        "openspiel:kuhn_poker": _POKER | {"learning_rate": (0.01, 0.001), "pull": 0.1, "threshold": 4.5},
     }
+
+    search: ClassVar = {"entropy": None, "pull": (0.01, 3), "rounds": (2, 60), "threshold": (1.5, 8)}
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)

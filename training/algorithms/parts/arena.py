@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import ArrayLike
 
 from duel_core import Agent, Game
 from duel_core.agent import shares
@@ -18,18 +19,24 @@ BOTH = 3  # seats, as bits
 
 
 class Arena:
-    """At each deal, each seat draws one of the learner's policies, with the probabilities in `policies`."""
+    """`pairs[i][j]` is the probability that a game is between the learner's policies i, in seat 0, and j.
 
-    def __init__(self, game: Game, settings: Any, rng: np.random.Generator, policies: Sequence[float] = (1.0,)) -> None:
+    With `both_seats`, an observation is the mover's followed by the other seat's. That is for a value network alone.
+    """
+
+    def __init__(
+        self, game: Game, settings: Any, rng: np.random.Generator, pairs: ArrayLike = ((1,),), both_seats: bool = False
+    ) -> None:
         self.encoding, self.ticks, self.rng = game.encoding(settings.encoding), settings.rollout + 2, rng
         # A best response steers into positions that self-play never visits, so some games begin in random ones.
         varied = round(settings.varied_starts * POOL)
         starts = [game.random_position(rng) if index < varied else None for index in range(POOL)] if varied else None
         self.batch = GameBatch(game, settings.envs, starts=starts)
         self.batch.seed(int(rng.integers(2**62)))
-        self.games, self.policy_shares = np.arange(settings.envs), policies
-        self.distinct = Distinct(self.encoding, self.ticks * settings.envs)
-        self.table = np.empty((self.ticks * settings.envs, len(policies), self.encoding.actions), np.float32)
+        self.games, self.pairs, self.both_seats = np.arange(settings.envs), np.asarray(pairs, float), both_seats
+        most = self.ticks * settings.envs
+        self.distinct = Distinct((1 + both_seats) * self.encoding.size, self.encoding.actions, most)
+        self.table = np.empty((most, len(self.pairs), self.encoding.actions), np.float32)
         self.opponent_of, self.held = np.zeros((2, settings.envs), np.int64)  # the learner's seats, as bits
         self.policy_of = np.zeros((settings.envs, 2), np.int64)
         self.players: dict[Agent | None, Player] = {}
@@ -75,7 +82,7 @@ class Arena:
             if known < distinct.count:
                 new, known = slice(known, distinct.count), distinct.count
                 self.table[new] = policy(distinct.observations[new], distinct.masks[new])
-            policies[tick] = self.policy_of[self.games, movers] if len(self.policy_shares) > 1 else 0
+            policies[tick] = self.policy_of[self.games, movers] if len(self.pairs) > 1 else 0
             _draw(self.table, rows[tick], policies[tick], self.rng.random(len(movers)), actions[tick])
             self.batch.act(self.games, movers, self.encoding, actions[tick])
             self.moves += len(movers)
@@ -105,7 +112,10 @@ class Arena:
     def _observe(self) -> tuple[ndarray, ndarray, ndarray]:
         """Where both seats are due, seat 0 goes first. Its move stays secret, as the rules have it."""
         seats = 1 - (self.batch.states["board"]["movers"] & self.held & 1)
-        return seats, *self.batch.observe(self.games, seats, self.encoding)
+        observations, masks = self.batch.observe(self.games, seats, self.encoding)
+        if self.both_seats:
+            observations = np.hstack([observations, self.batch.observe(self.games, 1 - seats, self.encoding)[0]])
+        return seats, observations, masks
 
     def _await_learner(self, ended: ndarray, results: ndarray) -> None:
         """Let the opponents move, and deal new games, until the learner is due in all. Each first result is noted."""
@@ -129,8 +139,9 @@ class Arena:
             self.held[games] = np.where(is_self, BOTH, self.rng.integers(1, 3, len(games)))
         else:
             self.held[games] = BOTH
-        if len(self.policy_shares) > 1:
-            self.policy_of[games] = self.rng.choice(len(self.policy_shares), (len(games), 2), p=self.policy_shares)
+        if len(self.pairs) > 1:
+            drawn = self.rng.choice(self.pairs.size, len(games), p=self.pairs.ravel())
+            self.policy_of[games] = np.column_stack(np.divmod(drawn, len(self.pairs)))
 
 
 @kernel

@@ -1,10 +1,16 @@
 """A replay memory, or a reservoir."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from numpy import ndarray
+
+
+def halved(observations: ndarray) -> ndarray:
+    """As float16, for a memory. PyTorch converts many times faster than NumPy."""
+    return torch.as_tensor(observations).half().numpy()
 
 
 class Memory:
@@ -26,9 +32,11 @@ class Memory:
         for held, new in zip(self.columns, columns, strict=True):
             held[places[kept]] = new[kept]
 
-    def sample(self, size: int) -> list[ndarray]:
-        rows = self.rng.integers(min(self.seen, self.room), size=size)
-        return [column.take(rows, axis=0) for column in self.columns]
+    def samples(self, settings: Any) -> Iterator[list[ndarray]]:
+        """The columns of random rows, for each update that follows a rollout."""
+        for _ in range(settings.updates * settings.epochs if self.seen else 0):
+            rows = self.rng.integers(min(self.seen, self.room), size=settings.samples)
+            yield [column.take(rows, axis=0) for column in self.columns]
 
     def state_dict(self) -> dict[str, Any]:
         return {"columns": self.columns, "seen": self.seen}

@@ -99,6 +99,6 @@ def together(threads: int, first: Callable[[], Any], second: Callable[[], Any]) 
     """The results of two jobs that share nothing, each on a thread of its own if there are two."""
     if threads == 1:
         return first(), second()
-    with ThreadPoolExecutor(1) as pool:  # one that was kept would be dead after a fork
+    with ThreadPoolExecutor(1) as pool:  # a new thread, as only that inherits the flushing of denormals
         later = pool.submit(second)
         return first(), later.result()

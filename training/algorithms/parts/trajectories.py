@@ -10,7 +10,6 @@ import numpy as np
 from numpy import ndarray
 
 from duel_core.compiled.jit import kernel, wide
-from duel_core.view import Encoding
 
 OVER, OPEN = -1, -2  # in place of a seat's next move: the game ended first; the rollout did
 
@@ -18,12 +17,12 @@ OVER, OPEN = -1, -2  # in place of a seat's next move: the game ended first; the
 class Distinct:
     """Numbers observations, with their masks, in the order in which they are first met."""
 
-    def __init__(self, encoding: Encoding, most: int) -> None:
-        self.observations = np.empty((most, encoding.size), np.float32)
-        self.masks = np.empty((most, encoding.actions), np.bool_)
+    def __init__(self, features: int, actions: int, most: int) -> None:
+        self.observations = np.empty((most, features), np.float32)
+        self.masks = np.empty((most, actions), np.bool_)
         self.count = 0
         self._slots = np.zeros(1 << (2 * most).bit_length(), np.int32)
-        self._salts = np.random.default_rng(0).integers(2**62, size=encoding.size)
+        self._salts = np.random.default_rng(0).integers(2**62, size=features)
 
     def clear(self) -> None:
         self._slots[:] = self.count = 0
