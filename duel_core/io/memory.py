@@ -2,16 +2,23 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 
 from duel_core.io.inputs import InputError
 
+CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
 
 def _installed() -> float:
-    """The machine's memory in bytes. Windows does not say, but promises no memory that it lacks."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else np.inf
+    """The memory in bytes of the machine or its container. Windows does not say, but promises none that it lacks."""
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else np.inf]
+    for file in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is no such file, or it says `max`
+            sizes.append(int(file.read_text()))
+    return min(sizes)
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def test_names_stay_text_in_a_spreadsheet(mixed):
 
 def test_a_notebook_shows_names_as_text_and_a_frame_has_a_row_for_each_run(mixed):
     shown = mixed._repr_html_()
-    assert "&lt;b&gt;x" in shown and shown.count("<svg") == 1 and not re.search("<b>|<i>|<script|<html", shown)
+    assert "&lt;b&gt;x" in shown and shown.count("<img") == 1 and not re.search("<b>x|<i>|<script|<html", shown)
     pytest.importorskip("pandas")
     frame = mixed.to_frame()
     assert len(frame) == 12 and frame.groupby("algorithm").exploitability.median()["good"] == pytest.approx(0.02)

@@ -135,6 +135,14 @@ def test_a_file_system_without_locks_is_named_with_the_cure(tmp_path, monkeypatc
         training.train("sorts", tmp_path, moves=1, **QUIET)
 
 
+def test_a_run_that_its_container_cannot_hold_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "none").write_text("max\n")
+    (tmp_path / "tight").write_text("1000000\n")
+    monkeypatch.setattr("duel_core.io.memory.CONTAINER_LIMITS", [tmp_path / name for name in ("gone", "none", "tight")])
+    with pytest.raises(InputError, match="needs about 2 MB"):
+        training.train("sorts", tmp_path, algorithm=toy(memory_needed=lambda *_: 2_000_000), moves=1, **QUIET)
+
+
 def test_a_run_of_format_3_opens_and_resumes(tmp_path):
     folder = shutil.copytree(ROOT / "tests/data/formats/run-3", tmp_path / "run")
     assert json.loads((folder / "run.json").read_text())["format"] == 3

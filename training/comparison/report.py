@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 from matplotlib import rc_context
 
-from agents.reports import charts
+from agents.reports import charts, notebook
 from duel_core.io import files
 from training.comparison import exports, figures, tables
 
@@ -31,24 +32,22 @@ def write(comparison: Comparison, folder: Path) -> None:
     write_bytes(folder / exports.STANDINGS, exports.standings_csv(comparison))
     write_bytes(folder / exports.TABLE, exports.runs_csv(comparison))
     write_bytes(folder / exports.CURVES, exports.curves_csv(comparison))
-    page = _rendered("comparison.html", comparison, figures=_draw(comparison, folder / exports.FIGURES))
+    loader = jinja2.FileSystemLoader([Path(module.__file__ or "").parent / "templates" for module in (figures, charts)])
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    drawn = _draw(comparison, folder / exports.FIGURES)
+    page = pages.get_template("comparison.html").render(comparison=comparison, tables=tables, figures=drawn)
     write_bytes(folder / exports.PAGE, page.encode(errors="replace"))
 
 
 def summary(comparison: Comparison) -> str:
-    """For a notebook: the standings and the curves, with no style that could reach the rest of its page."""
-    curves = None
+    """For a notebook: the terminal's tables, and the curves."""
+    parts = [notebook.html(tables.terminal(comparison))]
     if any(each.bounds for each in comparison.algorithms):
         with charts._chart(HEIGHT) as (figure, axes):
             figures.curves(comparison, "moves" if comparison.moves else "cpu_seconds", figure, axes)
-            curves = charts._svg(figure, "Exploitability in training")
-    return _rendered("summary.html", comparison, curves=curves)
-
-
-def _rendered(template: str, comparison: Comparison, **values: Any) -> str:
-    loader = jinja2.FileSystemLoader([Path(module.__file__ or "").parent / "templates" for module in (figures, charts)])
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return pages.get_template(template).render(comparison=comparison, tables=tables, **values)
+            figure.savefig(file := io.BytesIO(), format="png", dpi=200)
+        parts.append(notebook.image(file.getvalue(), "png", "Exploitability in training"))
+    return notebook.whole(*parts)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -301,10 +301,8 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """The contents of `results.json`."""
         data = {"format": FORMAT, "versions": self.versions, "processor": self.processor, **asdict(self)}
-        for each in data["algorithms"]:
-            each["rank"] = self.ranks.get(each["name"])
         for each, standing in zip(data["algorithms"], self.algorithms, strict=True):
-            each["held_out"] = standing.held_out
+            each |= {"rank": self.ranks.get(standing.name), "held_out": standing.held_out}
         return json.loads(json.dumps(data | {"pairs": list(map(asdict, self.pairs))}))
 
     @classmethod
