@@ -64,11 +64,25 @@ def _installed_from_folders() -> set[str]:
 
     local = (each for each in distributions() if "dir_info" in json.loads(each.read_text("direct_url.json") or "{}"))
     own = (each for each in local if (each.read_text("INSTALLER") or "").strip() != "conda")
-    return {file.parts[0].removesuffix(".py") for each in own for file in each.files or ()}
+    return _modules_of(own)
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """As by `pip install --target`, which makes a library of any folder."""
+    from importlib.metadata import Distribution
+
+    return _modules_of(map(Distribution.at, folder.glob("*.dist-info")))
+
+
+def _modules_of(installed: Iterable[Any]) -> set[str]:
+    return {file.parts[0].removesuffix(".py") for each in installed for file in each.files or ()}
 
 
 def is_users(source: Source) -> bool:
-    return not all(map(is_library, source.folders or [source.path])) or source.name in _installed_from_folders()
+    places = source.folders or [source.path]
+    own = any(not is_library(place) and source.name not in _installed_in(Path(place).parent) for place in places)
+    return own or source.name in _installed_from_folders()
 
 
 def at(name: str, path: str) -> Source:

@@ -52,6 +52,12 @@ def test_an_edit_changes_the_digest_if_the_code_can_reach_it(edited):
     assert (digest() == before) == (edited in ("lab/unused.py", "plots.py"))
 
 
+def test_a_library_that_pip_put_beside_the_code_is_no_part_of_it():
+    Path("lazy-1.0.dist-info").mkdir()
+    Path("lazy-1.0.dist-info/RECORD").write_text("lazy.py,,\n")
+    assert {"lazy", "beside"} & Code(user_code.resolve("mine.py:Mine")).modules.keys() == {"beside"}
+
+
 def test_the_digest_holds_in_another_folder_and_with_other_line_ends(project, monkeypatch):
     before = digest()
     monkeypatch.chdir(shutil.move(project, project.with_name("moved")))
