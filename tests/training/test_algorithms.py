@@ -118,7 +118,7 @@ def test_with_its_defaults_it_nears_kuhns_equilibrium(tmp_path, name):
 
 def test_escher_plays_from_its_own_observation_alone(tmp_path):
     network = trained(Dice(), tmp_path, "escher", steps=4096).policy
-    assert len(network.layers[0][0]) == Dice().encoding().size
+    assert network.layers[0][0].shape[1] == Dice().encoding().size
 
 
 def test_the_number_of_threads_does_not_change_the_agent(tmp_path):
