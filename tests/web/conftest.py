@@ -1,7 +1,10 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 from browser import chromium
 from liars_dice import Dice
-from on_page import DESKTOP, PHONE, watched
+from on_page import PACE, hurried
 from served import serving
 
 from mainspring_env import Mainspring
@@ -77,19 +80,28 @@ def studio(served_studio):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+def tabs():
+    """A device's tab, by its name. Tests share it, as a new one takes longer than most of them do."""
+    with chromium() as browser, ExitStack() as opened:
+        yield cache(lambda device: opened.enter_context(hurried(browser, device)))
+
+
+def borrowed(page):
+    """Nothing may go wrong in it, but for a refused request."""
+    size, page.faults[:] = page.viewport_size, []
+    yield page
+    page.unroute_all()
+    page.set_viewport_size(size)
+    page.evaluate(f"localStorage.clear(); {PACE.format(0)}")
+    assert [fault for fault in page.faults if "status of 40" not in fault] == []
+    assert [url for url in page.asked if not url.startswith("http://127.0.0.1:")] == []
 
 
 @pytest.fixture
-def page(browser):
-    """Narrow, and with a keyboard."""
-    with watched(browser, width=320, height=700) as page:
-        yield page
+def page(tabs):
+    yield from borrowed(tabs("narrow"))
 
 
-@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
-def device(browser, request):
-    with watched(browser, **request.param) as page:
-        yield page
+@pytest.fixture(params=["desktop", "phone"])
+def device(tabs, request):
+    yield from borrowed(tabs(request.param))

@@ -5,23 +5,19 @@ from contextlib import contextmanager
 
 from browser import tab
 
-PHONE = {"width": 320, "height": 568, "is_mobile": True, "has_touch": True}
-DESKTOP = {"width": 1200, "height": 800}
-
-
-def set_pace(page, milliseconds):
-    style = f"document.documentElement.style.setProperty('--pace', {milliseconds})"
-    page.add_init_script(f"addEventListener('DOMContentLoaded', () => {style})")
+DEVICES = {
+    "desktop": {"width": 1200, "height": 800},
+    "phone": {"width": 320, "height": 568, "is_mobile": True, "has_touch": True},
+    "narrow": {"width": 320, "height": 700},  # and with a keyboard
+}
+PACE = "document.documentElement.style.setProperty('--pace', {})"
 
 
 @contextmanager
-def watched(browser, **device):
-    """A page in which nothing may go wrong, but for a refused request."""
-    with tab(browser, reduced_motion="reduce", **device) as page:
-        set_pace(page, 0)
+def hurried(browser, device):
+    with tab(browser, reduced_motion="reduce", **DEVICES[device]) as page:
+        page.add_init_script(f"addEventListener('DOMContentLoaded', () => {PACE.format(0)})")
         yield page
-        assert [fault for fault in page.faults if "status of 40" not in fault] == []
-        assert [url for url in page.asked if not url.startswith("http://127.0.0.1:")] == []
 
 
 def settle(page, shown="h1"):
@@ -29,8 +25,12 @@ def settle(page, shown="h1"):
 
 
 def visit(page, site, *parts):
-    """Load the page at this address. A game may be given by its path."""
-    page.goto(f"{site.url}?{len(page.asked)}#/{'/'.join(str(part).removeprefix('games/') for part in parts)}")
+    """Open this address afresh, without the time that a reload takes. A game may be given by its path."""
+    address = f"#/{'/'.join(str(part).removeprefix('games/') for part in parts)}"
+    if page.url.startswith(site.url):
+        page.evaluate("async (to) => (document.activeElement.blur(), (await import('./js/api.js')).goTo(to))", address)
+    else:
+        page.goto(site.url + address)
     settle(page)
 
 

@@ -71,11 +71,11 @@ def test_a_mistake_has_the_same_figure_on_the_page_and_in_the_report(device, stu
         assert device.evaluate(show, [stakes, costs]) == written
 
 
-def test_a_game_with_stakes_is_shown_in_payoff(page, studio, saved, monkeypatch):
+def test_a_game_with_stakes_is_shown_in_payoff(device, studio, saved, monkeypatch):
     monkeypatch.setattr(Mainspring, "has_stakes", True)
-    inside(page, studio, saved, 4, "reader")
-    assert figures(page) == ["-0.500", "0.500", "0"]
-    assert "percentage" not in page.inner_text("aside")
+    inside(device, studio, saved, 4, "reader")
+    assert figures(device) == ["-0.500", "0.500", "0"]
+    assert "percentage" not in device.inner_text("aside")
 
 
 def test_illegal_moves_are_counted_in_the_agents_own_encoding(device, studio):

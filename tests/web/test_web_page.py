@@ -38,7 +38,7 @@ def downloaded(page, folder):
 
 
 def test_a_whole_game_of_sorts_with_a_hint_a_reload_and_the_look_back(page, site, guests, tmp_path):
-    page.goto(site.url)
+    visit(page, site, "play")
     choose(page, game="sorts", rival=guests[0], seat="1")
     assert fits(page)
     page.click("form button")
@@ -93,7 +93,7 @@ def test_a_whole_game_of_mainspring_by_keyboard_alone(page, site, tmp_path):
 
 
 def test_a_lesson_of_sorts_turns_a_wrong_move_away(page, site):
-    page.goto(f"{site.url}#/learn")
+    visit(page, site, "learn")
     expect(page.locator(".lesson-link")).to_have_count(12)
     assert fits(page)
     page.click("text=The found match")
@@ -110,7 +110,7 @@ def test_a_lesson_of_sorts_turns_a_wrong_move_away(page, site):
 
 
 def test_a_lesson_of_mainspring_marches_step_by_step_and_the_last_is_a_whole_game(page, site):
-    page.goto(f"{site.url}#/learn")
+    visit(page, site, "learn")
     page.click("text=The shove")
     assert asking(page)
     for gear in ("right", "left", "right"):
@@ -134,7 +134,7 @@ def test_a_saved_game_is_stepped_through_and_played_on_and_shared_is_said_plainl
     moves = [(0, 0), (0, 1), (0, 2), (0, 3), (0, 4), (0, 6), (1, 4), (1, 5), (1, 6), (1, 7)]
     Replay(Sorts([1, 2, 3, 4]), None, "aaddbbcc", tuple(moves), ("<i>me</i>", "[red]")).save(tmp_path / "even.json")
     (tmp_path / "bad.json").write_text("{")
-    page.goto(f"{site.url}#/inside")
+    visit(page, site, "inside")
     page.set_input_files("[type=file]", tmp_path / "bad.json")
     expect(page.locator("#refusal")).to_contain_text("bad.json is not a replay")
     page.set_input_files("[type=file]", tmp_path / "even.json")
@@ -153,7 +153,7 @@ def test_a_saved_game_is_stepped_through_and_played_on_and_shared_is_said_plainl
 
 
 def test_two_agents_game_leads_to_the_costliest_mistakes(page, site):
-    page.goto(f"{site.url}#/inside")
+    visit(page, site, "inside")
     choose(page, game="mainspring")
     page.select_option("select >> nth=0", "drifter")
     press(page, "text=Watch their game")
@@ -171,7 +171,7 @@ def test_two_agents_game_leads_to_the_costliest_mistakes(page, site):
 
 
 def test_a_game_that_is_gone_says_so(page, site):
-    page.goto(f"{site.url}#/play/none")
+    visit(page, site, "play", "none")
     expect(page.locator(".lost")).to_contain_text("This game is gone")
 
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from on_page import PHONE, asking, choose, fits, press, set_pace, settle, visit, watched
+from on_page import PACE, asking, choose, fits, press, settle, visit
 
 import agents
 
@@ -146,7 +146,8 @@ def test_the_focus_stays_where_it_is(device, studio):
 def test_a_finished_game_opens_at_its_end(device, studio):
     path = studio.begin("games", game=CROWDED, rival="random")
     frames = studio.finish(path)["frames"]
-    set_pace(device, 10**9)
+    visit(device, studio, "learn")
+    device.evaluate(PACE.format(10**9))
     visit(device, studio, "play", path)
     assert not asking(device)
     assert device.locator(".log li").count() == sum(len(frame["told"]) for frame in frames)
@@ -181,23 +182,24 @@ SMALLEST = """() => Math.min(...[...document.querySelectorAll(".marks b, .marks 
   .map((each) => parseFloat(getComputedStyle(each).fontSize)))"""
 
 
+@pytest.mark.parametrize("device", ["phone"], indirect=True)
 @pytest.mark.parametrize("width", [320, 375])
-def test_on_a_phone_it_is_readable_together_and_in_words_that_fit(browser, studio, width):
+@pytest.mark.parametrize(("game", "board"), [("sorts", ".case"), (CROWDED, ".tiles")])
+def test_on_a_phone_it_is_readable_together_and_in_words_that_fit(device, studio, width, game, board):
     def edges(selector):
-        box = phone.locator(selector).first.bounding_box()
+        box = device.locator(selector).first.bounding_box()
         return box["y"], box["y"] + box["height"]
 
-    with watched(browser, **{**PHONE, "width": width}) as phone:
-        for game, board in (("sorts", ".case"), (CROWDED, ".tiles")):
-            visit(phone, studio, "inside", studio.begin("matches", game=game, players=["random"] * 2), 1)
-            assert phone.evaluate(SMALLEST) >= 11
-            assert edges(".told")[0] - edges(board)[0] < PHONE["height"] - 50
-            assert board == ".case" or edges(".marks")[0] > edges(board)[1]  # off the floor, and so off the couriers
-            assert fits(phone)
+    device.set_viewport_size({"width": width, "height": (height := 568)})
+    visit(device, studio, "inside", studio.begin("matches", game=game, players=["random"] * 2), 1)
+    assert device.evaluate(SMALLEST) >= 11
+    assert edges(".told li")[1] - edges(board)[0] < height
+    assert board == ".case" or edges(".marks")[0] > edges(board)[1]  # off the floor, and so off the couriers
+    assert fits(device)
 
-            visit(phone, studio, "play", studio.begin("games", game=game, rival="random", seat=1))
-            assert edges(".told")[1] <= PHONE["height"]
+    visit(device, studio, "play", studio.begin("games", game=game, rival="random", seat=1))
+    assert edges(".told")[1] <= height
 
-            visit(phone, studio, "learn", studio.begin("lessons", game=game, number=1))
-            assert not any(word in phone.inner_text("main").lower() for word in ("type", "typing", "enter", "keys"))
-            assert fits(phone)
+    visit(device, studio, "learn", studio.begin("lessons", game=game, number=1))
+    assert not any(word in device.inner_text("main").lower() for word in ("type", "typing", "enter", "keys"))
+    assert fits(device)
