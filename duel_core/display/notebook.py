@@ -63,7 +63,8 @@ def strip(replay: "Replay") -> str:
     if left_out > 0:
         del scenes[MOST_BOARDS // 2 : -MOST_BOARDS // 2]
     result = "Shared" if isinstance(winner := replay.winner, str) else f"Won by {names[winner]}"
-    heading = f"{names[0]} (player_0) against {names[1]} (player_1). {result}, in {len(replay.moves)} moves."
+    seated = (name if name == f"player_{seat}" else f"{name} (player_{seat})" for seat, name in enumerate(names))
+    heading = f"{' against '.join(seated)}. {result}, in {len(replay.moves)} moves."
     heading += f" {left_out} boards in the middle are left out." * (left_out > 0)
     return f"<p>{escape(heading)}</p>{cards((board(game, view, STRIP_WIDTH), lines) for view, lines in scenes)}"
 
