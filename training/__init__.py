@@ -90,7 +90,8 @@ def self_play_env(game: "str | Game", num_envs: int = 1, **options: Any) -> "Sel
 def __getattr__(name: str) -> Any:
     if name not in (*_LAZY, *_PACKAGES):
         raise AttributeError(f"module 'training' has no attribute {name!r}")
-    require_extra()
+    if name not in ("Algorithm", "Schedule"):  # an algorithm in another framework can also run as a script
+        require_extra()
     if name in _PACKAGES:
         return importlib.import_module(f"training.{name}")
     return getattr(importlib.import_module(_LAZY[name]), name)

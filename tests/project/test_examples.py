@@ -18,7 +18,7 @@ learner = pytest.mark.torch
 EXAMPLES = Path(__file__).parents[2] / "examples"
 IDS = {"sorts": "sorts_env:Sorts-v0", "mainspring": "mainspring_env:Mainspring-v0"}
 
-TESTED_ELSEWHERE = {"hedge.py", "language_model.py", "liars_dice.py", "open_spiel_algorithms.py"}
+TESTED_ELSEWHERE = {"hedge.py", "jax_self_play.py", "language_model.py", "liars_dice.py", "open_spiel_algorithms.py"}
 TESTED_ELSEWHERE |= {"grpo.py", "opponent_modelling.py", "optuna_search.py", "regulariser.py"}
 
 # A command, and whether its agent is left to choose illegal moves.
