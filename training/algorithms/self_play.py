@@ -69,11 +69,9 @@ class SelfPlay(Learner):
 
     def loss(self, batch: Batch) -> Tensor:
         """What the actor minimises: PPO's clipped surrogate, with its entropy bonus."""
-        clip = self.settings.clip
-        ratios = (batch.taken(batch.log_probs) - batch.taken(batch.old_log_probs)).exp()
-        surrogate = torch.minimum(ratios * batch.advantages, ratios.clamp(1 - clip, 1 + clip) * batch.advantages)
-        entropy = -(batch.probs * batch.log_probs).sum(dim=1)
-        return -(surrogate + self.scheduled(self.settings.entropy) * entropy).mean()
+        clipped = batch.ratios.clamp(1 - self.settings.clip, 1 + self.settings.clip)
+        surrogate = torch.minimum(batch.ratios * batch.advantages, clipped * batch.advantages)
+        return -(surrogate + self.scheduled(self.settings.entropy) * batch.entropy).mean()
 
     def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """The critic's target and the advantage of each move: λ-returns, and so GAE."""

@@ -92,6 +92,21 @@ class Batch(Moves):
         """(moves, actions): the actor's, with a gradient."""
         return self._tables[2].index_select(0, self._rows)
 
+    @cached_property
+    @torch.enable_grad()
+    def ratios(self) -> Tensor:
+        """(moves,): the probability of the action taken, over that with which it was taken. It has a gradient."""
+        log_probs, width = self._tables[1], self._masks.shape[1]
+        new = log_probs.flatten().index_select(0, self._rows * width + self.actions)
+        return (new - self._old_log_probs.take(self._old_rows * width + self.actions)).exp()
+
+    @cached_property
+    @torch.enable_grad()
+    def entropy(self) -> Tensor:
+        """(moves,): the actor's, with a gradient."""
+        _, log_probs, probs = self._tables
+        return -(probs * log_probs).sum(dim=1).index_select(0, self._rows)
+
     def kl(self, network: Actor) -> Tensor:
         """(moves,): KL(actor, a copy of it), with a gradient for the actor."""
         _, log_probs, probs = self._tables
