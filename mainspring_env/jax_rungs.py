@@ -16,8 +16,8 @@ from duel_core.compiled.functions import NOBODY
 from duel_core.game import PERFECT
 from duel_core.translation import even_odds
 from mainspring_env.jax_rules import MainspringRules, for_house
+from mainspring_env.reader import DELIVERY
 from mainspring_env.rules import WINDINGS
-from mainspring_env.rungs import DELIVERY
 
 ROUTES = ("racer", "walker")
 MAX_TABLED_REPLIES = 2**12

@@ -4,6 +4,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+import gymnasium
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -22,6 +23,14 @@ def pytest_configure(config):
     """A shell's background job ignores Ctrl-C, and so would every command that a test interrupts."""
     if not hasattr(config, "workerinput"):
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def envs_as_registered():
+    """An edited copy of the tutorial's game takes over its id."""
+    before = dict(gymnasium.registry)
+    yield
+    gymnasium.registry.update(before)
 
 
 def pytest_runtest_setup(item):

@@ -53,7 +53,7 @@ class SpielGame(pyspiel.Game):
     game_type: ClassVar[Any]
 
     def __init__(self, params: Mapping[str, Any]) -> None:
-        options = dict(params)
+        options = {key: value for key, value in params.items() if value or key not in self.chance_kind.occasional}
         encoding = options.pop("encoding", None)
         self.game = game = self.chance_kind.kind.create(options, also=("encoding",))
         self.chance, self.encoding = self.chance_kind(game), game.encoding(encoding)

@@ -9,6 +9,7 @@ from duel_core.compiled.functions import Functions, no_key, no_margin
 from duel_core.display.replies import read_move
 from duel_core.game import PERFECT
 from duel_core.solution import Solver
+from duel_core.tree.from_chance import ChanceSolver
 
 _NEEDED = "name version functions state_dtype rungs secret_option options rules encodings longest"
 
@@ -25,7 +26,7 @@ def check_declarations(probe: Probe) -> None:
     )
     probe.require(set(game.rungs) - {PERFECT}, "`rungs` needs a scripted rung, such as one that plays at random.")
     probe.require(
-        PERFECT not in game.rungs or type(game.solver()) is not Solver,
+        PERFECT not in game.rungs or type(game.solver()) not in (Solver, ChanceSolver),
         f"the rung `{PERFECT}` plays from a solution, but the game has no `solver`.",
     )
     probe.require(

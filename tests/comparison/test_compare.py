@@ -122,7 +122,9 @@ def test_a_comparison_of_format_1_opens_whole_and_keeps_its_terms(no_figures):
     assert opened["head_to_head"] == stored["head_to_head"]
     for now, then in zip(opened["algorithms"], stored["algorithms"], strict=True):
         assert (now["median"], now["confidence"]) == (then["median"], 0.5)
-        assert all(run.items() >= old.items() for run, old in zip(now["runs"], then["runs"], strict=True))
+        for run, old in zip(now["runs"], then["runs"], strict=True):
+            assert run["curve"] == [point | {"held_out": None} for point in old.pop("curve")]
+            assert run.items() >= old.items()
 
     shutil.copytree(FIXTURE, "out")
     for other in ({"moves": 5}, {"moves": None, "minutes": 1}, {"moves": stored["moves"], "options": {}}):

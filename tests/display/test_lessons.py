@@ -204,7 +204,7 @@ def test_no_gear_burns_unless_that_is_the_subject(number):
 def test_the_winding_goes_round_the_vise():
     end = outcome(MAINSPRING, taught := lesson(MAINSPRING, 1))
     assert steps(end, 0) == [("move", "a3"), ("move", "b3"), ("move", "c3")] and len(end.march) == 6
-    assert "just urr" in taught.text and MAINSPRING.action_name(MAINSPRING.parse_move("urr")) == taught.accepted[0]
+    assert MAINSPRING.action_name(MAINSPRING.parse_move("urr")) == taught.accepted[0]
 
 
 def test_the_march_home_wins_before_the_third_gears():

@@ -32,7 +32,7 @@ BAD_OPTIONS = [
     ("mainspring", {"winds": 257}, "winds.*from 1 to 256"),
     ("mainspring", {"lead": "ivory"}, "drawn, alternating"),
     ("mainspring", {"floor": "crowed"}, "standard, crowded"),
-    ("mainspring", {"floor": None}, "standard, crowded"),
+    ("mainspring", {"floor": 7}, "standard, crowded"),
     ("mainspring", {"floor": ""}, "one I"),
     ("mainspring", {"floor": "I..C/..."}, "ragged.*4, 3"),
     ("mainspring", {"floor": "I..C/I..."}, "one I.*has 2"),

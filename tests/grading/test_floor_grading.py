@@ -57,7 +57,8 @@ def test_a_report_has_both_figures_and_each_held_out_floors(tmp_path):
     assert all(drawing in page.read_text() for drawing in HELD)
 
     held = agents.evaluate(drawn("held-out"), NET, games=2, progress=False)
-    assert held.floors == report.floors and held.exploitability == pytest.approx(report.floors["held_out"])
+    assert held.floors == report.floors | {"training": pytest.approx(report.exploitability)}
+    assert held.exploitability == pytest.approx(report.floors["held_out"])
 
 
 def test_few_floors_are_solved_together():
