@@ -18,7 +18,7 @@ def blocks(page, language):
 def cut_short(script):
     script = SET_UP.sub("", script.replace("\\\n", " "))
     script = re.sub(r"^(.*duel train .*?)( +#.*)?$", r"\1 --steps 4096 --set envs=256", script, flags=re.MULTILINE)
-    script = script.replace("--seeds 5 --minutes 1", "--seeds 1 --moves 20k")
+    script = re.sub(r"--seeds [3-9] (--minutes|--moves) \S+", "--seeds 1 --moves 20k --gradings 1", script)
     script = re.sub(r"^duel web\b", f"python {shlex.quote(str(VISITOR))}", script, flags=re.MULTILINE)
     return re.sub(r"^(python examples/\S+.*--steps) \S+", r"\1 2048", script, flags=re.MULTILINE)
 
