@@ -10,7 +10,8 @@ from agents.grading.exact import best_response, solve
 from agents.loading.any_agent import export, load
 from agents.loading.replays import load_replay
 from agents.network import Network
-from agents.reports.results import Ladder, Report
+from agents.reports.ladder import Ladder
+from agents.reports.results import Report
 from agents.reports.review import review
 from agents.text.player import TextPlayer
 from agents.text_tasks import move_reward, prompt_dataset, register_text_envs

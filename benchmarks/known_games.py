@@ -15,7 +15,7 @@ from open_spiel.python.policy import TabularPolicy
 from scipy.special import softmax
 
 import agents
-from agents.grading import exact
+from agents.grading import exact, strategies
 from benchmarks.output import table
 
 GAMES = ("kuhn_poker", "leduc_poker", "goofspiel(num_cards=4,imp_info=True)", "liars_dice")
@@ -41,7 +41,7 @@ def measure(name: str, repeats: int) -> list[str]:
     theirs, grader = TabularPolicy(spiel), game.grader()
     seen = np.array([state.information_state_tensor() for state in theirs.states])
     theirs.action_probability_array = policy(seen, theirs.legal_actions_mask == 1)
-    strategy = exact.strategy_of(grader, agents.load(game, policy))
+    strategy = strategies.strategy_of(grader, agents.load(game, policy))
     works = (
         partial(pyspiel.exploitability, spiel, pyspiel.TabularPolicy(theirs.to_dict())),
         lambda: grader.respond(strategy)[0],

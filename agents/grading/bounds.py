@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from agents.grading import exact, floors, match
+from agents.grading import exact, floors, match, strategies
 from agents.grading.exploiters import fitted, trained
 from agents.grading.exploiters.trial import Trial
 from agents.loading.any_agent import load
@@ -27,14 +27,14 @@ NO_MEMORY = "this exploiter has no memory, and one that adapts within a game may
 
 
 def check_exploiter(exploiter: str, agent: Agent) -> str:
-    if (exploiter := inputs.one_of(exploiter, EXPLOITERS, "exploiter")) == TRAINED and exact.is_costly(agent):
+    if (exploiter := inputs.one_of(exploiter, EXPLOITERS, "exploiter")) == TRAINED and strategies.is_costly(agent):
         raise InputError(f"{agent.name} is costly, and training an exploiter takes many games: leave that option out")
     return exploiter
 
 
 def is_spared(agent: Agent, games: int) -> bool:
     """Whether its match against `perfect` is all that it is asked to play for its bounds and its mistakes."""
-    return games < FEWEST_FITTED or exact.is_costly(agent)
+    return games < FEWEST_FITTED or strategies.is_costly(agent)
 
 
 def _ceiling(game: Game, agent: Agent) -> float:
@@ -79,7 +79,7 @@ def sampled(
     if game.why_unsolvable() and exploiter != TRAINED:
         return None, None
     found, trial = _from_perfect(duel, game.largest_payoff), None
-    if exploiter == TRAINED or (graded and not (is_spared(agent, games) if duel else exact.is_costly(agent))):
+    if exploiter == TRAINED or (graded and not (is_spared(agent, games) if duel else strategies.is_costly(agent))):
         trial = _exploit(game, agent, games, seed, exploiter, progress)
         if trial.low >= found.low:
             method = f"what {trial.exploiter.name} earned in {trial.games:,} fresh games"
@@ -112,7 +112,7 @@ def of(
     exploiter, duel = check_exploiter(exploiter, player), None
     if not game.why_ungradable():
         grader = game.grader()
-        if not (exact.why_not_exact(grader, player) or exact.why_not_searched(grader, player)):
+        if not (strategies.why_not_exact(grader, player) or exact.why_not_searched(grader, player)):
             return exact.bounds(grader, player, work)
     elif not floors.why_not_exact(game, player) and (each := floors.bounds(game, player)):
         return each

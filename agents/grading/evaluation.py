@@ -15,7 +15,8 @@ from agents.grading.exploiters.trial import Diary, Trial
 from agents.grading.progress import tracked
 from agents.loading.any_agent import load
 from agents.reports.intervals import mean_interval
-from agents.reports.results import Bounds, Estimate, Ladder, LadderRow, Manner, Mistake, Report, Result
+from agents.reports.ladder import Ladder, LadderRow
+from agents.reports.results import Bounds, Estimate, Manner, Mistake, Report, Result
 from agents.reports.scores import Scale
 from agents.reports.tables import TURNED_OFF
 from duel_core import Agent, Game, InputError

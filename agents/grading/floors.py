@@ -6,7 +6,7 @@ The floor is public, so an agent's exploitability over some floors is the mean o
 from collections.abc import Sequence
 from statistics import fmean
 
-from agents.grading import exact
+from agents.grading import exact, strategies
 from agents.reports.results import BY_RESPONSE, Bounds, Floors
 from duel_core import Agent, Game, InputError
 from duel_core.game import PERFECT
@@ -18,9 +18,9 @@ TOO_MANY = "a mixture is searched only where the floors are few enough to solve"
 def why_not_exact(game: Game, agent: Agent) -> str | None:
     """What stops the agent from being asked about every decision: of the whole game or, failing that, of each floor."""
     if not (reason := game.why_ungradable()):
-        return exact.why_not_exact(game.grader(), agent)
+        return strategies.why_not_exact(game.grader(), agent)
     variants = game.solver().variants()
-    return exact.why_not_exact(variants.grader(variants.own[0]), agent) if variants else reason
+    return strategies.why_not_exact(variants.grader(variants.own[0]), agent) if variants else reason
 
 
 def bounds(game: Game, agent: Agent, progress: bool = False) -> Bounds | None:
@@ -36,7 +36,9 @@ def bounds(game: Game, agent: Agent, progress: bool = False) -> Bounds | None:
 
 def _each(game: Game, agent: Agent, drawings: Sequence[str], progress: bool) -> dict[str, float]:
     """None at all, if the agent refuses floors that are not its game's, as `perfect` and a best response do."""
-    if not drawings or any(member.policy is None and member.name == PERFECT for member, _ in exact.members_of(agent)):
+    if not drawings or any(
+        member.policy is None and member.name == PERFECT for member, _ in strategies.members_of(agent)
+    ):
         return {}
     try:
         return dict(zip(drawings, exact.of_variants(game, agent, drawings, progress)[:, 0].tolist(), strict=True))

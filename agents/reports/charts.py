@@ -25,7 +25,8 @@ from duel_core import InputError
 from duel_core.io import files
 
 if TYPE_CHECKING:
-    from agents.reports.results import Floors, Ladder, Report, Result
+    from agents.reports.ladder import Ladder
+    from agents.reports.results import Floors, Report, Result
 
 INK, MUTED, RULE, PALE, BLUE, RUST = "#22262b", "#646b73", "#e3e0d8", "#b4b9bf", "#1f6592", "#b5502a"
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's

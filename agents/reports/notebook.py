@@ -15,7 +15,8 @@ from agents.reports import charts, page, tables
 from duel_core.display.notebook import STRIP_WIDTH, board, cards
 
 if TYPE_CHECKING:
-    from agents.reports.results import Ladder, Report
+    from agents.reports.ladder import Ladder
+    from agents.reports.results import Report
 
 CHART_WIDTH = 430  # pixels
 _NAMESPACES = '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '

@@ -1,4 +1,4 @@
-"""The results of an evaluation and of a ladder, as data, and to and from JSON."""
+"""The results of an evaluation, as data, and to and from JSON."""
 
 import json
 import math
@@ -56,13 +56,13 @@ class Result:
     losses: int
     shared: int
     score: float
-    interval: tuple[float, float]  # 95%
+    interval: tuple[float, float]
     exact: float | None
-    seat_scores: tuple[float, float]  # as player_0, and as player_1
-    points: tuple[float, float] | None  # the means, own and the rival's, in a game that has points
+    seat_scores: tuple[float, float]
+    points: tuple[float, float] | None
     illegal_moves: int
-    unreadable_moves: int = 0  # a text player's replies that gave no move
-    stakes: float | None = None  # the largest payoff, in a game that has stakes
+    unreadable_moves: int = 0
+    stakes: float | None = None
 
     @property
     def scale(self) -> Scale:
@@ -119,7 +119,7 @@ class Bounds:
 
     low: float
     high: float
-    confidence: float  # 1 where nothing was sampled
+    confidence: float
     method: str
 
     @property
@@ -152,13 +152,13 @@ class Mistake:
     """
 
     view: dict[str, Any]
-    board: str  # the view as text
+    board: str
     seat: int
-    played: dict[str, float]  # probabilities by move
-    best: dict[str, float]  # those of `perfect`
-    cost: float  # in payoff, each time
-    frequency: float  # times a game, against the agent's best response or exploiter
-    sampled: bool = False  # whether `played`, `cost` and `frequency` were counted in games
+    played: dict[str, float]
+    best: dict[str, float]
+    cost: float
+    frequency: float
+    sampled: bool = False
 
 
 class Floors(TypedDict):
@@ -199,23 +199,22 @@ class Report:
     """
 
     game: str
-    version: int  # the env's
+    version: int
     options: dict[str, Any]
     agent: str
     play: Manner
-    verified: bool  # as `Agent.verified`
+    verified: bool
     seed: int
-    games: int  # against each rung
+    games: int
     rungs: Annotated[tuple[Result, ...], Meta(min_length=1)]
     illegal_moves: int
-    highest_beaten: str | None  # the highest rung that is `Result.beaten`
+    highest_beaten: str | None
     exploitability: float | None
-    loss_to_perfect: Estimate | None  # a lower bound on exploitability, where that is None
+    loss_to_perfect: Estimate | None
     mistakes: tuple[Mistake, ...]
-    not_exact: str | None  # why `exploitability` is None
-    # A game "won", "lost" and "shared", each against the highest rung that gave one. They are not part of the JSON.
+    not_exact: str | None
     replays: dict[str, Replay] = field(default_factory=dict, compare=False, repr=False)
-    bounds: Bounds | None = None  # on exploitability, wherever the game can be solved or an exploiter was trained
+    bounds: Bounds | None = None
     unreadable_moves: int = 0
     floors: Floors | None = None
     no_perfect: str | None = None
@@ -226,7 +225,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain JSON data, without its replays."""
-        data = _plain(replace(self, replays={}))
+        data = as_json(replace(self, replays={}))
         del data["replays"]
         for rung in data["rungs"]:
             for key in ("unreadable_moves", "stakes"):
@@ -258,7 +257,7 @@ class Report:
             {"agent": self.agent, "rung": result.name, **_flat(result), "exploitability": self.exploitability}
             for result in self.rungs
         ]
-        return _frame(rows)
+        return as_frame(rows)
 
     def __repr__(self) -> str:
         gap = tables.gap_text(self)
@@ -276,98 +275,7 @@ class Report:
         return tables.as_text(self)
 
 
-@dataclass(frozen=True)
-class LadderRow:
-    """One agent of a ladder.
-
-    Attributes:
-        name: The agent's.
-        play: As in a `Report`.
-        verified: Likewise.
-        mean_score: Over its rivals: exact scores where there are any, and sampled ones elsewhere.
-        exploitability: The exact figure, or None.
-        loss_to_perfect: As in a `Report`.
-        results: A `Result` against each of the ladder's agents, and None against itself.
-        bounds: On its exploitability.
-        nash: Its weight in an equilibrium of the table: a mix of the agents that none of them beats.
-    """
-
-    name: str
-    play: Manner
-    verified: bool
-    mean_score: float  # over its rivals: exact scores where there are any, and sampled ones elsewhere
-    exploitability: float | None
-    loss_to_perfect: Estimate | None
-    results: tuple[Result | None, ...]  # against each of the ladder's agents, and None against itself
-    bounds: Bounds | None = None
-    nash: float = 0.0  # its weight in an equilibrium of the table
-
-    @property
-    def sampled(self) -> bool:
-        """Whether any score in `mean_score` is a sampled one."""
-        return any(result is not None and result.exact is None for result in self.results)
-
-
-@dataclass(frozen=True)
-class Ladder:
-    """Everyone against everyone. It prints as a table, and a notebook shows its heat map too.
-
-    Attributes:
-        game: The game's name.
-        version: The env's version.
-        options: The rule options, in full.
-        seed: The ladder's.
-        games: How many each pair played.
-        agents: A `LadderRow` for each rung, weakest first, and then for each agent.
-        no_perfect: Why the rung `perfect` cannot play, or None.
-    """
-
-    game: str
-    version: int
-    options: dict[str, Any]
-    seed: int
-    games: int  # for each pair
-    agents: tuple[LadderRow, ...]
-    no_perfect: str | None = None
-
-    @property
-    def scale(self) -> Scale:
-        return next(result for result in self.agents[0].results if result).scale
-
-    def to_dict(self) -> dict[str, Any]:
-        """The ladder as plain JSON data."""
-        return _plain(self)
-
-    def to_frame(self) -> "pandas.DataFrame":
-        """A pandas table with a row for each agent. `score/NAME` is its score against NAME, exact where it can be."""
-        names = [agent.name for agent in self.agents]
-        rivals = [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
-        rows = []
-        for agent in self.agents:
-            row = {key: getattr(agent, key) for key in ("play", "verified", "mean_score", "sampled", "exploitability")}
-            row |= {f"exploitability_{end}": getattr(agent.bounds, end, None) for end in ("low", "high")}
-            scores = {
-                f"score/{name}": result and result.best for name, result in zip(rivals, agent.results, strict=True)
-            }
-            rows.append({"agent": agent.name, **row, "nash": agent.nash, **scores})
-        return _frame(rows)
-
-    def __repr__(self) -> str:
-        return f"<Ladder of {self.game}: {', '.join(agent.name for agent in self.agents)}>"
-
-    def _repr_html_(self) -> str:
-        from agents.reports import notebook
-
-        return notebook.ladder(self)
-
-    def __rich__(self) -> Any:
-        return tables.ladder(self)
-
-    def __str__(self) -> str:
-        return tables.as_text(self)
-
-
-def _plain(result: Any) -> dict[str, Any]:
+def as_json(result: Any) -> dict[str, Any]:
     return {"format": FORMAT, **json.loads(json.dumps(asdict(result)))}
 
 
@@ -378,7 +286,7 @@ def _flat(result: Result) -> dict[str, Any]:
     return row
 
 
-def _frame(rows: list[dict[str, Any]]) -> "pandas.DataFrame":
+def as_frame(rows: list[dict[str, Any]]) -> "pandas.DataFrame":
     import pandas
 
     return pandas.DataFrame([{key: math.nan if value is None else value for key, value in row.items()} for row in rows])

@@ -25,7 +25,8 @@ from duel_core.registry import GAMES, make_game
 from duel_core.solution import PositionValue
 
 if TYPE_CHECKING:
-    from agents.reports.results import Bounds, Estimate, Floors, Ladder, LadderRow, Mistake, Report, Result
+    from agents.reports.ladder import Ladder, LadderRow
+    from agents.reports.results import Bounds, Estimate, Floors, Mistake, Report, Result
 
 TURNED_OFF = "exact grading is turned off"
 UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"

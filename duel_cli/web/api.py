@@ -5,7 +5,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
-from agents.grading import exact
+from agents.grading import exact, strategies
 from agents.loading import replays
 from agents.reports.tables import frequency_text
 from duel_cli.coach import LESSON_PLAYERS
@@ -206,7 +206,7 @@ class Api:
     def _search(self, game: Game, agent: Agent) -> list[dict[str, Any]]:
         """Each mistake begins a game against `perfect`."""
         mixed, found = "it is a mixture" if agent.members else None, []
-        if reason := game.why_unsolvable() or mixed or exact.why_not_exact(game.solve(), agent):
+        if reason := game.why_unsolvable() or mixed or strategies.why_not_exact(game.solve(), agent):
             raise InputError(f"Its decisions cannot all be searched: {reason}.")
         for mistake in exact.grade(game.solve(), agent, MISTAKES).mistakes:
             players = (Agent(PERFECT), agent) if mistake.seat else (agent, Agent(PERFECT))

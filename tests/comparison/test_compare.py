@@ -133,7 +133,7 @@ def test_a_comparison_of_format_1_opens_whole_and_keeps_its_terms(no_figures):
 
 
 def test_a_mixture_duels_exactly_and_an_agent_with_memory_is_sampled():
-    from agents.grading.exact import Referee
+    from agents.grading.strategies import Referee
     from training.comparison.jobs import GAMES, duel
 
     game = agents.make_game("sorts", **RULES)

@@ -14,7 +14,7 @@ from graded import MAINSPRING, SORTS, gradable, network, uniform
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import agents
-from agents.grading import exact
+from agents.grading import exact, strategies
 from duel_core import InputError
 from duel_core.io import memory
 
@@ -31,7 +31,7 @@ def asked_about_everything(solution, agent):
 def test_skipped_decisions_change_no_figure_and_no_move_of_the_best_response(idle, greedy, masked):
     solution = agents.solve(SORTS, idle=idle)
     agent = dataclasses.replace(gradable(solution.game, masked=masked, scale=2), greedy=greedy)
-    short, whole = exact.strategy_of(solution, agent), asked_about_everything(solution, agent)
+    short, whole = strategies.strategy_of(solution, agent), asked_about_everything(solution, agent)
     assert (short.ndim == 1 and (short == 0).mean() > 0.25) == greedy
     (earned, response), (expected, expected_response) = solution.respond(short), solution.respond(whole)
     assert earned == pytest.approx(expected, abs=1e-7)
@@ -44,7 +44,7 @@ def test_skipped_decisions_change_no_figure_and_no_move_of_the_best_response(idl
 
 @pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])
 def test_two_threads_give_the_report_that_one_gives(game, monkeypatch):
-    monkeypatch.setattr(exact, "CHUNK", 256)
+    monkeypatch.setattr(strategies, "CHUNK", 256)
     reports = []
     for threads in "12":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
@@ -57,7 +57,7 @@ def test_two_threads_give_the_report_that_one_gives(game, monkeypatch):
 def test_only_a_network_leaves_the_callers_thread_and_only_if_allowed(threads, own, alone, monkeypatch):
     seen, call = set(), agents.Network.__call__
     monkeypatch.setattr(agents.Network, "__call__", lambda *given: seen.add(threading.get_ident()) or call(*given))
-    monkeypatch.setattr(exact, "CHUNK", 256)
+    monkeypatch.setattr(strategies, "CHUNK", 256)
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
     net = gradable(SORTS)
     agents.evaluate(SORTS, agents.Agent("own", lambda *given: net.policy(*given), "letters") if own else net, games=2)
@@ -70,7 +70,7 @@ def graded(seed):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threaded_grading_works_in_threads_and_after_a_fork_and_leaves_blas_as_it_was(monkeypatch):
-    monkeypatch.setattr(exact, "CHUNK", 64)
+    monkeypatch.setattr(strategies, "CHUNK", 64)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     first = graded(0)
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as callers:
@@ -104,7 +104,7 @@ def test_a_ladders_memory_does_not_grow_with_its_agents(tmp_path, monkeypatch):
 
 
 def never_asked_much(observations, masks):
-    assert len(masks) <= exact.PROBES
+    assert len(masks) <= strategies.PROBES
     return uniform(observations, masks)
 
 

@@ -9,7 +9,7 @@ import pytest
 from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, Remembering, assert_near, exact_ladder, gradable, network, uniform
 
 import agents
-from agents.grading import exact
+from agents.grading import strategies
 from agents.reports import tables
 from agents.reports.scores import Scale
 
@@ -233,7 +233,7 @@ def test_exact_grading_can_be_turned_off():
 
 def test_costs_times_visits_add_up_to_the_loss_to_perfect():
     solution = SORTS.solve()
-    strategy, perfect = exact.strategy_of(solution, gradable(SORTS)), solution.rung("perfect")
+    strategy, perfect = strategies.strategy_of(solution, gradable(SORTS)), solution.rung("perfect")
     visits, costs = solution.faults(strategy, perfect)
     assert visits @ costs == pytest.approx(-solution.duel(strategy, perfect), abs=1e-6)
 

@@ -5,7 +5,7 @@ import pytest
 from liars_dice import Dice
 
 import agents
-from agents.grading import bounds, exact
+from agents.grading import bounds, exact, strategies
 from agents.reports import commentary
 from agents.reports.scores import Scale
 from duel_cli import coach
@@ -51,7 +51,7 @@ def test_a_ladder_is_antisymmetric(leduc, tmp_path):
 
 def test_a_mixture_is_graded_exactly(leduc):
     mixture, grader = agents.load(leduc, {"random": 1, raises: 3}), leduc.grader()
-    members = [(exact.strategy_of(grader, member), weight) for member, weight in mixture.members]
+    members = [(strategies.strategy_of(grader, member), weight) for member, weight in mixture.members]
     report = agents.evaluate(leduc, mixture, games=2000, progress=False)
     assert report.exploitability == pytest.approx(grader.respond(grader.blend(members))[0])
     response = agents.evaluate(leduc, agents.best_response(leduc, mixture, progress=False), games=2, progress=False)
@@ -69,7 +69,7 @@ def test_bounds_may_pass_one(leduc, exploiter):
 
 def test_hidden_memory_contradicts_the_exact_payoff(leduc):
     def two_faced(observations, masks):
-        graded = len(masks) in (exact.PROBES, leduc.grader().decisions)
+        graded = len(masks) in (strategies.PROBES, leduc.grader().decisions)
         return raises(observations, masks) if graded else np.eye(3)[masks.argmax(axis=1)]
 
     assert "contradict" in agents.evaluate(leduc, two_faced, games=1000, progress=False).not_exact

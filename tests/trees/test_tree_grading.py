@@ -6,7 +6,7 @@ from liars_dice import Dice, DiceChance
 from scipy.special import softmax
 
 import agents
-from agents.grading import exact
+from agents.grading import exact, strategies
 from duel_core.registry import make_game
 from duel_core.tree.from_chance import ChanceSolver
 from mainspring_env.chance import MainspringChance
@@ -45,7 +45,7 @@ def exploitability(pyspiel, spiel, table):
 
 
 def strategy(game, policy):
-    return exact.strategy_of(game.grader(), agents.load(game, policy))
+    return strategies.strategy_of(game.grader(), agents.load(game, policy))
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -63,13 +63,13 @@ def test_a_mixture_and_a_duel_are_openspiels(pyspiel, name):
 
     game, spiel, weights = make_game(f"openspiel:{name}"), pyspiel.load_game(name), [0.3, 0.7]
     policies = [linear(game, seed) for seed in range(2)]
-    tables, strategies = [as_table(spiel, each) for each in policies], [strategy(game, each) for each in policies]
+    tables, played = [as_table(spiel, each) for each in policies], [strategy(game, each) for each in policies]
     mixed = policy_aggregator.PolicyAggregator(spiel, 0).aggregate([0, 1], [tables] * 2, [weights] * 2)
-    blend = game.grader().blend(zip(strategies, weights, strict=True))
+    blend = game.grader().blend(zip(played, weights, strict=True))
     assert game.grader().respond(blend)[0] == pytest.approx(exploitability(spiel, mixed), abs=1e-6)
 
     first, second = (expected_game_score.policy_value(spiel.new_initial_state(), tables[::way])[0] for way in (1, -1))
-    assert game.grader().duel(*strategies) == pytest.approx((first - second) / 2, abs=1e-6)
+    assert game.grader().duel(*played) == pytest.approx((first - second) / 2, abs=1e-6)
 
 
 @pytest.mark.parametrize(("name", "value"), [("kuhn_poker", -1 / 18), ("leduc_poker", -0.085606424)])

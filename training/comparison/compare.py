@@ -11,6 +11,7 @@ from typing import Any
 
 from rich.console import Console
 
+from agents.grading import exact
 from agents.reports.scores import Scale
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
@@ -70,8 +71,8 @@ def compare(
         cluster.require_ray()
     with user_code.path_restored():
         game = make_game(game, **(options or {}))
-        if tune and (reason := game.why_ungradable()):
-            raise InputError(f"--tune needs exploitability, and this game cannot be graded: {reason}")
+        if tune and not exact.can_grade(game):
+            raise InputError(f"--tune needs exploitability, and this game cannot be graded: {game.why_ungradable()}")
         parcel = entries.parcel(game, Code(*lineage(type(game))))
         contenders = entries.read(game, algorithms, settings or {}, common)
         spaces = {each: search.space(each) if tune else [] for each in contenders}

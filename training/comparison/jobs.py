@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from agents.grading import exact, match
+from agents.grading import match, strategies
 from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.io.user_code import Parcel
@@ -168,7 +168,7 @@ class Duels(Job):
                 return duel(game, referee, both, self.seed)
 
         enrol(type(game))
-        with nullcontext() if game.why_ungradable() else exact.Referee(game.grader()) as referee:
+        with nullcontext() if game.why_ungradable() else strategies.Referee(game.grader()) as referee:
             return [attempt(play, *pair) for pair in self.pairs]
 
 
@@ -189,10 +189,10 @@ def _apart(one: Entry, rival: Entry) -> Iterator[None]:
             del sys.modules[name]
 
 
-def duel(game: Game, referee: exact.Referee | None, both: tuple[Agent, Agent], seed: int) -> Duel:
+def duel(game: Game, referee: strategies.Referee | None, both: tuple[Agent, Agent], seed: int) -> Duel:
     """Exact where it can be."""
-    few = len(exact.members_of(both[0])) * len(exact.members_of(both[1])) <= MOST_PAIRS
-    if referee and few and not any(exact.why_not_exact(referee.grader, agent) for agent in both):
+    few = len(strategies.members_of(both[0])) * len(strategies.members_of(both[1])) <= MOST_PAIRS
+    if referee and few and not any(strategies.why_not_exact(referee.grader, agent) for agent in both):
         return Duel(seed, referee.score(*both))
     results = match.play(game, both, GAMES, seed, "comparison").results
     return Duel(seed, Scale.of(game).mean(results), GAMES)
