@@ -52,7 +52,8 @@ def check_twins(probe: Probe, state: np.ndarray, dice: int, rng: np.random.Gener
             if leak := _difference(probe, seen, _seen(probe, other, seat, moving, dice)):
                 probe.fail(
                     f"a secret leaks to seat {seat}. Two games were dealt from its view, {view}, with the secrets "
-                    f"{secrets_of(probe, twin)!r} and {secrets_of(probe, other)!r}, and they differ in {leak}. If the "
+                    f"{secrets_of(probe, twin)!r} and {secrets_of(probe, other)!r}, and they differ in {leak}. "
+                    "Look at what `secret` returns, and at what `deal` and `play` put on the board. If the "
                     "seat may know this, `view` must show it, `pose` must put it back, and `deal` must keep it."
                 )
         probe.fail(

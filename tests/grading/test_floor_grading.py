@@ -154,6 +154,14 @@ def test_a_run_logs_both_figures_and_chooses_by_the_training_floors(tmp_path, mo
 
 @pytest.mark.torch
 @pytest.mark.slow
+def test_floors_too_many_to_solve_can_be_tuned_on(tmp_path):
+    assert drawn().why_ungradable()
+    usual = {"seeds": 1, "moves": 2000, "jobs": 1, "gradings": 1, "settings": SMALL, "progress": False}
+    assert training.compare(drawn(), ["ppo"], tmp_path, tune=1, **usual).algorithms[0].trials[0].exploitability > 0
+
+
+@pytest.mark.torch
+@pytest.mark.slow
 def test_a_comparison_shows_both_figures(tmp_path):
     usual = {"seeds": 1, "moves": 2000, "jobs": 1, "gradings": 2, "settings": SMALL, "progress": False}
     found = training.compare("mainspring-drawn", ["ppo"], tmp_path, options={"winds": WINDS, "floors": 2}, **usual)

@@ -55,7 +55,7 @@ def test_a_runs_file_never_says_what_to_import(tmp_path):
     (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'marker')!r}, 'w')")
     about = (EXAMPLES.parent / "tests/data/formats/run-1/run.json").read_text()
     (tmp_path / "run.json").write_text(about.replace("{", f'{{"algorithm": "{tmp_path}/mine.py:Unnamed",', 1))
-    with pytest.raises(InputError, match="name that, as --algorithm"):
+    with pytest.raises(InputError, match="name that, wherever its file is now, as --algorithm"):
         training.train("sorts", tmp_path, resume=True)
     assert not (tmp_path / "marker").exists()
 

@@ -63,7 +63,7 @@ def test_an_edited_algorithm_resumes_but_does_not_pass_for_the_old_one(tmp_path)
     training.train("sorts", run, algorithm=f"{file}:Leaning", moves=100, **QUIET)
     replace_once(file, '"moves": 100', '"moves": 700')
     training.algorithms.find(f"{file}:Leaning")
-    with pytest.raises(InputError, match="has changed since it trained"):
+    with pytest.raises(InputError, match="is not the code that trained"):
         training.runs.read_run(run).last_agent()
     assert training.runs.read_run(run).last_agent(force=True).policy
     training.train("sorts", run, resume=True, moves=101, **QUIET)

@@ -1,5 +1,7 @@
 """The base that a user's loss is written on: its batches, its hooks, its checkpoints and its optimiser."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -133,6 +135,20 @@ def test_targets_are_what_the_critic_learns():
 def test_a_broken_loss_is_told_what_is_wrong(methods, said):
     with pytest.raises(InputError, match=said):
         learned(type("Broken", (training.SelfPlay,), methods))
+
+
+def test_what_only_looks_like_a_setting_is_refused():
+    with pytest.raises(InputError, match=r"Mine\.learning_rate would be ignored"):
+        type("Mine", (training.SelfPlay,), {"learning_rate": 3e-4})
+    settings = dataclass(frozen=True)(type("Settings", (training.SelfPlay.Settings,), {"tau": 0.05, "clip": 0.1}))
+    with pytest.raises(InputError, match="tau, in the Settings of Mine, needs a type"):
+        type("Mine", (training.SelfPlay,), {"Settings": settings})
+
+
+def test_a_second_network_must_be_a_copy():
+    actor = training.SelfPlay(MAINSPRING, training.SelfPlay.Settings(envs=8), 0).actor
+    with pytest.raises(InputError, match="cannot follow itself"):
+        actor.move_toward(actor)
 
 
 def test_a_checkpoint_holds_a_subclasss_networks_and_figures(tmp_path):

@@ -48,7 +48,8 @@ def _checked(kind: Any, name: str) -> type[Algorithm]:
     if inspect.isabstract(kind):
         raise InputError(f"{name} lacks the methods: {', '.join(sorted(kind.__abstractmethods__))}")
     if not (issubclass(kind.Settings, Recipe) and "__dataclass_fields__" in vars(kind.Settings)):
-        raise InputError(f"the Settings of {name} must be a @dataclass(frozen=True) that extends Algorithm.Settings")
+        base = f"{kind.__mro__[1].__name__}.Settings"
+        raise InputError(f"the Settings of {name} must be a @dataclass(frozen=True) that extends {base}")
     return kind
 
 
@@ -74,4 +75,7 @@ def stored(name: str, renewed: bool = False) -> type[Algorithm]:
         return find(name)
     if known := [name] if name in _NAMED else [each for each in _NAMED if same(each, name)]:
         return find(known[-1]) if renewed and ".py:" in known[-1] else _NAMED[known[-1]]
-    raise InputError(f"its algorithm is {inputs.shown(name)}; name that, as --algorithm or to training.algorithms.find")
+    raise InputError(
+        f"its algorithm was {inputs.shown(name)}; name that, wherever its file is now, "
+        "as --algorithm or to training.algorithms.find"
+    )

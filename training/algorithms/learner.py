@@ -1,5 +1,6 @@
 """What the neural algorithms share, so that comparisons differ in nothing else: settings, optimisers, checkpoints."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,6 +20,11 @@ from training.recipe import MAX_ROLLOUT, Count, Layers, Recipe, Schedule, Share,
 
 UNSAVED = ("game", "settings", "rng", "progress", "pace")
 _SMALL = {"optimiser": "soap", "actor": (64, 64), "critic": (64, 64), "batch_size": 4096}
+
+
+def _plain_values(kind: type) -> set[str]:
+    plain = int | float | str | tuple | list | dict
+    return {name for name, value in vars(kind).items() if isinstance(value, plain) and name[0] != "_"}
 
 
 class Learner(Algorithm):
@@ -51,6 +57,14 @@ class Learner(Algorithm):
 
     search: ClassVar = {"learning_rate": ((3e-4, 0.1), (3e-5, 0.02))}
     revision = 2
+
+    def __init_subclass__(cls) -> None:
+        """Refuse what looks like a setting and is none, as it would be ignored or left out of a run's record."""
+        declared = getattr(cls.Settings, "__dataclass_fields__", {})
+        for name in _plain_values(cls) & declared.keys():
+            raise InputError(f"{cls.__name__}.{name} would be ignored: move it into the class's Settings")
+        for name in _plain_values(cls.Settings) - declared.keys() - inspect.get_annotations(cls.Settings).keys():
+            raise InputError(f"{name}, in the Settings of {cls.__name__}, needs a type, as in `{name}: float = 0.1`")
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)

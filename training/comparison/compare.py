@@ -92,6 +92,8 @@ def compare(
             if any(trials.values()):
                 pinned = list(map(Contender.pinned, contenders, field))
                 report.write_bytes(folder / exports.WINNERS, exports.settings_file(command, pinned))
+            elif (winners := folder / exports.WINNERS).exists() and exports.WINNERS not in command:
+                say(f"This report will be untuned. For the tuned one, give --tune again, or name {winners}")
             runs = work.train_field(field, numbers)
             errors = sorted(work.play(pool, field, numbers))
 
@@ -174,9 +176,10 @@ class _Work:
         jobs = [job for job in jobs if retry or job.id not in ledger.runs or ledger.finished(job.id)]
         aside = folders.arrange(self.folder, ledger, {job.id: (job.place, job.entry.origin) for job in jobs})
         due, results = [job for job in jobs if not ledger.finished(job.id)], dict(ledger.runs)
-        self.say(f"{heading}: {len(due)} to train")
-        if aside:
-            self.say(f"Moved to {self.folder / folders.SUPERSEDED}: {aside} that failed, or had other code or settings")
+        self.say(f"{heading}: {len(due)} to train" + f", {len(jobs) - len(due)} kept from before" * (due != jobs))
+        if names := ", ".join(dict.fromkeys(job.entry.name for job in jobs if job.id in aside)):
+            where = self.folder / folders.SUPERSEDED
+            self.say(f"Earlier runs of {names}, with other code or settings or with an error, are now in {where}")
         if due:
             if not (self.game.why_ungradable() or lineage(type(self.game))):
                 self.game.grader()  # once, into the cache from which the workers read it

@@ -104,7 +104,8 @@ def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> Non
             handles.append(Patch(**hatching | {"hatch": 2 * hatching["hatch"]}))
         else:
             every = (len(x) - 1) % (step := max(1, len(x) // 8)), step
-            handles += axes.plot(x, np.maximum(low, SMALLEST_GAP), markevery=every, linewidth=1.4, zorder=3, **look)
+            line = {"markevery": every, "linewidth": 1.4, "zorder": 3, "clip_on": False}
+            handles += axes.plot(x, np.maximum(low, SMALLEST_GAP), **line, **look)
         if len(lows) > 1:
             band = np.array([median_interval(*point) for point in zip(lows.T, highs.T, strict=True)]).T
             axes.fill_between(x, *np.maximum(band, SMALLEST_GAP), color=look["color"], alpha=0.15, linewidth=0)
@@ -173,6 +174,7 @@ def searches(comparison: Comparison, figure: Figure, axes: Axes) -> None:
         seen += grades[np.isfinite(grades)].tolist()
     axes.set_yscale("log")
     axes.set(ylim=_log_scale(axes.yaxis, seen), xlabel="trial, where the first has the defaults")
+    axes.set_title("pale: each trial; line: the best so far", fontsize=8, loc="right")
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     axes.grid(axis="y")
     bounded = (any(trial.high != trial.exploitability for trial in each.trials) for each in tuned)

@@ -83,18 +83,18 @@ def claim(folder: Path, asked: Ledger) -> Iterator[Ledger]:
         yield ledger
 
 
-def arrange(folder: Path, ledger: Ledger, wanted: Mapping[str, tuple[str, Origin]]) -> int:
-    """Leave in each wanted run's place that run, finished or cut short, or nothing. Returns how many were set aside.
+def arrange(folder: Path, ledger: Ledger, wanted: Mapping[str, tuple[str, Origin]]) -> list[str]:
+    """Leave in each wanted run's place that run, finished or cut short, or nothing. Returns those that had another.
 
     One that raised starts again, as its checkpoint may be at fault.
     """
-    aside = 0
+    aside = []
     for run, (place, origin) in wanted.items():
         known = run not in ledger.runs or (ledger.finished(run) and ledger.runs[run].folder == place)
         if os.path.lexists(folder / place) and not (known and _is_made_by(folder / place, origin)):
             free = (f"{SUPERSEDED}{place.removeprefix(RUNS)}-{number}" for number in count(1))
             _move(folder, ledger, place, next(name for name in free if not os.path.lexists(folder / name)))
-            aside += 1
+            aside.append(run)
     for run, (place, origin) in wanted.items():
         if ledger.finished(run) and _is_made_by(folder / ledger.runs[run].folder, origin):
             _move(folder, ledger, ledger.runs[run].folder, place)

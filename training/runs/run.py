@@ -215,8 +215,8 @@ class StoredRun:
         run, trained = Run.stored(self.folder), read_about(self.folder).origins[-1].algorithm
         if trained and not force and trained != Code(*lineage(run.kind)).instructions(as_imported=True):
             raise InputError(
-                f"the code of {run.kind.__name__} has changed since it trained the run in {self.folder}; "
-                "pass force=True to play that run's state with the new code"
+                f"{algorithms.name_of(run.kind)} is not the code that trained the run in {self.folder}; if that is in "
+                "another file, name it to training.algorithms.find; to play the run with this code, pass force=True"
             )
         run.recall(checkpoint)
         return run.recalled_agent()

@@ -59,6 +59,8 @@ class MLP(nn.Module):
     @torch.no_grad()
     def move_toward(self, other: Self, rate: float = 1.0) -> None:
         """Move each weight this share of the way to the other network's."""
+        if other is self:
+            raise InputError("a network cannot follow itself: make the second one with .copy()")
         for own, others in zip(self.parameters(), other.parameters(), strict=True):
             own.lerp_(others, rate)
 
