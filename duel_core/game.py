@@ -39,6 +39,7 @@ class Game(Shortcuts, ABC):
     rungs: ClassVar[tuple[str, ...]]  # weakest first
     rewards: ClassVar[tuple[str, ...]] = ("outcome",)
     masked: ClassVar[bool] = True  # whether an action can be illegal
+    public_state: ClassVar[bool] = True  # whether a spectator's view can be laid out as an observation
     secret_option: ClassVar[str]  # the key of `reset`'s options that fixes the secrets
     file_options: ClassVar[Mapping[str, Collection[str]]] = {}  # may be typed as a file, unless as one of these words
     _chance: ClassVar[type]  # a `Chance` notes itself here

@@ -98,7 +98,7 @@ def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], di
         return OpenSpiel, {"game_string": game.strip()[len(PREFIX) :], **options}
     if isinstance(game, str) and user_code.is_reference(game):
         return _imported(game), dict(options)
-    preset = _preset(game, advice="; or name your own, as file.py:Class")
+    preset = _preset(game, advice="; or openspiel:NAME; or name your own, as file.py:Class")
     return preset.kind, {**preset.options, **options}
 
 

@@ -1,7 +1,7 @@
-"""An OpenSpiel policy as an agent with memory.
+"""An OpenSpiel policy as an agent.
 
-The policy wants a state, and an agent is shown only observations at its own moves. So the agent keeps a history that
-fits them all. That may differ from the real one in the order of the rival's flips, but has the same information state.
+The policy wants a state, and an agent is shown only observations at its own moves. So the agent makes a history that
+fits them all. That may differ from the real one in what the seat has not seen, but has the same information state.
 """
 
 from contextlib import suppress
@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from duel_core import Agent, Game, InputError, translation
-from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, load, pyspiel
+from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, load, pyspiel, replay
 from duel_core.chance import Chance
+from duel_core.known.game import OpenSpiel
 
 TURN_BASED = "turn_based_simultaneous_game"
 SEEDS = 1 << 62
@@ -25,6 +26,44 @@ class Memory(NamedTuple):
     seat: int
     node: Node
     state: Any  # the same node in the policy's own game
+
+
+def _ask(policy: Any, state: Any, seat: int, mask: np.ndarray) -> np.ndarray:
+    name = type(policy).__name__
+    if seat not in getattr(policy, "player_ids", (0, 1)):
+        raise InputError(f"{name} is seated as player {seat}, but its player_ids are {policy.player_ids}")
+    if state.current_player() == 1 - seat:  # in `convert_to_turn_based`, where any move can stand for the rival's
+        state.apply_action(0)
+    if isinstance(policy, pyspiel.Policy):  # its C++ subclasses hide this form of the method
+        try:
+            chosen = dict(pyspiel.Policy.get_state_policy(policy, state, seat))
+        except pyspiel.SpielError:
+            raise InputError(f"{name} has no entry for {state.information_state_string(seat)!r}") from None
+    else:
+        chosen = policy.action_probabilities(state, seat)
+    odds = np.array([chosen.get(action, 0.0) for action in range(len(mask))], np.float64) * mask
+    if not (odds.min() >= 0 and abs(odds.sum() - 1) < 0.01):
+        raise InputError(f"{name} must give the legal actions probabilities that sum to 1, not {odds.sum():g}")
+    return odds / odds.sum()
+
+
+@dataclass(eq=False)
+class KnownPolicy:
+    """In one of OpenSpiel's own games it needs no memory, as an observation is a whole information state."""
+
+    game: OpenSpiel
+    policy: Any
+    costly: bool
+
+    def __call__(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+        states, seats = translation.recall(self.game, observations, None)
+        _, firsts, places = np.unique(states["posed"], return_index=True, return_inverse=True)
+        odds = np.full((len(firsts), masks.shape[1]), 1 / masks.shape[1])  # for a seat that waits
+        for index, row in enumerate(firsts):
+            state = replay(self.game.spiel, self.game.history(states["node"][row]))
+            if state.current_player() == seats[row]:
+                odds[index] = _ask(self.policy, state, int(seats[row]), masks[row])
+        return odds[places]
 
 
 @dataclass(eq=False)
@@ -45,7 +84,7 @@ class SpielPolicy:
         boards = translation.recall(tree.game, observations, tree.recalled.name)[0]["board"]
         for row, observation in enumerate(np.asarray(observations)):
             memory = self._catch_up(memories[row], observation, boards[row])
-            odds[row] = mix = self._ask(memory, masks[row])
+            odds[row] = mix = _ask(self.policy, memory.state.clone(), memory.seat, masks[row])
             if not tree.chance.simultaneous:  # no later observation need show which action was drawn, so draw it here
                 rng = np.random.default_rng(seeds[row])
                 action = int(mix.argmax() if self.greedy else rng.choice(len(mix), p=mix))
@@ -53,21 +92,6 @@ class SpielPolicy:
                 memory, odds[row] = self._follow(memory, [(action,)]), np.arange(len(mix)) == action
             memories[row] = memory
         return odds, (memories, seeds)
-
-    def _ask(self, memory: Memory, mask: np.ndarray) -> np.ndarray:
-        name, seat, state = type(self.policy).__name__, memory.seat, memory.state.clone()
-        if seat not in getattr(self.policy, "player_ids", (0, 1)):
-            raise InputError(f"{name} is seated as player {seat}, but its player_ids are {self.policy.player_ids}")
-        if state.current_player() == 1 - seat:  # in `convert_to_turn_based`, where any move can stand for the rival's
-            state.apply_action(0)
-        if isinstance(self.policy, pyspiel.Policy):  # its C++ subclasses hide this form of the method
-            chosen = dict(pyspiel.Policy.get_state_policy(self.policy, state, seat))
-        else:
-            chosen = self.policy.action_probabilities(state, seat)
-        odds = np.array([chosen.get(action, 0.0) for action in range(len(mask))], np.float64) * mask
-        if not (odds.min() >= 0 and abs(odds.sum() - 1) < 0.01):
-            raise InputError(f"{name} must give the legal actions probabilities that sum to 1, not {odds.sum():g}")
-        return odds / odds.sum()
 
     def _follow(self, memory: Memory, route: Route) -> Memory:
         node, state = memory.node, memory.state.clone()
@@ -139,8 +163,21 @@ def _game_of(game: Game, policy: Any) -> Any:
     )
 
 
+def _in_known_game(game: OpenSpiel, policy: Any, name: str, played: Any) -> Agent:
+    def terms(spiel: Any) -> tuple[str, Any]:
+        return spiel.get_type().short_name, spiel.get_parameters()
+
+    if isinstance(played, pyspiel.Game) and terms(played) != terms(game.spiel):
+        raise InputError(f"the OpenSpiel policy {name} plays {played}, not {game.spiel}")
+    if not game.tells_apart:
+        raise InputError(f"{name} cannot be asked: in {game.spiel}, different information states have the same tensor")
+    return Agent(name, KnownPolicy(game, policy, bool(getattr(policy, "costly", False))), verified=played is not None)
+
+
 def read(game: Game, policy: Any) -> Agent:
     name, played = str(getattr(policy, "name", type(policy).__name__)), getattr(policy, "game", None)
+    if isinstance(game, OpenSpiel):
+        return _in_known_game(game, policy, name, played)
     if guessed := played is None and isinstance(policy, pyspiel.Policy):
         played = _game_of(game, policy)
     if not isinstance(played, pyspiel.Game):

@@ -22,7 +22,9 @@ MIXTURE_HELP = "Several make a mixture, and each may end in `=WEIGHT`."
 GameName = Annotated[
     str,
     typer.Argument(
-        metavar="GAME", help="`sorts`, `sorts-small`, `mainspring`, `mainspring-crowded`, or your own `file.py:Class`."
+        metavar="GAME",
+        help="`sorts`, `sorts-small`, `mainspring`, `mainspring-crowded`, `mainspring-drawn`, `openspiel:NAME`, "
+        "or your own `file.py:Class`.",
     ),
 ]
 Options = Annotated[

@@ -40,7 +40,8 @@ class PettingZooEnv(OwnsArrays):
         self.layouts = {agent: dict(encoding.layout) for agent, encoding in encodings.items()}
         self.observation_spaces = {agent: _zoo_space(game, encoding) for agent, encoding in encodings.items()}
         self.action_spaces = {agent: spaces.Discrete(encoding.actions) for agent, encoding in encodings.items()}
-        self.state_space = observation_space(game, game.encoding())
+        if game.public_state:
+            self.state_space = observation_space(game, game.encoding())
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[AGENTS[seat_of(agent)]]
@@ -60,6 +61,8 @@ class PettingZooEnv(OwnsArrays):
 
     def state(self) -> np.ndarray:
         """The spectator's view, laid out as player_0's observation in the default encoding."""
+        if not self.game.public_state:  # PettingZoo's own way to say so
+            raise NotImplementedError(f"{self.game!r} has no tensor for a spectator: use both seats' observations")
         check_reset(self._engine.ready)
         public = np.zeros(1, self.game.state_dtype)
         public["board"] = self._engine.batch.states["board"]

@@ -45,6 +45,7 @@ class OpenSpiel(Game):
 
     name, version, secret_option = "openspiel", 0, "chance"
     functions, state_dtype, rungs = rules.FUNCTIONS, STATE, rules.RUNGS
+    public_state = False
     rung_tables = np.zeros(0, np.int64), np.zeros((0, 0))
 
     arrays: Arrays
@@ -56,6 +57,7 @@ class OpenSpiel(Game):
 
         if not isinstance(game_string, str) or not game_string.isascii() or not game_string.isprintable():
             raise InputError(f"an OpenSpiel game is named by text such as kuhn_poker, not {inputs.shown(game_string)}")
+        game_string = game_string.removeprefix(PREFIX)
         try:
             self._loaded = loaded = Loaded(game_string)
             self.options = {"game_string": loaded.name}
@@ -63,6 +65,11 @@ class OpenSpiel(Game):
             vars(self).update(_tabulated(self))
         except InputError as error:
             raise InputError(f"{PREFIX}{game_string[:200]} cannot be played: {error}") from None
+
+    @property
+    def spiel(self) -> Any:
+        """OpenSpiel's own game, in its turn-based form."""
+        return self._loaded.spiel
 
     def kept(self, what: str, compute: Callable[[], Arrays]) -> Arrays:
         """The result of `compute`, which is kept on disk unless the game's code could change unseen."""
@@ -112,13 +119,17 @@ class OpenSpiel(Game):
         table = self.rules[0]
         return self._at([table.members[table.first_member[row]]], row)
 
-    def secrets(self, state: np.ndarray) -> dict[str, Any]:
-        """OpenSpiel's history of the node at which play began, and the key from which chance draws after it."""
-        nodes, node, history = self.tree.nodes, int(state[0]["start"]), list[int]()
+    def history(self, node: int) -> list[int]:
+        """OpenSpiel's actions that lead to a node."""
+        nodes, history = self.tree.nodes, list[int]()
         while node:
             history.insert(0, int(nodes[node]["action"]))
             node = int(nodes[node]["parent"])
-        return {"history": history, "key": int(state[0]["key"])}
+        return history
+
+    def secrets(self, state: np.ndarray) -> dict[str, Any]:
+        """The history of the node at which play began, and the key from which chance draws after it."""
+        return {"history": self.history(state[0]["start"]), "key": int(state[0]["key"])}
 
     def fix_secrets(self, state: np.ndarray, secrets: Any) -> None:
         nodes, node, posed = self.tree.nodes, 0, int(state[0]["posed"])

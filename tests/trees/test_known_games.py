@@ -171,3 +171,27 @@ def test_the_limit_holds_where_the_estimate_lets_a_tree_pass(monkeypatch):
     monkeypatch.setattr(walk, "MAX_NODES", 57)
     with pytest.raises(InputError, match="57 nodes, and this one has more"):
         make_game("openspiel:misere(game=kuhn_poker())")
+
+
+@pytest.mark.parametrize("name", ["kuhn_poker", GOOFSPIEL])
+def test_openspiels_own_policies_get_openspiels_grade(name):
+    from open_spiel.python.policy import pyspiel_policy_to_python_policy
+
+    spiel = pyspiel.load_game_as_turn_based(name)
+    solver = pyspiel.CFRSolver(spiel)
+    for _ in range(3):
+        solver.evaluate_and_update_policy()
+    policy = solver.tabular_average_policy()
+    for each in (policy, pyspiel_policy_to_python_policy(spiel, policy)):
+        report = agents.evaluate(f"openspiel:{name}", each, games=20, progress=False)
+        assert report.exploitability == pytest.approx(pyspiel.exploitability(spiel, policy), abs=1e-6)
+        with pytest.raises(InputError, match=r"plays .*, not leduc_poker|has no entry for|sum to 1"):
+            agents.evaluate("openspiel:leduc_poker", each, games=20, progress=False)
+
+
+def test_there_is_no_state_for_a_spectator():
+    env = openspiel_v0.env("openspiel:kuhn_poker")
+    env.reset(seed=0)
+    assert not hasattr(env, "state_space")
+    with pytest.raises(NotImplementedError, match="no tensor for a spectator"):
+        env.state()
