@@ -24,10 +24,13 @@ from sorts_env import sorts_v0
 from training import Algorithm, Schedule
 
 ENVS = {"sorts": sorts_v0.jax_env, "mainspring": mainspring_v0.jax_env}
+GAMES = ["sorts", "sorts-small", "mainspring", "mainspring-crowded", "mainspring-drawn"]
 
 
 @dataclass(frozen=True)
-class Settings(Algorithm.Settings):  # a schedule runs in a line, from the start of a run to its end
+class Settings(Algorithm.Settings):
+    """It inherits `steps`, `encoding` and `greedy`. A schedule runs in a line, from the start of a run to its end."""
+
     envs: int = 1024
     rollout: int = 8  # moves in each game between updates. Keep it even, so that it parts no two windings
     minibatches: int = 2
@@ -200,16 +203,19 @@ class JaxMagnet(Algorithm):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("game", nargs="?", default="mainspring-crowded", choices=Algorithm.defaults)
+    parser.add_argument("game", nargs="?", default="mainspring-crowded", choices=GAMES)
     parser.add_argument("--steps", type=int, help="moves of both seats, for each seed")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--out", help="export the first seed's agent to this file")
     args = parser.parse_args()
 
     game = agents.make_game(args.game)
-    chosen = Algorithm.defaults[args.game] | JaxMagnet.defaults.get(args.game, JaxMagnet.defaults.get(game.name, {}))
+    chosen = {}
+    for defaults in (Algorithm.defaults, JaxMagnet.defaults):
+        chosen |= defaults.get(args.game, defaults.get(game.name, {}))
     settings = Settings(**chosen | {"steps": args.steps or chosen["steps"]})
     env = make_env(game, settings)
+    print(f"Training {args.seeds} × {settings.steps:,} moves in one call, which prints nothing until it ends")
     magnets = jax.jit(jax.vmap(partial(train, env, settings)))(jax.vmap(jax.random.key)(jnp.arange(args.seeds)))
 
     for seed in range(args.seeds):

@@ -255,6 +255,7 @@ def test_bad_input_is_refused_with_its_cause():
         (partial(env.rung, "racer"), "grabber"),
         (partial(env.rung("random"), np.zeros((3, 7)), np.ones((3, 6))), "encoding letters"),
         (partial(env.step, state, 0), "need a key"),
+        (partial(env.observe, state, 2), "player_0, player_1"),
         (partial(env.init, 0), "need a key"),
         (partial(env.init, keys(3)), "jax.vmap"),
         (partial(env.step, states, everyone(0), keys(GAMES)), "jax.vmap"),

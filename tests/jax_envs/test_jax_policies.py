@@ -87,3 +87,9 @@ def test_a_bad_answer_is_still_refused():
     for games in (2, 3):
         with pytest.raises(InputError, match="bad answer"):
             agent(np.zeros((games, 43), np.float32), np.ones((games, 6)))
+
+
+def test_probabilities_may_be_bfloat16():
+    agent = agents.load(GAME, Plain(lambda _, masks: jax.numpy.asarray(masks / 2, "bfloat16")))
+    masks = np.arange(6)[None] < 2
+    assert np.array_equal(agent(np.zeros((1, 43), np.float32), masks), masks / 2)

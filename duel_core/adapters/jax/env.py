@@ -15,7 +15,7 @@ from duel_core.adapters.jax import ops
 from duel_core.adapters.jax.rules import Odds, Rules
 from duel_core.compiled.functions import NOBODY
 from duel_core.engine.game_batch import GameBatch, Positions
-from duel_core.engine.spaces import env_encoding
+from duel_core.engine.spaces import env_encoding, seat_of
 from duel_core.io.inputs import InputError, one_of
 
 START, DEAL = np.uint32(2**31), np.uint32(2**31 + 1)  # what `init` rolls for. A step's purposes follow from its count
@@ -82,7 +82,7 @@ class JaxEnv:
         self.game = game = kind.kind.create(options, also=("encoding", "illegal", "reward", "starts"))
         known, reward = env_encoding(game, encoding), one_of(reward, game.rewards, f"{game.name} reward")
         advice = "; traced code cannot raise, so compare an action with legal_action_mask yourself"
-        self._forfeits = one_of(illegal, ("replace", "forfeit"), "value of illegal in a JAX env", advice) == "forfeit"
+        self._forfeits = one_of(illegal, ("replace", "forfeit"), "value of illegal", advice) == "forfeit"
         self._by_margin, self._env = reward == "margin", (game.name, game.stamp(known.name), reward)
         self._rules, self._rung = kind(game, known), rung
         self._starts = self._rules.posed(GameBatch(game, 1, starts=starts).starts)
@@ -124,7 +124,8 @@ class JaxEnv:
             player_id: The seat, 0 or 1. By default it is the current player.
         """
         board = self._checked(state)._board
-        return self._jitted[2](board, jnp.int32(board.mover if player_id is None else player_id))
+        seat = board.mover if player_id is None else player_id if isinstance(player_id, Array) else seat_of(player_id)
+        return self._jitted[2](board, jnp.int32(seat))
 
     def rung(self, name: str) -> "JaxRung":
         """A rung as a policy that can be traced. It returns each action's probability, for one game or for many.
@@ -211,7 +212,7 @@ def _answer(odds: Odds, observations: Array, masks: Array) -> Array:
 def _checked_key(key: Any) -> Array:
     typed = hasattr(key, "dtype") and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not typed and (getattr(key, "dtype", None) != np.uint32 or not key.ndim):
-        raise InputError("the game has chance in it, so init and step each need a key, such as jax.random.key(0)")
+        raise InputError("the game has chance in it, so init and step each need a key: jax.random.key(seed)")
     if shape := key.shape if typed else key.shape[:-1]:
         raise InputError(f"one game takes one key, not keys in the shape {shape}: use jax.vmap")
     return key
