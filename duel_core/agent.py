@@ -128,7 +128,12 @@ class Agent:
             )
         asked = len(masks), observations, masks, state if self.stateful else None
         as_it_is = self.encoding == VIEW_ENCODING or getattr(policy, "costly", False)
-        answer, state = self._ask(*asked) if as_it_is else self._sizes[1](self._ask, *asked)
+        try:
+            answer, state = self._ask(*asked) if as_it_is else self._sizes[1](self._ask, *asked)
+        except (TypeError, ValueError, RuntimeError) as error:  # as frameworks refuse an input's shape
+            if "shape" in str(error) or "size" in str(error):
+                error.add_note(f"agent {self.name} was shown the encoding {self.encoding}; `policy.encoding` sets that")
+            raise
         return self._checked(answer, *masks.shape), state
 
     def _ask(self, games: int, observations: Any, masks: np.ndarray, state: Any) -> tuple[Any, Any]:

@@ -33,13 +33,13 @@ class Settings(Algorithm.Settings):
 
     envs: int = 1024
     rollout: int = 8  # moves in each game between updates. Keep it even, so that it parts no two windings
-    minibatches: int = 2
+    minibatches: int = 8
     width: int = 64  # of both hidden layers
     learning_rate: Schedule = (0.004, 0.0002)
     entropy: Schedule = (0.012, 0.0006)
     pull: float = 0.3  # the weight of KL(actor, magnet)
     follow: Schedule = (0.035, 0.015)  # how far the magnet moves toward the actor at each update
-    gae_lambda: float = 0.5
+    gae_lambda: float = 0.4
     clip: float = 0.2
     varied: float = 0.5  # the share of games that begin in a random position
 
@@ -175,7 +175,7 @@ class JaxMagnet(Algorithm):
     """The same, an update at a time, so that the trainer can grade, save and stop between them."""
 
     Settings = Settings
-    defaults: ClassVar = {"sorts": {"entropy": (0.04, 0.006), "pull": 0.04, "gae_lambda": 0.7}}
+    defaults: ClassVar = {"sorts": {"learning_rate": (0.006, 0.0006), "entropy": (0.06, 0.01), "pull": 0.04}}
 
     def __init__(self, game, settings, seed):
         super().__init__(game, settings, seed)

@@ -93,3 +93,8 @@ def test_probabilities_may_be_bfloat16():
     agent = agents.load(GAME, Plain(lambda _, masks: jax.numpy.asarray(masks / 2, "bfloat16")))
     masks = np.arange(6)[None] < 2
     assert np.array_equal(agent(np.zeros((1, 43), np.float32), masks), masks / 2)
+
+
+def test_a_network_for_another_encoding_is_told_which_it_was_shown():
+    with pytest.raises(TypeError, match="was shown the encoding case"):
+        agents.evaluate(GAME, lambda seen, masks: jax.numpy.dot(seen, np.ones((43, 6))), games=2, progress=False)
