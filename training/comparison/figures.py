@@ -104,7 +104,7 @@ def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> Non
             handles.append(Patch(**hatching | {"hatch": 2 * hatching["hatch"]}))
         else:
             every = (len(x) - 1) % (step := max(1, len(x) // 8)), step
-            line = {"markevery": every, "linewidth": 1.4, "zorder": 3, "clip_on": False}
+            line: Any = {"markevery": every, "linewidth": 1.4, "zorder": 3, "clip_on": False}
             handles += axes.plot(x, np.maximum(low, SMALLEST_GAP), **line, **look)
         if len(lows) > 1:
             band = np.array([median_interval(*point) for point in zip(lows.T, highs.T, strict=True)]).T
