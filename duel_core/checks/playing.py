@@ -53,6 +53,8 @@ def _play(probe: Probe, checks: Positions, style: str, rng: np.random.Generator,
     view = _random_position(probe, rng) if rng.random() < POSED_SHARE else None
     start = game.opening() if view is None else twins.pose(probe, view)
     before = state = probe.deal(start, rng)
+    if view is None and (drawn := game.drawn_start(state)):  # as a replay has it
+        start = twins.pose(probe, view := drawn.to_dict())
     options = {game.secret_option: twins.secrets_of(probe, state)} | ({} if view is None else {"view": view})
     while True:
         probe.where = (

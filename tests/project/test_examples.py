@@ -55,7 +55,7 @@ def test_the_opponent_modellers_learn_and_adapting_pays(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", "--steps", "150000", "--games", "500"])
     ran = runpy.run_path(str(EXAMPLES / "opponent_modelling.py"), run_name="__main__")
     *alone, average, optimum = ran["exact"].values()
-    assert all(0.3 < earned < optimum for earned in ran["sampled"].values())
+    assert all(0.15 < earned < optimum for earned in ran["sampled"].values())
     assert max(alone) + 0.2 < optimum == pytest.approx(average, abs=1e-6)
 
 

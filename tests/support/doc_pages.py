@@ -18,7 +18,8 @@ def blocks(page, language):
 def cut_short(script):
     script = SET_UP.sub("", script.replace("\\\n", " "))
     script = re.sub(r"^(.*duel train .*?)( +#.*)?$", r"\1 --steps 4096 --set envs=256", script, flags=re.MULTILINE)
-    script = re.sub(r"--seeds [3-9] (--minutes|--moves) \S+", "--seeds 1 --moves 20k --gradings 1", script)
+    script = re.sub(r"--seeds [3-9] (--minutes|--moves) \S+", "--seeds 1 --moves 10k --gradings 1 --jobs 1", script)
+    script = re.sub(r"^(duel compare .*) --moves 50k", r"\1 --moves 10k --gradings 1", script, flags=re.MULTILINE)
     script = re.sub(r"^duel web\b", f"python {shlex.quote(str(VISITOR))}", script, flags=re.MULTILINE)
     return re.sub(r"^(python examples/\S+.*--steps) \S+", r"\1 2048", script, flags=re.MULTILINE)
 
@@ -29,6 +30,7 @@ def short_blocks(page):
         if language == "bash":
             yield language, cut_short(code)
         else:
+            code = code.replace('moves="50k"', 'moves="10k", gradings=1')
             yield language, re.sub(r"\b\d{1,3}(_000)+\b(?=.*# steps$)", "4096", code, flags=re.MULTILINE)
 
 

@@ -133,6 +133,6 @@ def test_a_run_of_format_2_opens_and_resumes(tmp_path):
 
 @pytest.mark.slow
 def test_the_search_prunes(monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["optuna_search.py", "--trials", "6", "--moves", "300k"])
+    monkeypatch.setattr(sys, "argv", ["optuna_search.py", "--trials", "10", "--moves", "80k"])
     study = runpy.run_path(str(EXAMPLES / "optuna_search.py"), run_name="__main__")["study"]
     assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
