@@ -56,7 +56,7 @@ def test_runs_spread_over_nodes_that_are_sent_the_code_and_send_back_the_folders
 
 
 def test_a_search_on_ray_has_the_trials_of_a_local_one(cluster, tmp_path):
-    terms = {"seeds": 1, "moves": 300, "tune": 6, "options": {"worths": [1, 2, 3]}}
+    terms = {"seeds": 1, "moves": 300, "tune": 6, "options": {"worths": [1, 2, 3]}, "settings": {"greedy": False}}
     there, here = (
         training.compare("sorts", [f"{TOYS}:Leaning"], tmp_path / name, ray=address, **terms).algorithms[0]
         for name, address in (("ray", cluster.address), ("local", None))

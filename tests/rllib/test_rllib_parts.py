@@ -82,7 +82,7 @@ def test_any_number_of_env_runners_makes_a_valid_config(env_runners):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("chess", "choose from: mainspring, mainspring-crowded, sorts"),
+        ("chess", "choose from: mainspring, mainspring-crowded, mainspring-drawn, sorts"),
         ("sorts --option winds=3", "unknown option 'winds'"),
         ("sorts --encoding words", "choose from: case, letters"),
         ("mainspring --reward margin", "choose from: outcome"),
@@ -126,7 +126,7 @@ def test_every_flag_reaches_the_recipe_and_the_file_is_claimed_first(tmp_path, m
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(recipe, "train", train)
     (tmp_path / "floor.txt").write_text("I..C\n")
-    flags = "--out new --steps=9 --env-run 2 --batch 512 --address auto --seed 5 --reward outcome --games 0"
+    flags = "--out new --steps=9 --env-runners 2 --batch 512 --address auto --seed 5 --reward outcome --games 0"
     words = ["mainspring", *flags.split(), "--option", "floor=floor.txt", "--option", "Winds=3"]
     assert [main(words), main(words), main([*words, "--overwrite"]), main(["-h"])] == [0, 2, 0, 0]
     assert "pass --overwrite" in capsys.readouterr().err
