@@ -132,7 +132,7 @@ class Agent:
             answer, state = self._ask(*asked) if as_it_is else self._sizes[1](self._ask, *asked)
         except (TypeError, ValueError, RuntimeError) as error:  # as frameworks refuse an input's shape
             if "shape" in str(error) or "size" in str(error):
-                error.add_note(f"agent {self.name} was shown the encoding {self.encoding}; `policy.encoding` sets that")
+                error.add_note(f"{self.name} saw the {self.encoding or 'default'} encoding; see `policy.encoding`")
             raise
         return self._checked(answer, *masks.shape), state
 

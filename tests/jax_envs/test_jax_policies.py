@@ -96,5 +96,6 @@ def test_probabilities_may_be_bfloat16():
 
 
 def test_a_network_for_another_encoding_is_told_which_it_was_shown():
-    with pytest.raises(TypeError, match="was shown the encoding case"):
-        agents.evaluate(GAME, lambda seen, masks: jax.numpy.dot(seen, np.ones((43, 6))), games=2, progress=False)
+    agent = agents.load(GAME, lambda seen, masks: jax.numpy.dot(seen, np.ones((43, 6))))
+    with pytest.raises(TypeError, match="saw the default encoding"):
+        agent(np.zeros((1, 93), np.float32), np.ones((1, 10)))
