@@ -89,6 +89,19 @@ def test_trials_begin_at_the_defaults_keep_to_their_ranges_and_close_in():
     assert best_of(trials).high < 0.3 and sum(trial.high is None for trial in trials[16:]) < 8
 
 
+def test_a_batch_keeps_to_a_window_around_the_best_trial():
+    from training.comparison.results import Trial
+    from training.comparison.search import next_batch
+
+    contender, space = searching({"lean": (1e-4, 100), "rate": (1e-8, 1), "rounds": (1, 10_000)})  # half of each
+    best = {"lean": 100, "rate": (1e-4, 1e-9), "rounds": 100}
+    done = [Trial(0, each, high=0.9) for each in next_batch(contender, space, [])] + [Trial(0, best, high=0.1)]
+    assert all(0.003 <= trial.settings["lean"] <= 3.2 for trial in done[:4])
+    for each in next_batch(contender, space, done):
+        assert each["lean"] >= 0.1 and 1e-6 <= each["rate"][0] <= 0.01 and each["rate"][1] <= 1e-4
+        assert 9 <= each["rounds"] <= 1001
+
+
 @pytest.mark.parametrize(("value", "edge"), [(0, "low"), (0.011, "low"), (0.02, None), (0.5, None), (0.9, "high")])
 def test_the_edge_of_a_range_is_on_its_own_scale(value, edge):
     assert searching({})[1][0].edge({"lean": value}) == edge

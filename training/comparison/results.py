@@ -83,9 +83,17 @@ class Dimension:
         """The edge, `low` or `high`, at or beyond which these settings lie."""
         if self.choices or (value := self.value(settings)) is None:
             return None
-        low, high, margins = self.low, self.high, np.array([EDGE, 1 - EDGE])
-        inner = low * (high / low) ** margins if self.is_log else low + (high - low) * margins
-        return "low" if value <= inner[0] else "high" if value >= inner[1] else None
+        share = self.share_of(value)
+        return "low" if share <= EDGE else "high" if share >= 1 - EDGE else None
+
+    def share_of(self, value: float) -> float:
+        """How far along the range a value lies, on its scale: from 0 to 1."""
+        low, high, value = self.low, self.high, min(max(value, self.low), self.high)
+        return math.log(value / low, high / low) if self.is_log else (value - low) / (high - low)
+
+    def at(self, share: float) -> float:
+        """The value that lies so far along."""
+        return self.low * (self.high / self.low) ** share if self.is_log else self.low + (self.high - self.low) * share
 
 
 @dataclass(frozen=True)

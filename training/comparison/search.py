@@ -2,6 +2,9 @@
 
 Trials are proposed a batch at a time, from the results of all earlier batches alone. So a search does not depend on the
 number of workers or on the order in which they finish, and a longer one begins with a shorter one's trials.
+
+A batch keeps to a window around the best trial so far. Over the whole of several wide ranges, nearly every trial has
+one ruinous setting, and a short search learns nothing. With d ranges the window spans 1/√d of each.
 """
 
 import math
@@ -17,7 +20,7 @@ from duel_core.io.sources import Code
 from training import settings
 from training.algorithms.protocol import Algorithm
 from training.comparison.entries import RESERVED, Contender
-from training.comparison.results import Dimension, Trial
+from training.comparison.results import Dimension, Trial, best_of
 
 BATCH = 4
 FIRST_SEED = 1_000_000  # of the trials, each of which has its own. No reported run has one of these
@@ -80,21 +83,31 @@ def next_batch(contender: Contender, dimensions: Sequence[Dimension], done: Sequ
     distributions = {dimension.name: _distribution(optuna.distributions, dimension) for dimension in dimensions}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=len(done)))
+    sampler = optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=len(done), multivariate=False)
+    study = optuna.create_study(sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
     for trial in done:
         points = {each.name: point for each in dimensions if (point := _point(each, trial.settings)) is not None}
         known = {name: distributions[name] for name in points}
         study.add_trial(optuna.trial.create_trial(params=points, distributions=known, value=trial.badness))
     batch = [] if done else [{each.setting: contender.defaults[each.setting] for each in dimensions}]
-    return batch + [_settings(dimensions, study.ask(distributions).params) for _ in range(BATCH - len(batch))]
+    best = best_of(done).settings if done else contender.defaults
+    width = max(sum(not each.choices for each in dimensions), 1) ** -0.5
+    window = {each.name: _distribution(optuna.distributions, each, each.value(best), width) for each in dimensions}
+    return batch + [_settings(dimensions, study.ask(window).params) for _ in range(BATCH - len(batch))]
 
 
-def _distribution(kinds: Any, dimension: Dimension) -> Any:
+def _distribution(kinds: Any, dimension: Dimension, centre: Any = None, width: float = 1.0) -> Any:
+    """Over that share of its range which lies nearest to `centre`, or with none over all of it."""
     if dimension.choices:
         return kinds.CategoricalDistribution(range(len(dimension.choices)))
-    kind = kinds.IntDistribution if isinstance(dimension.low, int) else kinds.FloatDistribution
-    return kind(dimension.low, dimension.high, log=dimension.is_log)
+    low, high = dimension.low, dimension.high
+    if centre is not None:
+        start = min(max(dimension.share_of(centre) - width / 2, 0), 1 - width)
+        low, high = max(dimension.at(start), low), min(dimension.at(start + width), high)
+    if isinstance(dimension.low, int):
+        return kinds.IntDistribution(math.floor(low), math.ceil(high), log=dimension.is_log)
+    return kinds.FloatDistribution(low, high, log=dimension.is_log)
 
 
 def _point(dimension: Dimension, values: Mapping[str, Any]) -> Any:
