@@ -111,11 +111,14 @@ def action(value: Any, limit: int) -> int:
 
 def as_array(value: Any) -> np.ndarray:
     """A NumPy array from a sequence, an array or a tensor on any device."""
+    if isinstance(value, np.ndarray) and value.dtype.kind != "V":
+        return np.asarray(value)
+    if str(getattr(value, "dtype", "")).endswith("bfloat16"):  # which NumPy lacks
+        value = value.float() if hasattr(value, "detach") else value.astype(np.float32)
     try:
-        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+        return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
     except ValueError:
         raise InputError(f"expected an array of one shape, not the ragged {shown(value)}") from None
-    return array.astype(np.float32) if array.dtype.kind == "V" and array.dtype.name == "bfloat16" else array
 
 
 def actions(values: Any, games: int, limit: int) -> np.ndarray:

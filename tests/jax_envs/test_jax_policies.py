@@ -89,8 +89,10 @@ def test_a_bad_answer_is_still_refused():
             agent(np.zeros((games, 43), np.float32), np.ones((games, 6)))
 
 
-def test_probabilities_may_be_bfloat16():
-    agent = agents.load(GAME, Plain(lambda _, masks: jax.numpy.asarray(masks / 2, "bfloat16")))
+@pytest.mark.parametrize("framework", ["jax.numpy", "torch"])
+def test_probabilities_may_be_bfloat16(framework):
+    arrays = pytest.importorskip(framework)
+    agent = agents.load(GAME, Plain(lambda _, masks: arrays.asarray(masks / 2, dtype=arrays.bfloat16)))
     masks = np.arange(6)[None] < 2
     assert np.array_equal(agent(np.zeros((1, 43), np.float32), masks), masks / 2)
 
