@@ -124,16 +124,13 @@ def jax_scan(env: Any, games: int = GAMES, rounds: int = 64) -> Loop:
     import jax
     from pgx.experimental import auto_reset
 
-    step = jax.vmap(auto_reset(env.step, env.init))
-    first, choices, chances = map(jax.random.key, range(3))
-    opening = jax.jit(jax.vmap(env.init))(jax.random.split(first, games))
-
-    def record(state: Any, keys: Any) -> Any:
-        given = jax.random.categorical(keys[0], jax.numpy.log(state.legal_action_mask)), keys[1]
-        return step(state, *given), given
-
-    keys = jax.random.split(choices, rounds), jax.random.split(chances, (rounds, games))
-    script = jax.lax.scan(record, opening, keys)[1]
+    step, rng = jax.jit(jax.vmap(auto_reset(env.step, env.init))), np.random.default_rng(0)
+    first, *keys = jax.random.split(jax.random.key(0), (rounds + 1, games))
+    actions, state = [], (opening := jax.jit(jax.vmap(env.init))(first))
+    for key in keys:
+        actions.append(_random_legal(np.asarray(state.legal_action_mask), rng).astype(np.int32))
+        state = step(state, actions[-1], key)
+    script = jax.numpy.array(actions), jax.numpy.stack(keys)
 
     @jax.jit
     def play(state: Any, script: Any) -> Any:

@@ -36,11 +36,8 @@ def rate_text(rate: float) -> str:
     return f"{rate / 1e6:.1f}M" if rate >= 1e6 else f"{rate / 1e3:.0f}k"
 
 
-def compare(
-    title: str, contestants: dict[str, Loop], peer: str, repeats: int, also: tuple[str, ...] = (),
-    clock: tuple[Callable[[], float], ...] = (),
-) -> dict:  # fmt: skip
-    found, peers = rates(contestants, repeats, *clock), (peer, *also)
+def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int, also: tuple[str, ...] = ()) -> dict:
+    found, peers = rates(contestants, repeats), (peer, *also)
     rows = []
     for name, each in found.items():
         low, median, high = map(rate_text, np.percentile(each, [25, 50, 75]))
@@ -62,8 +59,6 @@ def batched(repeats: int, chart: Path) -> None:
 
 
 def traced(repeats: int, games: int) -> None:
-    """On JAX's default device. An accelerator is timed by the wall clock."""
-    import jax
     import pgx
 
     from mainspring_env import mainspring_v0
@@ -74,9 +69,7 @@ def traced(repeats: int, games: int) -> None:
     envs["JAX Mainspring"] = mainspring_v0.jax_env()
     envs |= {f"JAX Sorts {name}": sorts_v0.jax_env(encoding=name) for name in ("letters", "case")}
     contestants = {name: loops.jax_scan(env, games) for name, env in envs.items()}
-    device = jax.devices()[0]
-    title = f"JAX envs on {device.device_kind}, {games:,} games, under Pgx's auto_reset"
-    compare(title, contestants, PGX, repeats, (leduc,), () if device.platform == "cpu" else (time.perf_counter,))
+    compare(f"JAX envs, {games:,} games, under Pgx's auto_reset", contestants, PGX, repeats, also=(leduc,))
 
 
 def networks(repeats: int) -> None:
@@ -154,7 +147,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--quick", action="store_true", help="one repeat and small sizes, to see that it runs")
-    parser.add_argument("--jax-games", type=int, nargs="+", default=[loops.GAMES], help="the sizes of JAX's batches")
     parser.add_argument("--chart", type=Path, default=CHART)
     args = parser.parse_args()
     chosen, repeats = args.only or parts, 1 if args.quick else 15
@@ -177,8 +169,7 @@ def main() -> None:
     if "scaling" in chosen:
         scaling(repeats, 256 if args.quick else 1_000_000)
     if "jax" in chosen:
-        for games in [64] if args.quick else args.jax_games:
-            traced(repeats, games)
+        traced(repeats, 64 if args.quick else loops.GAMES)
     if "batched" in chosen:
         batched(repeats, args.chart)
 
