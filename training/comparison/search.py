@@ -83,7 +83,7 @@ def next_batch(contender: Contender, dimensions: Sequence[Dimension], done: Sequ
     distributions = {dimension.name: _distribution(optuna.distributions, dimension) for dimension in dimensions}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=len(done), multivariate=False)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=len(done), multivariate=False, constant_liar=True)
     study = optuna.create_study(sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
     for trial in done:
