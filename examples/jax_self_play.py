@@ -35,10 +35,10 @@ class Settings(Algorithm.Settings):
     rollout: int = 8  # moves in each game between updates. Keep it even, so that it parts no two windings
     minibatches: int = 8
     width: int = 64  # of both hidden layers
-    learning_rate: Schedule = (0.004, 0.0002)
-    entropy: Schedule = (0.012, 0.0006)
-    pull: float = 0.3  # the weight of KL(actor, magnet)
-    follow: Schedule = (0.035, 0.015)  # how far the magnet moves toward the actor at each update
+    learning_rate: Schedule = (0.003, 0.0002)
+    entropy: Schedule = (0.006, 0.0002)
+    pull: float = 0.45  # the weight of KL(actor, magnet)
+    follow: Schedule = (0.05, 0.008)  # how far the magnet moves toward the actor at each update
     gae_lambda: float = 0.4
     clip: float = 0.2
     varied: float = 0.5  # the share of games that begin in a random position
