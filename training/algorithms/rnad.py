@@ -5,7 +5,9 @@ dynamics of this transformed game, whose fixed point is the next round's referen
 the actor's weights, and so is each reference.
 
 Departures: play is on-policy, so V-trace is the λ-return; actor and critic are separate, and the critic is its own
-target; a round is a share of the run; and there is no fine-tuning that rounds small probabilities down.
+target; a round is a share of the run; and there is no fine-tuning that rounds small probabilities down. An advantage is
+divided by its action's probability, which among Mainspring's 64 drowns the gradient in noise, so there `force_clip` is
+far below the paper's.
 """
 
 from dataclasses import dataclass
@@ -35,12 +37,18 @@ class RNaD(SelfPlay):
 
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15},
-        "mainspring": {"learning_rate": (0.01875, 0.0025), "pull": 1.125},
+        "mainspring": {"learning_rate": (0.008, 0.001), "pull": 0.2, "rounds": 30, "threshold": 8, "force_clip": 20},
         "openspiel": _POKER | {"pull": 0.05, "threshold": 1.7, "balance": 0.3, "entropy": 0.005},
         "openspiel:kuhn_poker": _POKER | {"learning_rate": (0.01, 0.001), "pull": 0.1, "threshold": 4.5},
     }
 
-    search: ClassVar = {"entropy": None, "pull": (0.01, 3), "rounds": (2, 60), "threshold": (1.5, 8)}
+    search: ClassVar = {
+        "entropy": None,
+        "pull": (0.01, 3),
+        "rounds": (2, 120),
+        "threshold": (1.5, 16),
+        "force_clip": (2, 10_000),
+    }
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
