@@ -52,6 +52,7 @@ class Learner(Algorithm):
         "sorts": _SMALL | {"varied_starts": 0.3},
         "mainspring": _SMALL | {"varied_starts": 0.25},
         "mainspring-crowded": _SMALL | {"varied_starts": 0.5},
+        "mainspring-drawn": _SMALL | {"varied_starts": 0.5, "actor": (128, 128, 128), "critic": (128, 128, 128)},
         "openspiel": _SMALL | {"rollout": 4, "batch_size": 8192, "learning_rate": (0.01, 0.001)},
     }
 

@@ -47,6 +47,13 @@ class Magnet(SelfPlay):
             "pull": 0.3,
             "averaging": (0.012, 0.03),
         },
+        "mainspring-drawn": {
+            "learning_rate": (0.008, 0.0006),
+            "entropy": (0.015, 0.0015),
+            "gae_lambda": 0.4,
+            "pull": 0.2,
+            "averaging": (0.02, 0.05),
+        },
         "openspiel": {
             "learning_rate": (0.01, 0.002),
             "entropy": (0.02, 0.008),
