@@ -29,7 +29,7 @@ def prompt_dataset(
     """Prompts for fine-tuning a language model, each from a different position in which the move matters.
 
     The positions come from games between the rungs. `datasets.Dataset.from_list` makes the result a dataset for TRL's
-    `GRPOTrainer`, and `move_reward` is its reward function. Rows of different games can be mixed.
+    `GRPOTrainer`, and `move_reward` is its reward function. Rows of the duels can be mixed.
 
     Args:
         game: A game's name, or a `Game`. It must be solvable.
@@ -110,7 +110,8 @@ def move_reward(
     """The reward of each reply to a prompt of `prompt_dataset`, in the form that TRL's `GRPOTrainer` calls.
 
     A reward is minus the cost of the reply's move: 0 for a best move, and down to −2 for one that turns a sure win into
-    a sure loss. An illegal or unreadable reply gets −3, which is less than any legal move.
+    a sure loss. An illegal or unreadable reply gets −3, which is less than any legal move. In a game with stakes, both
+    figures are multiples of its largest payoff.
 
     Args:
         completions: The replies, each a string or a list of chat messages, of which the last counts. None stands for a
@@ -133,6 +134,8 @@ def _text(completion: Any) -> str:
     text = completion
     if isinstance(completion, list | tuple) and completion and isinstance(completion[-1], Mapping):
         text = completion[-1].get("content")
+    if isinstance(text, list) and text and all(isinstance(part, Mapping) and "text" in part for part in text):
+        return "".join(map(_text, (part["text"] for part in text)))
     if not isinstance(text, str | None):
         raise InputError(f"a completion must be text, or chat messages of text, not {inputs.shown(completion)}")
     return text or ""

@@ -92,6 +92,6 @@ class Variants(NamedTuple):
 
     own: Sequence[str]  # of those that it draws
     total: int  # how many it draws from
-    training: Sequence[str]  # `own`, unless those are the held-out ones
+    training: Sequence[str]  # those of `own` that are not held out, or if all are, a sample of the others
     held_out: Sequence[str]  # on which no agent is trained
     grader: Callable[[str], Grader]

@@ -139,6 +139,10 @@ def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Pa
             path = os.path.join(folder, os.path.expanduser(value.strip()))  # noqa: PTH111, PTH118 - these never raise
             if os.path.isfile(path):  # noqa: PTH113
                 options[key] = inputs.read_text(path)
+                if not options[key].strip():
+                    raise InputError(f"{path}, the file for {key}, is empty")
+            elif re.search(r"\w\.[A-Za-z]{3,4}$", path):
+                raise InputError(f"there is no file {inputs.shown(path)} for {key}")
     return options
 
 

@@ -69,9 +69,10 @@ class Floor:
         if not isinstance(floor, str):
             raise InputError(f"unknown floor {shown(floor)}; {advice}")
         text = floor.replace("\ufeff", "").strip()
-        drawing = _unlabelled(FLOORS.get(text.lower(), text)).upper()
-        if stray := re.search(r"[^.#IC/\s]", drawing):
+        drawing = _unlabelled(FLOORS.get(text.lower(), text))
+        if stray := re.search(r"[^.#ICic/\s]", drawing):
             raise InputError(f"unknown floor {shown(floor)}: a drawing has no {stray[0]!r}; {advice}")
+        drawing = drawing.upper()
         rows = tuple(row for line in re.split(r"[/\r\n]+", drawing) if (row := "".join(line.split())))
         widths = sorted({len(row) for row in rows})
         if rows and max(len(rows), widths[-1]) > MAX_SIDE:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from functools import cache, cached_property
 from hashlib import sha256
-from itertools import combinations
+from itertools import combinations, starmap
 from typing import Any
 
 import numpy as np
@@ -120,10 +120,19 @@ def _split(text: str) -> list[str]:
     return [each for each in re.split(r"[,;]|\n\s*\n", text) if each.strip()]
 
 
+def _listed(number: int, floor: Any) -> Floor:
+    try:
+        return Floor.read(floor)
+    except InputError as error:
+        raise InputError(f"in floor {number} of the list, {error}") from None
+
+
 def read_option(floors: Any) -> str | int | list[str]:
     """The option `floors` in its one spelling."""
     if word := inputs.matching(floors, (ALL, HELD_OUT)):
         return word
+    if isinstance(floors, str) and re.fullmatch(r"[1-9],[0-9]{3}", floors):
+        floors = floors.replace(",", "")
     if isinstance(floors, str) and not re.fullmatch(r"[\s0-9+-]*|first [0-9]+", floors):
         if not re.search("[.#]", floors) and not FLOORS.keys() & set(re.findall("[a-z]+", floors.lower())):
             raise InputError(f"floors must be a number, {ALL}, {HELD_OUT} or drawings, not {inputs.shown(floors)}")
@@ -133,11 +142,11 @@ def read_option(floors: Any) -> str | int | list[str]:
         return ALL if (count := inputs.whole_number(count, "floors", 1, len(training()))) == len(training()) else count
     if not 1 <= len(listed := inputs.items(floors, "floors")) <= MAX_FLOORS:
         raise InputError(f"a list of floors holds from 1 to {MAX_FLOORS:,} drawings, not {len(listed):,}")
-    first = Floor.read(listed[0])
+    first = _listed(1, listed[0])
     if (placings := len(listed) * first.squares**2) > MAX_PLACINGS:
         raise InputError(f"the limit for floors × squares² is {MAX_PLACINGS:,}, and this list has {placings:,}")
     drawings = []
-    for floor in map(Floor.read, listed):
+    for floor in starmap(_listed, enumerate(listed, 1)):
         if (floor.width, floor.height) != (first.width, first.height):
             sizes = (f"{each.drawing} is {each.width}×{each.height}" for each in (first, floor))
             raise InputError(f"floors must be of one size, but {' and '.join(sizes)}")

@@ -1,6 +1,7 @@
 """Mainspring under one set of rule options: its parts, gathered for `duel_core`."""
 
 from collections.abc import Mapping
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,8 @@ class Mainspring(Game):
         self.drawn = floors is not None or inputs.matching(floor, [DRAWN]) is not None
         if self.drawn and floor is not None and not inputs.matching(floor, [DRAWN]):
             raise InputError("give either floor, for one fixed floor, or floors, to draw one for each game")
+        if str(floor).isdecimal() or inputs.matching(floor, (ALL, HELD_OUT)):
+            raise InputError(f"floor is one fixed floor; to draw one for each game, write floors={floor}")
         if self.drawn:
             listed = floor_lists.read_option(ALL if floors is None else floors)
             self.floors, where = floor_lists.named(listed), {"floor": DRAWN, "floors": listed}
@@ -192,7 +195,7 @@ class MainspringSolver(Solver):
         held, own = floor_lists.held_out() if same_size else (), game.floors.drawings[:SAMPLE]
         if self._alone(min([*own, *held], key=lambda drawing: drawing.count(VISE))).why_unsolvable():
             return None
-        training = floor_lists.training()[:SAMPLE] if game.options["floors"] == HELD_OUT else own
+        training = tuple(filterfalse(floor_lists.is_held_out, own)) or floor_lists.training()[:SAMPLE]
         return Variants(own, len(game.floors), training, held, self._grader)
 
     def _alone(self, drawing: str) -> Mainspring:

@@ -150,7 +150,7 @@ def weakest(floors: Floors, count: int = WEAKEST) -> list[tuple[str, float]]:
 def _floors(floors: Floors) -> list[Text]:
     training, held, worst = floors["training"], floors["held_out"], weakest(floors)
     if held is None:
-        return [Text("The held-out floors are not graded: they are 7x3, and this agent cannot play on them.")]
+        return [Text("The held-out floors are not graded, as that needs 7x3 floors and an agent that can play on any.")]
     figures = f"Training floors: {training:.4f}. Held-out floors: {held:.4f}. Gap: {held - training:+z.4f}"
     lines = [f"   {value:.4f} on {drawing}" for drawing, value in worst]
     heading = f"\nIts weakest of the {len(floors['each'])} held-out floors:"
@@ -195,7 +195,7 @@ def report(report: Report) -> Group:
             parts.append(Text(f"Method: {bounds.method}"))
     if report.loss_to_perfect:
         parts.append(Text(f"Estimated loss to perfect: {estimate_text(report.loss_to_perfect)},"))
-        parts.append(Text("which is a lower bound on exploitability"))
+        parts.append(Text("whose true value is a lower bound on exploitability"))
     if report.mistakes:
         lost = "payoff" if scale.stakes else "chances"
         parts.append(Text(f"\nCostliest mistakes {mistakes_heading(report)}, by the {lost} that they give away:"))

@@ -43,6 +43,12 @@ def on(drawing, agent=NET):
     return exact.exploitability(Mainspring(drawing, WINDS), agent)
 
 
+def test_a_held_out_floor_in_a_list_never_counts_as_a_training_floor():
+    own = floors.training()[9]
+    assert drawn([HELD[0], own]).solver().variants().training == (own,)
+    assert drawn([HELD[0]]).solver().variants().training == floors.training()[:3]
+
+
 def test_a_report_has_both_figures_and_each_held_out_floors(tmp_path):
     report = agents.evaluate(drawn(), NET, games=20, progress=False)
     assert report.floors["each"] == pytest.approx({drawing: on(drawing) for drawing in HELD})

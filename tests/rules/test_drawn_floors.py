@@ -133,6 +133,16 @@ def test_the_option_as_people_type_it(tmp_path):
     assert games == {Mainspring(floors=TWO)} and name_of(Mainspring(floors=TWO)) == "mainspring-drawn"
     assert Mainspring(floors=" 16") == Mainspring(floors=np.int64(16)) != Mainspring(floors="Held-Out")
     assert Mainspring(floors=len(floors.training())) == agents.make_game("mainspring-drawn")
+    assert Mainspring(floors="1,000") == Mainspring(floors=1000)
+
+
+@pytest.mark.parametrize("key", ["floor", "floors"])
+def test_a_file_of_floors_that_is_missing_or_empty_is_named(key, tmp_path):
+    with pytest.raises(InputError, match="there is no file"):
+        typed_options("mainspring", {key: "mine.txt"}, tmp_path)
+    (tmp_path / "mine.txt").write_text("\n")
+    with pytest.raises(InputError, match=r"mine\.txt.* is empty"):
+        typed_options("mainspring", {key: "mine.txt"}, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +156,10 @@ def test_the_option_as_people_type_it(tmp_path):
         ({"floors": range(10**9)}, "from 1 to 16,384"),
         ({"floors": LARGE * 500}, "4,194,304"),
         ({"floors": [TWO[0], "crowded"]}, "of one size"),
-        ({"floors": [TWO[0], "I#../##.C"]}, "walled in"),
+        ({"floors": [TWO[0], "I#../##.C"]}, "floor 2 of the list, .* walled in"),
+        ({"floors": ["i.x.c"]}, "has no 'x'"),
+        ({"floor": "4"}, "write floors=4"),
+        ({"floor": "held-out"}, "write floors=held-out"),
         ({"floors": 4, "floor": "crowded"}, "either floor"),
     ],
 )

@@ -31,7 +31,7 @@ def short_blocks(page):
             yield language, cut_short(code)
         else:
             code = code.replace('moves="50k"', 'moves="10k", gradings=1')
-            yield language, re.sub(r"\b\d{1,3}(_000)+\b(?=.*# steps$)", "4096", code, flags=re.MULTILINE)
+            yield language, re.sub(r"(learn\(|steps=|moves=)\d{1,3}(_000)+\b", r"\g<1>4096", code)
 
 
 def program(page):

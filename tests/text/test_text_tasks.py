@@ -44,6 +44,7 @@ def test_a_refused_reply_earns_less_than_any_move_and_games_can_be_mixed():
         for game, row in zip(GAMES, (sorts, mainspring), strict=True)
     ]
     assert rewards([sorts, mainspring], [[{"role": "assistant", "content": reply}] for reply in best]) == [0, 0]
+    assert rewards([sorts], [[{"role": "assistant", "content": [{"type": "text", "text": best[0]}]}]]) == [0]
     assert [message["role"] for message in sorts["prompt"]] == ["user"]
 
 

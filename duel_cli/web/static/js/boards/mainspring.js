@@ -43,7 +43,7 @@ export function mainspringBoard({ layout, seats }, names, onMove) {
     stage: h(".mainspring", clock, floor.element, h(".steps", title, march)),
     side: [winder?.element, houses],
     key: winder?.key,
-    legend: "Lines are routes on an empty floor. A square adds up the windings that end on it, with their mean cost under the agent's odds.",
+    legend: "Each line is a winding's route, with no rival in the way. A square shows the total odds of the windings that end there, and their mean cost.",
     label: (name) => h("span.gears", { role: "img", "aria-label": name, title: name },
       name.split(" ").map((gear) => icon(arrow(gear)))),
     draw(scene) {

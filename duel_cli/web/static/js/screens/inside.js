@@ -36,7 +36,7 @@ function summary({ value, risk, exposure, illegal }, agent, own, scale) {
     value != null && h(".figures",
       figure(...scale.outlook(value)),
       exposure != null && figure(scale.cost(exposure), `${gives} to a rival who knows its odds`),
-      figure(scale.cost(risk), exposure == null ? `${gives} to perfect` : "and to perfect, which does not adapt to them")),
+      figure(scale.cost(risk), `${gives} to perfect${exposure == null ? "" : ", which does not adapt"}`)),
     illegal > 1e-6 && h("p.keys", `${percent(illegal)} of its odds are on illegal moves, and are spread here over the legal ones.`),
   ];
 }
