@@ -36,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("algorithms", nargs="*", default=["magnet", "nashpg", "ppo"], help="as duel compare takes them")
     parser.add_argument("--floors", nargs="+", default=["1", "16", "256", "all"])
-    parser.add_argument("--moves", default="20M")
+    parser.add_argument("--moves", default="4M")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--winds", type=int, default=12)

@@ -33,6 +33,7 @@ class Learner(Algorithm):
     @dataclass(frozen=True)
     class Settings(Recipe):
         varied_starts: Share = 0.0  # the share of games that begin in a random position
+        start_pool: Annotated[int, Meta(ge=1, le=10**6)] = 32_768  # the starts, varied or not, that are drawn at set-up
         envs: Count = 2048  # games in play at once
         rollout: Count = 8  # the learner's moves in each of them between updates
         actor: Layers = (128, 128)  # the widths of the policy's hidden layers
@@ -52,7 +53,13 @@ class Learner(Algorithm):
         "sorts": _SMALL | {"varied_starts": 0.3},
         "mainspring": _SMALL | {"varied_starts": 0.25},
         "mainspring-crowded": _SMALL | {"varied_starts": 0.5},
-        "mainspring-drawn": _SMALL | {"varied_starts": 0.5, "actor": (128, 128, 128), "critic": (128, 128, 128)},
+        "mainspring-drawn": {
+            "optimiser": "soap",
+            "actor": (128, 128, 128),
+            "batch_size": 8192,
+            "varied_starts": 0.5,
+            "start_pool": 100_000,
+        },
         "openspiel": _SMALL | {"rollout": 4, "batch_size": 8192, "learning_rate": (0.01, 0.001)},
     }
 

@@ -48,11 +48,12 @@ class Magnet(SelfPlay):
             "averaging": (0.012, 0.03),
         },
         "mainspring-drawn": {
-            "learning_rate": (0.008, 0.0006),
-            "entropy": (0.015, 0.0015),
+            "learning_rate": (0.01, 0.0006),
+            "entropy": (0.004, 0.0005),
             "gae_lambda": 0.4,
-            "pull": 0.2,
-            "averaging": (0.02, 0.05),
+            "pull": 0.3,
+            "averaging": (0.006, 0.03),
+            "spread": (0.04, 0.0005),
         },
         "openspiel": {
             "learning_rate": (0.01, 0.002),

@@ -25,7 +25,7 @@ class Algorithm(ABC):
         "sorts-small": {"encoding": "letters", "greedy": True, "steps": 9_000_000, "grade_every": 1_000_000},
         "mainspring": {"steps": 4_000_000, "grade_every": 500_000},
         "mainspring-crowded": {"steps": 18_000_000, "grade_every": 2_000_000},
-        "mainspring-drawn": {"steps": 32_000_000, "grade_every": 8_000_000},
+        "mainspring-drawn": {"steps": 36_000_000, "grade_every": 9_000_000},
         "openspiel": {"steps": 20_000_000, "grade_every": 2_000_000},  # these entries were tuned on Leduc
         "openspiel:kuhn_poker": {"steps": 12_000_000},
     }

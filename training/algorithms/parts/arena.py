@@ -14,7 +14,6 @@ from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
 from training.algorithms.parts.trajectories import OPEN, Distinct, Trajectories
 
-POOL = 32_768  # starting positions, when some are varied
 BOTH = 3  # seats, as bits
 
 
@@ -29,8 +28,8 @@ class Arena:
     ) -> None:
         self.encoding, self.ticks, self.rng = game.encoding(settings.encoding), settings.rollout + 2, rng
         # A best response steers into positions that self-play never visits, so some games begin in random ones.
-        varied = round(settings.varied_starts * POOL)
-        starts = [game.random_position(rng) if index < varied else None for index in range(POOL)] if varied else None
+        varied = [game.random_position(rng) for _ in range(round(settings.varied_starts * settings.start_pool))]
+        starts = [*varied, *[None] * (settings.start_pool - len(varied))] if varied else None
         self.batch = GameBatch(game, settings.envs, starts=starts)
         self.batch.seed(int(rng.integers(2**62)))
         self.games, self.pairs, self.both_seats = np.arange(settings.envs), np.asarray(pairs, float), both_seats
