@@ -9,7 +9,13 @@ from agents.loading.any_agent import CHAMPIONS
 
 @pytest.mark.parametrize(
     ("game", "gap"),
-    [("sorts", 0.0045), ("sorts-small", 0.0005), ("mainspring", 0.0003), ("mainspring-crowded", 0.0121)],
+    [
+        ("sorts", 0.0045),
+        ("sorts-small", 0.0005),
+        ("mainspring", 0.0003),
+        ("mainspring-crowded", 0.0121),
+        ("mainspring-drawn", 0.0961),
+    ],
 )
 def test_a_champion_is_small_and_hard_to_exploit(game, gap):
     report = agents.evaluate(game, "champion", 200, mistakes=0, rungs="reader")

@@ -165,5 +165,5 @@ def test_the_command_serves_every_preset_until_it_is_interrupted():
         "sorts-small": bot,
         "mainspring": "champion",
         "mainspring-crowded": "champion",
-        "mainspring-drawn": "reader",
+        "mainspring-drawn": "champion",
     }
