@@ -1,6 +1,7 @@
 """What a user wrote in a Settings class is what runs."""
 
 import pickle
+import tomllib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -18,6 +19,7 @@ cloudpickle = pytest.importorskip("cloudpickle")
 pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
+from training import algorithms  # noqa: E402
 from training.algorithms.defaults import default_recipe  # noqa: E402
 from training.recipe import amend  # noqa: E402
 from training.settings import read_file  # noqa: E402
@@ -105,3 +107,13 @@ def test_duel_settings_explains_each_default_in_a_file_that_reads_back(name, tmp
 def test_the_docs_show_the_tutorial_as_it_is():
     root = Path(__file__).parents[2]
     assert blocks(root / "docs/algorithms.md", "python")[0] in (root / "examples/regulariser.py").read_text()
+
+
+def test_the_defaults_on_leduc_are_the_winners_of_its_search():
+    pytest.importorskip("pyspiel")
+    game, path = agents.make_game("openspiel:leduc_poker"), Path(__file__).parents[2] / "examples/field/leduc.toml"
+    winners = tomllib.loads(path.read_text())["algorithms"]
+    assert len(winners) == 8
+    for winner in winners:
+        recipe = default_recipe(game, algorithms.find(winner["algorithm"]))
+        assert recipe == amend(recipe, {key: winner[key] for key in winner.keys() - {"algorithm", "label"}})

@@ -22,7 +22,14 @@ class MMD(SelfPlay):
     defaults: ClassVar = {
         "sorts": {"pull": 1.25, "clip": 0.2},
         "mainspring": {"pull": 1.5, "clip": 0.2},
-        "openspiel": {"pull": 1.0, "epochs": 2},
+        "openspiel": {
+            "learning_rate": (0.0036, 0.00016),
+            "entropy": (0.38, 0.092),
+            "gae_lambda": 0.42,
+            "pull": (0.47, 2.2),
+            "epochs": 3,
+        },
+        "openspiel:kuhn_poker": {"pull": 1.0, "epochs": 2},
     }
 
     search: ClassVar = {"pull": (0.03, 10), "epochs": (1, 3)}

@@ -27,7 +27,15 @@ class NashPG(SelfPlay):
     defaults: ClassVar = {
         "sorts": _DUELS | {"learning_rate": (0.015, 0.002), "pull": 0.4, "rounds": 20},
         "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001), "pull": 1.2, "rounds": 50},
-        "openspiel": {"learning_rate": (0.01, 0.001), "entropy": (0.2, 0.12), "rounds": 20, "balance": 0.3},
+        "openspiel": {
+            "learning_rate": (0.021, 0.00038),
+            "entropy": (0.2, 0.088),
+            "gae_lambda": 0.43,
+            "pull": (0.42, 0.054),
+            "rounds": 17,
+            "balance": 0.3,
+        },
+        "openspiel:kuhn_poker": {"learning_rate": (0.01, 0.001), "entropy": (0.2, 0.12), "rounds": 20, "balance": 0.3},
     }
 
     search: ClassVar = {"pull": (0.03, 5), "rounds": (4, 200)}

@@ -21,7 +21,6 @@ from training.recipe import Count, Schedule, at
 
 SHRINK = 0.1  # a response that has become sure of its moves would never try another
 _DUELS = {"entropy": (0.08, 0.02), "rounds": 8, "clip": 0.2}
-_POKER = {"envs": 1024, "learning_rate": (0.02, 0.005)}
 
 
 class PSRO(SelfPlay):
@@ -39,8 +38,22 @@ class PSRO(SelfPlay):
     defaults: ClassVar = {
         "sorts": _DUELS | {"learning_rate": (0.0375, 0.005)},
         "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001)},
-        "openspiel": _POKER | {"entropy": (0.3, 0.2), "balance": 0.3, "rounds": 20, "match_games": 4000},
-        "openspiel:kuhn_poker": _POKER | {"entropy": (0.2, 0.02), "rounds": 12, "match_games": 10_000},
+        "openspiel": {
+            "envs": 1024,
+            "learning_rate": (0.022, 0.0089),
+            "entropy": (0.39, 0.13),
+            "gae_lambda": 0.27,
+            "balance": 0.3,
+            "rounds": 23,
+            "match_games": 4000,
+        },
+        "openspiel:kuhn_poker": {
+            "envs": 1024,
+            "learning_rate": (0.02, 0.005),
+            "entropy": (0.2, 0.02),
+            "rounds": 12,
+            "match_games": 10_000,
+        },
     }
 
     search: ClassVar = {"rounds": (4, 40)}

@@ -21,8 +21,6 @@ from training.algorithms.parts.batch import Batch, Moves, Rollout
 from training.algorithms.self_play import SelfPlay
 from training.recipe import Amount, Count, Schedule, Share
 
-_POKER = {"learning_rate": (0.01, 0.003), "rounds": 12, "target_rate": 0.005}
-
 
 class RNaD(SelfPlay):
     @dataclass(frozen=True)
@@ -38,8 +36,24 @@ class RNaD(SelfPlay):
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15},
         "mainspring": {"learning_rate": (0.008, 0.001), "pull": 0.2, "rounds": 30, "threshold": 8, "force_clip": 20},
-        "openspiel": _POKER | {"pull": 0.05, "threshold": 1.7, "balance": 0.3, "entropy": 0.005},
-        "openspiel:kuhn_poker": _POKER | {"learning_rate": (0.01, 0.001), "pull": 0.1, "threshold": 4.5},
+        "openspiel": {
+            "learning_rate": (0.012, 0.0035),
+            "entropy": 0.005,
+            "gae_lambda": 0.22,
+            "pull": (0.039, 0.059),
+            "rounds": 11,
+            "threshold": 1.7,
+            "force_clip": 2200,
+            "target_rate": 0.005,
+            "balance": 0.3,
+        },
+        "openspiel:kuhn_poker": {
+            "learning_rate": (0.01, 0.001),
+            "pull": 0.1,
+            "rounds": 12,
+            "threshold": 4.5,
+            "target_rate": 0.005,
+        },
     }
 
     search: ClassVar = {

@@ -51,7 +51,8 @@ class SelfPlay(Learner):
     defaults: ClassVar = {
         "sorts": _SORTS | {"learning_rate": (0.015, 0.002), "entropy": (0.12, 0.02), "clip": 0.08},
         "mainspring": {"gae_lambda": 0.5, "learning_rate": (0.003, 0.0004), "entropy": (0.75, 0.125), "clip": 0.08},
-        "openspiel": {"gae_lambda": 0.3, "learning_rate": (0.003, 0.00005), "entropy": (0.3, 0.1)},
+        "openspiel": {"gae_lambda": 0.32, "learning_rate": (0.0035, 0.00022), "entropy": (0.2, 0.18)},
+        "openspiel:kuhn_poker": {"gae_lambda": 0.3, "learning_rate": (0.003, 0.00005), "entropy": (0.3, 0.1)},
     }
 
     search: ClassVar = {"entropy": ((0.003, 2), (0.0003, 0.5)), "gae_lambda": (0, 1)}
