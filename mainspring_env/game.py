@@ -67,7 +67,8 @@ class Mainspring(Game):
         if self.drawn and floor is not None and not inputs.matching(floor, [DRAWN]):
             raise InputError("give either floor, for one fixed floor, or floors, to draw one for each game")
         if str(floor).isdecimal() or inputs.matching(floor, (ALL, HELD_OUT)):
-            raise InputError(f"floor is one fixed floor; to draw one for each game, write floors={floor}")
+            fixed = f"floor is one fixed floor: {', '.join(FLOORS)} or a drawing"
+            raise InputError(f"{fixed}. To draw one for each game, write floors={floor}")
         if self.drawn:
             listed = floor_lists.read_option(ALL if floors is None else floors)
             self.floors, where = floor_lists.named(listed), {"floor": DRAWN, "floors": listed}

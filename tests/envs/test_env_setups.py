@@ -33,6 +33,7 @@ BAD_OPTIONS = [
     ("mainspring", {"lead": "ivory"}, "drawn, alternating"),
     ("mainspring", {"floor": "crowed"}, "standard, crowded"),
     ("mainspring", {"floor": 7}, "standard, crowded"),
+    ("mainspring", {"floor": "all"}, "write floors=all"),
     ("mainspring", {"floor": ""}, "one I"),
     ("mainspring", {"floor": "I..C/..."}, "ragged.*4, 3"),
     ("mainspring", {"floor": "I..C/I..."}, "one I.*has 2"),

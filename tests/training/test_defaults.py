@@ -116,4 +116,4 @@ def test_the_defaults_on_leduc_are_the_winners_of_its_search():
     assert len(winners) == 8
     for winner in winners:
         recipe = default_recipe(game, algorithms.find(winner["algorithm"]))
-        assert recipe == amend(recipe, {key: winner[key] for key in winner.keys() - {"algorithm", "label"}})
+        assert recipe == amend(recipe, {key: winner[key] for key in winner.keys() - {"algorithm", "label", "encoding"}})
