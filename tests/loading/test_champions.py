@@ -14,7 +14,7 @@ from agents.loading.any_agent import CHAMPIONS
         ("sorts-small", 0.0005),
         ("mainspring", 0.0003),
         ("mainspring-crowded", 0.0121),
-        ("mainspring-drawn", 0.0961),
+        pytest.param("mainspring-drawn", 0.0961, marks=pytest.mark.slow),
     ],
 )
 def test_a_champion_is_small_and_hard_to_exploit(game, gap):
