@@ -11,8 +11,8 @@ from agents.loading.any_agent import CHAMPIONS
     ("game", "gap"),
     [
         ("sorts", 0.0045),
-        ("sorts-small", 0.0005),
-        ("mainspring", 0.0003),
+        ("sorts-small", 0),
+        ("mainspring", 0.0001),
         ("mainspring-crowded", 0.0121),
         pytest.param("mainspring-drawn", 0.0961, marks=pytest.mark.slow),
     ],
