@@ -15,7 +15,6 @@ from statistics import median
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from benchmarks.output import OURS, table
 
@@ -43,13 +42,12 @@ def train(folder: Path, game: str, seed: int, extra: list[str]) -> dict:
 def draw(panels: dict[str, list[np.ndarray]], path: Path) -> None:
     """A panel for each game, with a line of (steps, exploitability) for each run."""
     figure = Figure(figsize=(2.8 * len(panels), 2.8), layout="constrained")
-    for axes, (game, runs) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+    figure.subplots(1, len(panels), sharey=True)
+    for axes, (game, runs) in zip(figure.axes, panels.items(), strict=True):
         for points in runs:
             axes.plot(points[:, 0] / 1e6, points[:, 1], marker=".", color=OURS)
         axes.set(title=game, xlabel="million steps", yscale="log", xlim=(0, None))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(axes.get_ylim())) < 2 else (1,)))
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(NullFormatter())
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("exploitability")
     figure.savefig(path, dpi=130)
