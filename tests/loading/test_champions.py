@@ -10,10 +10,10 @@ from agents.loading.any_agent import CHAMPIONS
 @pytest.mark.parametrize(
     ("game", "gap"),
     [
-        ("sorts", 0.0045),
+        ("sorts", 0.0030),
         ("sorts-small", 0),
         ("mainspring", 0.0001),
-        ("mainspring-crowded", 0.0121),
+        ("mainspring-crowded", 0.0037),
         pytest.param("mainspring-drawn", 0.0961, marks=pytest.mark.slow),
     ],
 )
