@@ -34,7 +34,7 @@ class RNaD(SelfPlay):
         target_rate: Share = 0.3  # how far the average moves toward the actor at each rollout
 
     defaults: ClassVar = {
-        "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15},
+        "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15, "force_clip": 20},
         "mainspring": {"learning_rate": (0.008, 0.001), "pull": 0.2, "rounds": 30, "threshold": 8, "force_clip": 20},
         "openspiel": {
             "learning_rate": (0.012, 0.0035),
