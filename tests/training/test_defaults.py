@@ -25,6 +25,7 @@ from training.recipe import amend  # noqa: E402
 from training.settings import read_file  # noqa: E402
 
 GAME = agents.make_game("sorts-small")
+ROOT = Path(__file__).parents[2]
 
 
 def test_a_field_of_ones_own_keeps_its_default_whatever_it_is_called():
@@ -105,15 +106,19 @@ def test_duel_settings_explains_each_default_in_a_file_that_reads_back(name, tmp
 
 
 def test_the_docs_show_the_tutorial_as_it_is():
-    root = Path(__file__).parents[2]
-    assert blocks(root / "docs/algorithms.md", "python")[0] in (root / "examples/regulariser.py").read_text()
+    assert blocks(ROOT / "docs/algorithms.md", "python")[0] in (ROOT / "examples/regulariser.py").read_text()
 
 
-def test_the_defaults_on_leduc_are_the_winners_of_its_search():
-    pytest.importorskip("pyspiel")
-    game, path = agents.make_game("openspiel:leduc_poker"), Path(__file__).parents[2] / "examples/field/leduc.toml"
-    winners = tomllib.loads(path.read_text())["algorithms"]
-    assert len(winners) == 8
-    for winner in winners:
-        recipe = default_recipe(game, algorithms.find(winner["algorithm"]))
+@pytest.mark.parametrize("path", sorted((ROOT / "examples/field").glob("*.toml")), ids=lambda path: path.stem)
+def test_the_defaults_are_the_winners_of_the_games_search(path):
+    saved = tomllib.loads(path.read_text())
+    name = saved["command"].split()[2]
+    if name.startswith("openspiel:"):
+        pytest.importorskip("pyspiel")
+    winners = {winner["algorithm"]: winner for winner in saved["algorithms"]}
+    assert winners.keys() == set(algorithms.BUILT_IN)
+    if not name.startswith("openspiel:"):
+        del winners[algorithms.DEFAULT]  # in the duels, its defaults are for the longer runs of duel train
+    for algorithm, winner in winners.items():
+        recipe = default_recipe(agents.make_game(name), algorithms.find(algorithm))
         assert recipe == amend(recipe, {key: winner[key] for key in winner.keys() - {"algorithm", "label", "encoding"}})

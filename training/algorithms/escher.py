@@ -36,7 +36,7 @@ class Escher(Learner):
 
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.01, 0.001)},
-        "mainspring": {"learning_rate": (0.01, 0.001)},
+        "mainspring": {"learning_rate": (0.0035, 0.00024), "updates": 12},
         "openspiel": {"rollout": 8, "learning_rate": (0.00098, 0.0062), "updates": 24},
         "openspiel:kuhn_poker": {"rollout": 8},
     }

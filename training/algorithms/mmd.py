@@ -21,7 +21,13 @@ class MMD(SelfPlay):
 
     defaults: ClassVar = {
         "sorts": {"pull": 1.25, "clip": 0.2},
-        "mainspring": {"pull": 1.5, "clip": 0.2},
+        "mainspring": {
+            "learning_rate": (0.0042, 0.00019),
+            "entropy": (0.64, 0.025),
+            "gae_lambda": 0.43,
+            "pull": (0.84, 2.7),
+            "clip": 0.2,
+        },
         "openspiel": {
             "learning_rate": (0.0036, 0.00016),
             "entropy": (0.38, 0.092),

@@ -27,6 +27,14 @@ class NashPG(SelfPlay):
     defaults: ClassVar = {
         "sorts": _DUELS | {"learning_rate": (0.015, 0.002), "pull": 0.4, "rounds": 20},
         "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001), "pull": 1.2, "rounds": 50},
+        "mainspring-crowded": {
+            "learning_rate": (0.0042, 0.00031),
+            "entropy": (0.0094, 0.0028),
+            "gae_lambda": 0.16,
+            "pull": (0.55, 2.7),
+            "rounds": 19,
+            "clip": 0.2,
+        },
         "openspiel": {
             "learning_rate": (0.021, 0.00038),
             "entropy": (0.2, 0.088),

@@ -39,7 +39,12 @@ class NFSP(Learner):
 
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.006, 0.0008), "anticipation": 0.75},
-        "mainspring": {"learning_rate": (0.003, 0.0004), "anticipation": 0.3},
+        "mainspring": {
+            "learning_rate": (0.0094, 0.0037),
+            "anticipation": 0.11,
+            "exploration": (0.049, 0.0055),
+            "updates": 18,
+        },
         "openspiel": {
             "learning_rate": (0.015, 0.001),
             "rollout": 8,

@@ -37,7 +37,13 @@ class PSRO(SelfPlay):
 
     defaults: ClassVar = {
         "sorts": _DUELS | {"learning_rate": (0.0375, 0.005)},
-        "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001)},
+        "mainspring": {
+            "learning_rate": (0.014, 0.0029),
+            "entropy": (0.084, 0.044),
+            "gae_lambda": 0.29,
+            "rounds": 10,
+            "clip": 0.2,
+        },
         "openspiel": {
             "envs": 1024,
             "learning_rate": (0.022, 0.0089),

@@ -35,7 +35,14 @@ class RNaD(SelfPlay):
 
     defaults: ClassVar = {
         "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15, "force_clip": 20},
-        "mainspring": {"learning_rate": (0.008, 0.001), "pull": 0.2, "rounds": 30, "threshold": 8, "force_clip": 20},
+        "mainspring": {
+            "learning_rate": (0.011, 0.0026),
+            "gae_lambda": 0.65,
+            "pull": (0.15, 0.19),
+            "rounds": 49,
+            "threshold": 7.2,
+            "force_clip": 140,
+        },
         "openspiel": {
             "learning_rate": (0.012, 0.0035),
             "entropy": 0.005,

@@ -51,6 +51,12 @@ class SelfPlay(Learner):
     defaults: ClassVar = {
         "sorts": _SORTS | {"learning_rate": (0.015, 0.002), "entropy": (0.12, 0.02), "clip": 0.08},
         "mainspring": {"gae_lambda": 0.5, "learning_rate": (0.003, 0.0004), "entropy": (0.75, 0.125), "clip": 0.08},
+        "mainspring-crowded": {
+            "gae_lambda": 0.37,
+            "learning_rate": (0.0024, 0.00018),
+            "entropy": (0.29, 0.052),
+            "clip": 0.08,
+        },
         "openspiel": {"gae_lambda": 0.32, "learning_rate": (0.0035, 0.00022), "entropy": (0.2, 0.18)},
         "openspiel:kuhn_poker": {"gae_lambda": 0.3, "learning_rate": (0.003, 0.00005), "entropy": (0.3, 0.1)},
     }
