@@ -35,7 +35,7 @@ class Escher(Learner):
         reservoir: Count = 400_000  # rows in each of the two memories
 
     defaults: ClassVar = {
-        "sorts": {"learning_rate": (0.01, 0.001)},
+        "sorts": {"learning_rate": (0.0039, 0.002), "updates": 5},
         "mainspring": {"learning_rate": (0.0035, 0.00024), "updates": 12},
         "openspiel": {"rollout": 8, "learning_rate": (0.00098, 0.0062), "updates": 24},
         "openspiel:kuhn_poker": {"rollout": 8},

@@ -20,7 +20,13 @@ class MMD(SelfPlay):
         pull: Schedule = (0.05, 0.05)  # the weight of KL(actor, the policy that played)
 
     defaults: ClassVar = {
-        "sorts": {"pull": 1.25, "clip": 0.2},
+        "sorts": {
+            "learning_rate": (0.026, 0.001),
+            "entropy": (0.068, 0.038),
+            "gae_lambda": 0.49,
+            "pull": (1.5, 0.8),
+            "clip": 0.2,
+        },
         "mainspring": {
             "learning_rate": (0.0042, 0.00019),
             "entropy": (0.64, 0.025),

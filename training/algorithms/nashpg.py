@@ -14,8 +14,6 @@ from training.algorithms.parts.batch import Batch
 from training.algorithms.self_play import SelfPlay
 from training.recipe import Count, Schedule
 
-_DUELS = {"entropy": (0.08, 0.012), "clip": 0.2}
-
 
 class NashPG(SelfPlay):
     @dataclass(frozen=True)
@@ -25,8 +23,21 @@ class NashPG(SelfPlay):
         rounds: Count = 25  # references in the whole run
 
     defaults: ClassVar = {
-        "sorts": _DUELS | {"learning_rate": (0.015, 0.002), "pull": 0.4, "rounds": 20},
-        "mainspring": _DUELS | {"learning_rate": (0.0075, 0.001), "pull": 1.2, "rounds": 50},
+        "sorts": {
+            "learning_rate": (0.012, 0.0013),
+            "entropy": (0.38, 0.062),
+            "gae_lambda": 0.14,
+            "pull": (0.13, 0.12),
+            "rounds": 54,
+            "clip": 0.2,
+        },
+        "mainspring": {
+            "learning_rate": (0.0075, 0.001),
+            "entropy": (0.08, 0.012),
+            "clip": 0.2,
+            "pull": 1.2,
+            "rounds": 50,
+        },
         "mainspring-crowded": {
             "learning_rate": (0.0042, 0.00031),
             "entropy": (0.0094, 0.0028),

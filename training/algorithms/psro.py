@@ -20,7 +20,6 @@ from training.algorithms.self_play import SelfPlay
 from training.recipe import Count, Schedule, at
 
 SHRINK = 0.1  # a response that has become sure of its moves would never try another
-_DUELS = {"entropy": (0.08, 0.02), "rounds": 8, "clip": 0.2}
 
 
 class PSRO(SelfPlay):
@@ -36,7 +35,13 @@ class PSRO(SelfPlay):
                 raise InputError("psro trains against its own population, so it takes no opponents")
 
     defaults: ClassVar = {
-        "sorts": _DUELS | {"learning_rate": (0.0375, 0.005)},
+        "sorts": {
+            "learning_rate": (0.018, 0.002),
+            "entropy": (0.052, 0.00085),
+            "gae_lambda": 0.25,
+            "rounds": 6,
+            "clip": 0.2,
+        },
         "mainspring": {
             "learning_rate": (0.014, 0.0029),
             "entropy": (0.084, 0.044),

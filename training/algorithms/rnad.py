@@ -34,7 +34,14 @@ class RNaD(SelfPlay):
         target_rate: Share = 0.3  # how far the average moves toward the actor at each rollout
 
     defaults: ClassVar = {
-        "sorts": {"learning_rate": (0.015, 0.002), "pull": 0.15, "force_clip": 20},
+        "sorts": {
+            "learning_rate": (0.017, 0.0042),
+            "gae_lambda": 0.38,
+            "pull": (0.12, 0.079),
+            "rounds": 12,
+            "threshold": 4.4,
+            "force_clip": 15,
+        },
         "mainspring": {
             "learning_rate": (0.011, 0.0026),
             "gae_lambda": 0.65,

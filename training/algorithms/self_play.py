@@ -49,7 +49,7 @@ class SelfPlay(Learner):
         shared_values: bool = False  # whether one seat's value is minus the other's, as when neither has a secret
 
     defaults: ClassVar = {
-        "sorts": _SORTS | {"learning_rate": (0.015, 0.002), "entropy": (0.12, 0.02), "clip": 0.08},
+        "sorts": _SORTS | {"learning_rate": (0.016, 0.0014), "entropy": (0.05, 0.018), "clip": 0.08},
         "mainspring": {"gae_lambda": 0.5, "learning_rate": (0.003, 0.0004), "entropy": (0.75, 0.125), "clip": 0.08},
         "mainspring-crowded": {
             "gae_lambda": 0.37,
