@@ -10,7 +10,7 @@ from agents.loading.any_agent import CHAMPIONS
 @pytest.mark.parametrize(
     ("game", "gap"),
     [
-        ("sorts", 0.0030),
+        ("sorts", 0.0021),
         ("sorts-small", 0),
         ("mainspring", 0.0001),
         ("mainspring-crowded", 0.0037),
