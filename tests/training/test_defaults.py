@@ -117,8 +117,8 @@ def test_the_defaults_are_the_winners_of_the_games_search(path):
         pytest.importorskip("pyspiel")
     winners = {winner["algorithm"]: winner for winner in saved["algorithms"]}
     assert winners.keys() == set(algorithms.BUILT_IN)
-    if name == "mainspring-crowded":
-        del winners[algorithms.DEFAULT]  # its defaults there are for the longer runs of duel train
+    if not name.startswith("openspiel:"):
+        del winners[algorithms.DEFAULT]  # in the duels, its defaults are for the longer runs of duel train
     for algorithm, winner in winners.items():
         recipe = default_recipe(agents.make_game(name), algorithms.find(algorithm))
         assert recipe == amend(recipe, {key: winner[key] for key in winner.keys() - {"algorithm", "label", "encoding"}})

@@ -3,7 +3,7 @@
 The magnet is a running average of the actor's weights. The loss pulls the actor toward the magnet's policy, as in
 magnetic mirror descent (Sokota et al., arXiv 2206.05825), which damps the circling of two players who chase each other.
 The magnet follows the actor, so the pull leaves no bias at the end; and being an average, it is the better player of
-the two, and is the agent. Advantages are not normalised, which keeps the pull and the entropy on the reward's scale.
+the two, and is the agent. Where it pulls, advantages are not normalised, which keeps the pull on the reward's scale.
 
 A move's gradient is in proportion to its probability, so a good move that one bad step has ruled out is never tried
 again. `spread` weighs a log barrier (Agarwal et al., arXiv 1908.00261), whose push does not fade in that way.
@@ -45,16 +45,18 @@ class Magnet(SelfPlay):
             "spread": (0.014, 0.0008),
         },
         "sorts-small": {
-            "steps": 24_000_000,
-            "grade_every": 3_000_000,
-            "envs": 4096,
-            "batch_size": 8192,
-            "learning_rate": (0.035, 0.003),
-            "entropy": (0.05, 0.0003),
-            "gae_lambda": 0.4,
+            "steps": 36_000_000,
+            "grade_every": 4_500_000,
+            "envs": 8192,
+            "batch_size": 8192,  # larger ones end a little lower, but leave runs of a few million steps stuck
+            "learning_rate": (0.03, 0.0012),
+            "entropy": (0.3, 0.01),
+            "gae_lambda": 0.6,
+            "clip": 0.5,
+            "normalise": True,
             "pull": 0,
             "averaging": 0.04,
-            "spread": (0.005, 0.0005),
+            "spread": (0.06, 0.001),
         },
         "mainspring": {"learning_rate": (0.01, 0.002), "entropy": (0.02, 0.002), "averaging": 0.04},
         "mainspring-crowded": {
