@@ -32,8 +32,8 @@ class Magnet(SelfPlay):
 
     defaults: ClassVar = {
         "sorts": {
-            "steps": 26_000_000,
-            "grade_every": 6_500_000,
+            "steps": 38_000_000,
+            "grade_every": 9_500_000,
             "actor": (96, 96),
             "critic": (96, 96),
             "learning_rate": (0.016, 0.0018),
@@ -60,8 +60,8 @@ class Magnet(SelfPlay):
         },
         "mainspring": {"learning_rate": (0.01, 0.002), "entropy": (0.02, 0.002), "averaging": 0.04},
         "mainspring-crowded": {
-            "steps": 64_000_000,
-            "grade_every": 8_000_000,
+            "steps": 88_000_000,
+            "grade_every": 11_000_000,
             "learning_rate": (0.0089, 0.00035),
             "entropy": (0.0032, 0.00043),
             "gae_lambda": 0.24,
