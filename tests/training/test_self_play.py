@@ -74,7 +74,7 @@ def test_a_move_that_waited_for_its_outcome_keeps_the_probabilities_that_made_it
 
 @pytest.mark.parametrize("balance", [0, 0.5])
 def test_a_plain_mean_gives_the_gradient_of_one_pass_for_each_move(balance):
-    learner = learned(Watched, rollouts=1, balance=balance)
+    learner = learned(Watched, rollouts=1, balance=balance, entropy=0.12)
     batch, actor, _ = learner._seen[0]
     _, rows, counts = torch.cat([batch.observations, batch.masks], 1).unique(
         dim=0, return_inverse=True, return_counts=True
