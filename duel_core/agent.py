@@ -17,6 +17,8 @@ from duel_core.io.inputs import InputError
 from duel_core.jax_policy import FewSizes
 from duel_core.view import VIEW_ENCODING, observe
 
+LADDER = "ladder"  # an even mix of a game's scripted rungs
+
 
 class Policy(Protocol):
     """A callable over a batch that returns an action for each row, or a row of probabilities for each.
@@ -264,10 +266,17 @@ def _made_for(game: Game, encoding: str | None) -> tuple[str, dict[str, Any]]:
     return type(game).__name__, game.terms(encoding)
 
 
+def expand_ladder(game: Game, source: Any) -> Any:
+    """The weights by rung that `"ladder"` stands for. Any other source is returned as it is."""
+    if LADDER in game.rungs or inputs.matching(source, (*game.rungs, LADDER)) != LADDER:
+        return source
+    return {rung: 1 for rung in game.rungs if rung != PERFECT}
+
+
 def as_agent(game: Game, source: Any) -> Agent:
     """An agent for this game, in its own encoding, from a rung's name, a policy or an agent."""
     if isinstance(source, str):
-        others = "; for a champion or a file, pass the result of agents.load"
+        others = f"; or {LADDER}; for a champion or a file, pass the result of agents.load"
         return Agent(inputs.one_of(source, game.rungs, f"{game.name} rung", others))
     if isinstance(source, type):
         raise InputError(f"{source.__name__} is a class; pass an instance of it")

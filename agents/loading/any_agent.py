@@ -13,7 +13,7 @@ from agents.loading import checkpoint, exported
 from agents.mixture import mix
 from agents.translated import speaking
 from duel_core import Agent, Game, InputError
-from duel_core.agent import as_agent, rung_tables
+from duel_core.agent import LADDER, as_agent, expand_ladder, rung_tables
 from duel_core.io import inputs, user_code
 from duel_core.registry import make_game, name_of
 
@@ -36,7 +36,7 @@ def load(
         game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
         agent: A rung's name, `"champion"`, a run's folder, an exported agent, an SB3 zip, `"module:attribute"` or
             `"file.py:attribute"`; a policy, a live SB3 model, an OpenSpiel policy or an `Agent`; or a dict from any of
-            those to their weights in a mixture.
+            those to their weights in a mixture. `"ladder"` is an even mixture of the scripted rungs.
         greedy: Whether it plays its likeliest action, or samples. By default it does as its file asks, or else samples.
         force: Play a checkpoint that was made for other rules, if its shapes fit.
         trust: Allow unpickling, which runs code from the file. A zip with a custom policy needs it, as does
@@ -50,6 +50,7 @@ def load(
     """
     game = make_game(game, **options)
     statistics = None if normaliser is None else checkpoint.read_normaliser(normaliser, trust)
+    agent = expand_ladder(game, agent)
     if isinstance(agent, Mapping):
         found = mix(game, [load(game, each, force=force, trust=trust) for each in agent], list(agent.values()))
     elif isinstance(agent, str | os.PathLike):
@@ -129,7 +130,7 @@ def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool,
         return replace(held, name=name if held.policy else held.name)
     raise UnknownAgentError(
         f"unknown agent {inputs.shown(name)}, and no such file; choose from: {', '.join(game.rungs)}, {CHAMPION}, "
-        "a run's folder, an exported agent, an SB3 zip, module:attribute or file.py:attribute"
+        f"{LADDER}, a run's folder, an exported agent, an SB3 zip, module:attribute or file.py:attribute"
     )
 
 

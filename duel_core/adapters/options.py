@@ -13,8 +13,8 @@ MEANINGS = {
     "game": 'A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.',
     "seed": "The seed of the first reset.",
     "num_envs": "How many games are played at once.",
-    "opponent": 'A rung\'s name, by default `"reader"`; a policy; an `Agent`; or a dict from those to weights, from '
-    "which each game draws one.",
+    "opponent": 'A rung\'s name, by default `"reader"`; `"ladder"`, an even mix of the scripted rungs; a policy; an '
+    "`Agent`; or a dict from those to weights, from which each game draws one.",
     "seat": 'The learner\'s: `"random"`, the default; 0; or 1.',
     "encoding": "How a seat observes and acts. By default, the game's first.",
     "reward": '`"outcome"`, the default, which is paid at the end; or another of the game\'s `rewards`.',

@@ -14,7 +14,7 @@ from duel_core.engine.game_batch import Positions
 from duel_core.engine.opponents import Opponents, drawn_from
 from duel_core.engine.spaces import env_encoding
 from duel_core.engine.threads import MAX_THREADS, split
-from duel_core.game import Game
+from duel_core.game import PERFECT, Game
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
 from duel_core.view import View
@@ -44,6 +44,8 @@ class OneSeat(Engine):
         seat = inputs.one_of(str(seat), ("random", "0", "1"), "seat")
         self.seat = RANDOM_SEAT if seat == "random" else int(seat)
         self.threads = inputs.whole_number(threads, "threads", 1, MAX_THREADS)
+        if opponent is None:  # the strongest scripted rung
+            opponent = [rung for rung in self.game.rungs if rung != PERFECT][-1]
         if len(mix := drawn_from(self.game, opponent)) > MAX_OPPONENTS:
             raise InputError(f"a mix needs 1 to {MAX_OPPONENTS:,} opponents")
         self.opponents = Opponents(self.batch, mix)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from duel_core.agent import Agent, Weighted, as_agent, shares
+from duel_core.agent import Agent, Weighted, as_agent, expand_ladder, shares
 from duel_core.compiled import memo
 from duel_core.compiled.kernels import bound
 from duel_core.compiled.versus import OPPONENT, POLICY
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
-from duel_core.game import PERFECT, Game
+from duel_core.game import Game
 from duel_core.view import VIEW_ENCODING
 
 MEMO_BYTES = 16 << 20  # for each of the first MEMOS networks, and only as it fills
@@ -21,14 +21,13 @@ MEMO_GAMES = 64  # in a smaller batch, checking a network's weights at each step
 
 def drawn_from(game: Game, opponent: Any) -> list[tuple[Agent, float]]:
     """Each opponent that a game may draw, with its probability. A mixture gives its members."""
-    if opponent is None:  # the strongest scripted rung
-        opponent = [rung for rung in game.rungs if rung != PERFECT][-1]
+    opponent = expand_ladder(game, opponent)
     if not isinstance(opponent, Mapping):
-        opponent = {as_agent(game, opponent): 1}
+        agent = as_agent(game, opponent)
+        return list(agent.members) or [(agent, 1.0)]
     found = []
     for source, share in zip(opponent, shares(opponent.values()), strict=True):
-        agent = as_agent(game, source)
-        found += [(member, share * weight) for member, weight in agent.members or [(agent, 1.0)]]
+        found += [(member, share * weight) for member, weight in drawn_from(game, source)]
     return found
 
 
