@@ -9,6 +9,7 @@ from agents.grading.evaluation import evaluate, ladder
 from agents.grading.exact import best_response, solve
 from agents.loading.any_agent import export, load
 from agents.loading.replays import load_replay
+from agents.logits import from_logits
 from agents.network import Network
 from agents.reports.ladder import Ladder
 from agents.reports.results import Report
@@ -32,6 +33,7 @@ __all__ = [
     "best_response",
     "evaluate",
     "export",
+    "from_logits",
     "ladder",
     "load",
     "load_replay",

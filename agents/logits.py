@@ -1,0 +1,112 @@
+"""An agent from any model that maps observations to logits. PyTorch is used only if the model is PyTorch's."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from duel_core import Agent, InputError
+from duel_core.io import inputs
+from duel_core.view import VIEW_ENCODING, Encoding
+
+BLOCK = 4096  # rows at a time, which bounds the memory that a large network's activations take
+
+
+def is_module(model: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, torch.nn.Module)
+
+
+@contextmanager
+def playing(module: Any) -> Iterator[None]:
+    """A PyTorch module in eval mode, without gradients. Afterwards each of its parts has the mode that it had."""
+    import torch
+
+    modes = [(part, part.training) for part in module.modules()]
+    was_training = module.training
+    module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        module.train(was_training)  # a subclass may do more there than set the flags
+        for part, mode in modes:
+            part.training = mode
+
+
+def as_input(module: Any, observations: np.ndarray) -> Any:
+    """A tensor on the device of a module's weights, and of their type."""
+    import torch
+
+    weights = (tensor for tensor in chain(module.parameters(), module.buffers()) if tensor.is_floating_point())
+    like = next(weights, torch.zeros(0))
+    return torch.tensor(observations, dtype=like.dtype, device=like.device)
+
+
+def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    if logits.shape != masks.shape or logits.dtype.kind not in "fiu":
+        raise InputError(
+            f"the model must return logits of the shape {masks.shape}, not {logits.dtype} of {logits.shape}; "
+            "is its `encoding` the right one?"
+        )
+    # A column for each game: NumPy reduces over a short axis far faster when it is the first.
+    values = np.ascontiguousarray(np.where(masks, logits, -np.inf).T, np.result_type(logits, np.float32))
+    highest = values.max(axis=0)
+    if not np.isfinite(highest).all():
+        raise InputError("the model's logits for the legal actions hold a NaN or an infinity")
+    values -= highest
+    np.exp(values, out=values)
+    values /= values.sum(axis=0)
+    return values.T
+
+
+@dataclass(frozen=True, eq=False)
+class Logits:
+    """The policy that plays the softmax of a model's logits, over the legal actions."""
+
+    model: Callable[[Any], Any]
+
+    def __call__(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+        observations = np.asarray(observations, np.float32)
+        if not is_module(self.model):
+            return self._probs(observations, masks)
+        probs = np.empty(masks.shape, np.float32)
+        with playing(self.model):
+            for first in range(0, len(masks), BLOCK):
+                rows = slice(first, first + BLOCK)
+                probs[rows] = self._probs(as_input(self.model, observations[rows]), masks[rows])
+        return probs
+
+    def _probs(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+        logits = self.model(observations)
+        if isinstance(logits, tuple | dict):
+            raise InputError(f"the model must return its logits alone, not a {type(logits).__name__}")
+        return masked_softmax(inputs.as_array(logits), masks)
+
+
+def from_logits(
+    model: Callable[[Any], Any], encoding: str | Encoding | None = None, *, name: str | None = None
+) -> Agent:
+    """An agent that plays the softmax of a model's logits over the legal actions. It can be graded exactly.
+
+    Args:
+        model: What maps a batch of observations to a row of logits for each. A `torch.nn.Module` gets a tensor on its
+            own device, and plays in eval mode without gradients; its modes are left as they were, and the agent follows
+            its weights as they are trained. Any other function gets a `float32` NumPy array.
+        encoding: The one in which it observes and acts. By default, the game's first.
+        name: Its name in reports. By default, that of the function or class.
+    """
+    if isinstance(model, type):
+        raise InputError(f"{model.__name__} is a class; pass an instance of it")
+    if not callable(model):
+        raise InputError(f"from_logits takes a torch.nn.Module or a function, not {inputs.shown(model)}")
+    if encoding == VIEW_ENCODING:
+        raise InputError("from_logits gives its model arrays, and not views: name one of the game's encodings")
+    if isinstance(encoding, Encoding):
+        encoding = encoding.name
+    name = name or getattr(model, "__name__", None) or type(model).__name__
+    return Agent(name, Logits(model), encoding)
