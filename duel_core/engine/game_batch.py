@@ -1,5 +1,6 @@
 """Many games of one kind, with their random streams. Every adapter and match keeps its games in a `GameBatch`."""
 
+import difflib
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,6 +18,7 @@ from duel_core.view import Encoding, View, observe, view_of
 
 MAX_GAMES = 2**22
 MAX_OBSERVATION_BYTES = 2**32
+SET_WHEN_MADE = ("opponent", "seat", "starts", "encoding", "reward", "illegal")  # beside the rule options
 
 Positions = Iterable[View | Mapping[str, Any] | None]
 
@@ -68,6 +70,7 @@ class GameBatch(OwnsArrays):
         if not isinstance(options, Mapping):
             raise InputError(f"options must be a dict with any of {', '.join(known)}, not {inputs.shown(options)}")
         if unknown := [str(key) for key in options if key not in known]:
+            self._refuse_near_misses(unknown, known)
             warnings.warn(f"reset ignores {', '.join(unknown)}; it knows: {', '.join(known)}", stacklevel=4)
         view, secrets = (options.get(key) for key in known)
         if view is None and secrets is None:
@@ -76,6 +79,15 @@ class GameBatch(OwnsArrays):
         if secrets is not None:
             self.game.fix_secrets(start.copy(), secrets)
         return start, secrets
+
+    def _refuse_near_misses(self, unknown: list[str], known: tuple[str, ...]) -> None:
+        """Only these are refused, because PettingZoo's API test passes a key that means nothing."""
+        choices = f"it takes {' and '.join(known)}, and in a Gymnasium vector env reset_mask"
+        for key in unknown:
+            if inputs.matching(key, (*SET_WHEN_MADE, *self.game.option_names())):
+                raise InputError(f"{key} is set when an env is made, and not in the options of reset: {choices}")
+            if difflib.get_close_matches(key.lower(), (*known, "reset_mask"), cutoff=0.7):
+                raise InputError(f"reset has no option {inputs.shown(key)}: {choices}")
 
     def begin(self, start: np.ndarray | None = None, secrets: Any = None, rows: np.ndarray | None = None) -> None:
         """Deal new games: from `start` if given, and with these secrets if given."""

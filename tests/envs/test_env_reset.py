@@ -116,6 +116,28 @@ def test_an_unknown_key_only_warns(adapter, game):
 
 
 @each_adapter
+@pytest.mark.parametrize(
+    ("game", "key"),
+    [("sorts", key) for key in ("veiw", "View", "views", " view", "dael", "deals", "resetmask")]
+    + [("mainspring", key) for key in ("viwe", "laeds", "LEADS")],
+)
+def test_a_near_miss_of_an_option_is_refused(adapter, game, key):
+    driver = adapter(game)
+    with pytest.raises(ValueError, match=f"no option '{key}': it takes view and {driver.game.secret_option}"):
+        driver.reset(0, **{key: driver.game.random_position(np.random.default_rng(0))})
+
+
+@each_adapter
+@pytest.mark.parametrize(
+    ("game", "key", "value"),
+    [("sorts", "opponent", "ladder"), ("sorts", "seat", 1), ("sorts", "worths", [1, 2]), ("mainspring", "lead", 0)],
+)
+def test_an_option_of_the_env_is_refused_by_reset(adapter, game, key, value):
+    with pytest.raises(ValueError, match=f"{key} is set when an env is made"):
+        adapter(game).reset(0, **{key: value})
+
+
+@each_adapter
 @each_game
 def test_a_refused_reset_leaves_the_game_as_it_was(adapter, game):
     driver, control = adapter(game), adapter(game)
