@@ -19,6 +19,12 @@ class SingleEnv(OwnsArrays, gymnasium.Env[np.ndarray, Any]):
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Libraries such as skrl tell an env's kind from the direct bases of its class."""
+        super().__init_subclass__(**kwargs)
+        if gymnasium.Env not in cls.__bases__:
+            cls.__bases__ += (gymnasium.Env,)
+
     def __init__(self, *, opponent: Any = None, seat: int | str = "random", **options: Any) -> None:
         self._engine = engine = OneSeat(self.kind, 1, opponent=opponent, seat=seat, options=options, record=True)
         self.game = engine.game

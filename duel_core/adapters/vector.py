@@ -40,6 +40,12 @@ class CompiledVectorEnv(OwnsArrays, VectorEnv):
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Libraries such as skrl tell an env's kind from the direct bases of its class."""
+        super().__init_subclass__(**kwargs)
+        if VectorEnv not in cls.__bases__:
+            cls.__bases__ += (VectorEnv,)
+
     def __init__(
         self,
         num_envs: int = 1,
