@@ -5,6 +5,7 @@ Names that need PyTorch are imported on first use.
 
 import importlib
 import importlib.util
+import sys
 from typing import TYPE_CHECKING, Any
 
 from duel_core import Game, InputError
@@ -60,6 +61,16 @@ def require_extra() -> None:
         )
 
 
+def _require_our_agents() -> None:
+    """Many projects have a folder called `agents`, which Python finds before ours."""
+    found = importlib.import_module("agents")
+    if "agents.loading.any_agent" not in sys.modules:
+        raise ImportError(
+            f"{found.__file__} hides the package `agents` of duel-envs, which this needs: give yours another name. "
+            "The envs, training.vec_env and the duel command work beside it"
+        )
+
+
 _OPTIONS = ("game", "num_envs", *ONE_SEAT, "seed", "starts", "threads")
 
 
@@ -82,6 +93,7 @@ def vec_env(game: "str | Game", num_envs: int = 1, **options: Any) -> "DuelVecEn
 def self_play_env(game: "str | Game", num_envs: int = 1, **options: Any) -> "SelfPlayVecEnv":
     """An SB3 `VecEnv` in which a model plays itself. Give it the model with `env.play_as(model)`."""
     require_extra()
+    _require_our_agents()
     from training.sb3.self_play import SelfPlayVecEnv
 
     return SelfPlayVecEnv(game, num_envs, **options)
@@ -92,6 +104,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'training' has no attribute {name!r}")
     if name not in ("Algorithm", "Schedule"):  # an algorithm in another framework can also run as a script
         require_extra()
+        _require_our_agents()
     if name in _PACKAGES:
         return importlib.import_module(f"training.{name}")
     return getattr(importlib.import_module(_LAZY[name]), name)

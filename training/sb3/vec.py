@@ -11,7 +11,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-import agents  # noqa: F401 - it registers the built-in games
+import mainspring_env  # noqa: F401 - importing a game registers it
+import sorts_env  # noqa: F401
 from duel_core import Game, InputError, View
 from duel_core.compiled import rng
 from duel_core.compiled.episodes import SAME_STEP
