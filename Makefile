@@ -64,20 +64,29 @@ report-media: .venv/.dev ## Take the screenshots and draw the heat map of docs/r
 
 # The environments. An empty file in each says which extra it has.
 
+# $(call recent,PYTHON,CURE) stops if that Python is older than the project's requires-python.
+recent = @$(1) -c 'import sys; sys.version_info >= (3, 11) or \
+	sys.exit("error: %s is Python %d.%d, and 3.11 or later is needed: $(2)" % (sys.executable, sys.version_info[0], sys.version_info[1]))'
+recent_venv = $(call recent,$(@D)/bin/python,delete $(@D) and run make again)
+
 .venv/bin/python .venv-oldest/bin/python .venv-rllib/bin/python: %/bin/python:
+	$(call recent,$(PYTHON),name one as in  make PYTHON=python3.12)
 	$(PYTHON) -m venv $*
 
 .venv/.%: pyproject.toml constraints.txt | .venv/bin/python
+	$(recent_venv)
 	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[$*]'
 	@touch $@
 
 .venv-oldest/.core: pyproject.toml .ci/lower-bounds | .venv-oldest/bin/python
+	$(recent_venv)
 	.venv-oldest/bin/python .ci/lower-bounds > .venv-oldest/constraints.txt
 	.venv-oldest/bin/python $(INSTALL) --constraint .venv-oldest/constraints.txt --editable . pytest pytest-xdist hypothesis
 	@touch $@
 
 # RLlib pins an older Gymnasium, the oldest that we support, so it has an environment of its own.
 .venv-rllib/.installed: pyproject.toml constraints-rllib.txt | .venv-rllib/bin/python
+	$(recent_venv)
 	.venv-rllib/bin/python $(INSTALL) --constraint constraints-rllib.txt --editable '.[rllib,ray]' hypothesis pytest
 	@touch $@
 

@@ -1,17 +1,16 @@
 import importlib.util
 import os
 import signal
-import tempfile
-from pathlib import Path
 
 import gymnasium
+import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
 # Tests run two at a time, and never touch the user's own cache.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("DUEL_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"duel-envs-tests-{os.getuid()}"))
+os.environ.setdefault("DUEL_CACHE_DIR", platformdirs.user_cache_dir("duel-envs-tests"))
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,7 +19,8 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """A shell's background job ignores Ctrl-C, and so would every command that a test interrupts."""
+    config.addinivalue_line("markers", "posix: needs fork, signals, resource limits or a shell, which Windows lacks")
+    # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
     if not hasattr(config, "workerinput"):
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -36,3 +36,5 @@ def envs_as_registered():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("torch") and importlib.util.find_spec("sb3_contrib") is None:
         pytest.skip("needs the train extra")
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs a POSIX system")

@@ -176,6 +176,7 @@ def test_async_workers_get_deals_of_their_own(game, seed):
 
 @pytest.mark.torch
 @each_game
+@pytest.mark.posix
 def test_subprocess_workers_get_deals_of_their_own(game):
     from stable_baselines3.common.vec_env import SubprocVecEnv
 

@@ -167,6 +167,7 @@ def test_threads_play_the_same_games_as_one(game, mode, threads):
 
 @each_game
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.posix
 def test_threads_survive_a_fork(game):
     expected = history(game, threads=3)
     with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -109,6 +109,7 @@ def test_eight_copies_through_supersuit_get_different_deals(seed):
 
 
 @learner
+@pytest.mark.posix
 def test_eight_copies_through_subproc_vec_env_get_different_deals():
     from stable_baselines3.common.vec_env import SubprocVecEnv
 

@@ -61,6 +61,7 @@ def assert_refused(causes):
         assert len(error) < 500
 
 
+@pytest.mark.posix
 def test_huge_input_is_refused_under_a_cap_on_memory_and_time(tmp_path):
     (floor := tmp_path / "floor.txt").write_text(open_floor(1000).replace("/", "\n"))
     (nested := tmp_path / "nested.json").write_text("[" * 500_000)
@@ -95,5 +96,6 @@ def test_huge_input_is_refused_under_a_cap_on_memory_and_time(tmp_path):
 
 
 @pytest.mark.torch
+@pytest.mark.posix
 def test_a_huge_sb3_env_is_refused_under_the_same_cap():
     assert_refused({"training.vec_env('sorts', 10**9)": "4,194,304"})

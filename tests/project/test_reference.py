@@ -54,7 +54,7 @@ def test_every_command_and_flag_has_help():
 
 
 def test_the_reference_lists_every_command_and_extra():
-    reference = (ROOT / "docs/reference.md").read_text()
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
     assert [name for name in get_command(app).commands if f"`duel {name}" not in reference] == []
     assert [name for name in extras if f"`{name}`" not in reference.partition("## Extras")[2]] == []

@@ -12,7 +12,7 @@ SET_UP = re.compile(r"^\s*(make|pip|git|cd|source|\.ci/run|python3? -m (venv|pip
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def cut_short(script):
@@ -26,7 +26,9 @@ def cut_short(script):
 
 def short_blocks(page):
     """Each block's language and code, in order."""
-    for language, code in re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+    for language, code in re.findall(
+        r"^```(python|bash)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
+    ):
         if language == "bash":
             yield language, cut_short(code)
         else:
@@ -47,7 +49,7 @@ def run_page(page, root, folder):
     """Run it in `folder`, with the scripts of the checkout at `root`."""
     for name in ("examples", "seeds"):
         (folder / name).symlink_to(root / name)
-    (folder / "page.py").write_text(program(page))
+    (folder / "page.py").write_text(program(page), "utf-8")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         [sys.executable, "page.py"], cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True

@@ -16,9 +16,9 @@ def copy_source(folder):
 
 
 def replace_once(path, old, new):
-    text = path.read_text()
+    text = path.read_text("utf-8")
     assert text.count(old) == 1, f"{path.name} has changed: choose another line to edit"
-    path.write_text(text.replace(old, new))
+    path.write_text(text.replace(old, new), "utf-8")
 
 
 def python(folder, *arguments, **variables):
