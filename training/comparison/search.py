@@ -23,6 +23,7 @@ from training.comparison.entries import RESERVED, Contender
 from training.comparison.results import Dimension, Trial, best_of
 
 BATCH = 4
+MOST_ROUNDING = 0.025  # the share of its range by which rounding may move a proposal
 FIRST_SEED = 1_000_000  # of the trials, each of which has its own. No reported run has one of these
 
 
@@ -94,7 +95,10 @@ def next_batch(contender: Contender, dimensions: Sequence[Dimension], done: Sequ
     best = best_of(done).settings if done else contender.defaults
     width = max(sum(not each.choices for each in dimensions), 1) ** -0.5
     window = {each.name: _distribution(optuna.distributions, each, each.value(best), width) for each in dimensions}
-    return batch + [_settings(dimensions, study.ask(window).params) for _ in range(BATCH - len(batch))]
+    while len(batch) < BATCH:
+        earlier = [trial.settings for trial in done] + batch
+        batch.append(_settings(dimensions, study.ask(window).params, earlier))
+    return batch
 
 
 def _distribution(kinds: Any, dimension: Dimension, centre: Any = None, width: float = 1.0) -> Any:
@@ -118,14 +122,28 @@ def _point(dimension: Dimension, values: Mapping[str, Any]) -> Any:
     return value if value is not None and dimension.low <= value <= dimension.high else None
 
 
-def _settings(dimensions: Sequence[Dimension], points: Mapping[str, Any]) -> dict[str, Any]:
-    """Numbers have two significant digits, so that they can be printed and typed."""
+def _settings(
+    dimensions: Sequence[Dimension], points: Mapping[str, Any], earlier: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for each in dimensions:
         point = points[each.name]
-        if each.choices:
-            value = each.choices[point]
-        else:
-            value = min(max(type(each.low)(float(f"{point:.2g}")), each.low), each.high)
+        value = _choice(each, point, earlier) if each.choices else _rounded(each, point)
         values[each.setting] = value if each.end is None else (*values.get(each.setting, ()), value)
     return values
+
+
+def _choice(dimension: Dimension, proposed: int, earlier: Sequence[Mapping[str, Any]]) -> Any:
+    """Each has its turn before any has a second."""
+    tried = [dimension.value(values) for values in earlier]
+    from_proposed = dimension.choices[proposed:] + dimension.choices[:proposed]
+    return next((choice for choice in from_proposed if choice not in tried), from_proposed[0])
+
+
+def _rounded(dimension: Dimension, point: float) -> float:
+    """To two significant digits, so that it can be printed and typed, or to as many as a narrow range needs."""
+    for digits in range(2, 18):
+        value = type(dimension.low)(float(f"{point:.{digits}g}"))
+        if abs(dimension.share_of(value) - dimension.share_of(point)) <= MOST_ROUNDING:
+            break
+    return min(max(value, dimension.low), dimension.high)
