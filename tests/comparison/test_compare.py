@@ -201,5 +201,5 @@ def test_the_command_is_killed_and_goes_on(here):
     (here / "stall-1").unlink()
     data = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert data == json.loads(Path("out/results.json").read_text()) and kept == stamps("runs/*/seed-0/*")
-    assert (data["format"], data["game"], data["algorithms"][0]["name"]) == (2, "sorts", TOY)
+    assert (data["format"], data["game"], data["algorithms"][0]["name"]) == (3, "sorts", TOY)
     assert [(run["seed"], run["moves"]) for run in data["algorithms"][0]["runs"]] == [(0, 1000), (1, 1000)]

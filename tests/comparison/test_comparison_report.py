@@ -15,7 +15,7 @@ from made_up import comparison, run, standing
 
 from agents.reports import charts
 from training.comparison import exports, figures, tables
-from training.comparison.results import Comparison, RunResult, Standing
+from training.comparison.results import Comparison, Dimension, RunResult, Standing, Trial
 from training.comparison.statistics import median_interval
 
 ODD = "=<b>x</b> [red] $a$"
@@ -51,8 +51,8 @@ def test_bounds_are_never_ranked_or_given_as_a_median(mixed):
     assert [each.name for each in mixed.ranked] == ["good", "mixture", ODD, "broken"]
     assert [tables.cells(mixed, each)[:5] for each in mixed.ranked] == [
         ["1", "0.0200", "0.0100-0.0400", "75%", "3"],
-        ["-", "bounds 0.010-0.030", "0.0050-0.0450", "75%", "3"],
-        ["1", "0.2000", "0.1000-0.3000", "50%", "2 of 3"],
+        ["-", "bounds 0.0100-0.0300", "0.0050-0.0450", "75%", "3"],
+        ["-", "0.2000", "0.1000-0.3000", "50%", "2 of 3"],
         ["-", "failed", "-", "-", "0 of 3"],
     ]
     data = mixed.to_dict()["algorithms"][0]
@@ -126,6 +126,9 @@ def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
     from training.comparison import report
 
     report.write(mixed, tmp_path)
+    report.write(mixed, tmp_path)
+    assert not (tmp_path / "superseded").exists()
+    (tmp_path / "figures/mine.txt").touch()
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 4 and "mixture (bounds)" in page and "~0.54" in page
     assert "&lt;b&gt;x&lt;/b&gt; [red] $a$" in page and not re.search("<b>|<i>|<script|https?:", page)
@@ -134,4 +137,60 @@ def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
     assert [b"/Type3" in pdf.read_bytes() for pdf in tmp_path.glob("figures/*.pdf")] == [False] * 4
 
     report.write(comparison(Standing.of("unsolved", "unsolved", {}, [RunResult(0, "", 100, 1.0)])), tmp_path)
-    assert "not graded" in (tmp_path / "report.html").read_text() and not list(tmp_path.glob("figures/*"))
+    assert "not graded" in (tmp_path / "report.html").read_text()
+    assert [path.name for path in tmp_path.glob("figures/*")] == ["mine.txt"]
+    assert (tmp_path / "superseded/report-1/report.html").read_text() == page
+    assert len(list(tmp_path.glob("superseded/report-1/figures/*"))) == 12
+
+
+def test_going_back_and_forth_keeps_each_report_once(tmp_path, no_figures):
+    from training.comparison import report
+
+    for last in (0.1, 0.2) * 3:
+        report.write(comparison(standing("a", [last])), tmp_path)
+    assert sorted(path.name for path in tmp_path.glob("superseded/*")) == ["report-1", "report-2"]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(2.37, "2.3700"), (0.0015, "0.0015"), (0.000412, "0.00041"), (3e-8, "0.000000030"), (-1e-16, "0.0000")],
+)
+def test_a_figure_has_at_least_two_significant_digits(value, text):
+    assert tables.number(value) == text
+
+
+def test_tiny_medians_show_in_every_table_and_figure():
+    tiny = comparison(standing("a", [2e-6, 3e-6, 4e-6]), standing("b", [3.01e-5] * 3, bounded=True))
+    assert tables.cells(tiny, tiny.algorithms[0])[1:3] == ["0.0000030", "0.0000020-0.0000040"]
+    assert "bounds 0.000010--0.000031" in exports.latex(tiny).decode()  # rounded outward
+    assert "exploitability 0.0000020," in tables.outcome(tiny.algorithms[0].runs[0])
+    with charts._chart(3) as (figure, axes):
+        figures.curves(tiny, "moves", figure, axes)
+    assert axes.lines[0].get_ydata()[-1] == pytest.approx(3e-6) and axes.get_ylim()[0] < 2e-6
+
+
+def test_a_resumed_run_is_marked_everywhere():
+    each = Standing.of("a", "a", {}, [run(0, 0.1), replace(run(1, 0.2), resumed=True)])
+    result = comparison(each)
+    for text in (str(result), exports.latex(result).decode()):
+        assert "2 (1 resumed)" in text and "will not repeat exactly" in text
+    assert [row[-1] for row in exports.run_rows(result)] == [False, True]
+    assert next(csv.DictReader(io.StringIO(exports.standings_csv(result).decode())))["resumed"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("grades", "caption", "notes"),
+    [
+        ([None, None], "untuned settings, as every trial failed", ["2 of 2 trials failed, the first with no."]),
+        ([None, 0.2, 0.1], "the best settings of 2 trials (1 more failed),", ["with 0.1000; the defaults failed."]),
+        ([0.1], "the settings of a single trial.", ["the defaults.", "edge", "No finished trial has kind b."]),
+    ],
+)
+def test_a_caption_counts_only_the_trials_that_finished(grades, caption, notes):
+    search = Dimension("rate", low=1.0, high=9.0), Dimension("kind", choices=("a", "b"))
+    trials = tuple(Trial(0, {"rate": 1.0, "kind": "a"}, "", *[at] * 3, None if at else "no") for at in grades)
+    each = replace(standing("a", [0.1]), search=search, trials=trials)
+    result = replace(comparison(each), tune=len(trials), settings={"clip": "0.3"})
+    assert f"a has {caption}" in exports.latex(result).decode() and "The command set clip=0.3." in tables.notes(result)
+    said = " ".join(tables.search_notes(each))
+    assert all(note in said for note in notes) and ("edge" in said) == ("rate=1" in str(result)) == any(grades)

@@ -1,11 +1,15 @@
 """Tests of differences, and the ranks that follow from them."""
 
+import csv
+import io
 from itertools import combinations
+from math import comb
 
 import numpy as np
 import pytest
 from made_up import comparison, standing
 
+from training.comparison import exports, tables
 from training.comparison.statistics import holm, mann_whitney, seeds_needed
 
 
@@ -29,6 +33,12 @@ def test_p_is_exact(seed, levels):
     assert found == pytest.approx(by_counting(one, rival))
 
 
+@pytest.mark.parametrize(("few", "many"), [(1, 8), (1, 60), (2, 30), (12, 12), (50, 50)])
+def test_p_is_exact_where_each_algorithms_runs_tie(few, many):
+    found = mann_whitney(np.full((few, 2), 0.9), np.full((many, 2), 1.0))
+    assert found * comb(few + many, few) == pytest.approx(2)
+
+
 def test_holm_steps_down_and_never_reorders():
     assert holm([0.04, 0.01, 0.03, 0.005]) == pytest.approx([0.06, 0.03, 0.06, 0.02])
     assert (holm([0.9, 0.8]), holm([])) == ([1, 1], [])
@@ -38,18 +48,42 @@ def around(name, middle, seeds=8, **kind):
     return standing(name, (middle + 0.01 * np.arange(seeds)).tolist(), **kind)
 
 
-def test_algorithms_that_cannot_be_told_apart_share_a_rank():
+def test_a_rank_is_one_plus_those_that_are_shown_to_be_better():
     field = comparison(around("c", 0.5), around("a", 0.1), around("b", 0.105), around("d", 0.7))
     assert field.ranks == {"a": 1, "b": 1, "c": 3, "d": 4}
     first = field.to_dict()["pairs"][0]
-    assert first == {"name": "c", "rival": "a", "p": pytest.approx(6 * 2 / 12870)}
+    assert first == {"name": "c", "rival": "a", "p": pytest.approx(6 * 2 / 12870), "better": "a"}
     assert "*<0.001" in str(field) and "too few" not in str(field)
 
 
-def test_a_rank_is_shared_along_a_chain_of_near_ties():
+def test_a_chain_of_near_ties_does_not_hide_a_difference():
     chain = comparison(around("a", 0.1), around("b", 0.125), around("c", 0.151))
     assert [pair.p <= 0.05 for pair in chain.pairs] == [False, True, False]
-    assert set(chain.ranks.values()) == {1}
+    assert chain.ranks == {"a": 1, "b": 1, "c": 2}
+
+
+def test_an_erratic_algorithm_takes_no_others_rank_away():
+    steady = [standing(name, (at + np.arange(6) / 1000).tolist()) for name, at in (("c", 0.9), ("a", 0.01), ("b", 0.2))]
+    field = comparison(*steady, standing("erratic", [0.005, 0.1, 0.3, 0.5, 0.95, 0.96]))
+    assert field.ranks == {"a": 1, "b": 2, "erratic": 1, "c": 3}
+    assert [each["rank"] for each in field.to_dict()["algorithms"]] == [3, 1, 2, 1]
+    latex = exports.latex(field).decode()
+    assert "{c} & 3 &" in latex and tables.RANK_NOTE in latex
+
+
+def test_an_algorithm_with_only_bounds_has_no_rank_but_counts_against_others():
+    assert comparison(around("bounded", 0.1, bounded=True), around("exact", 0.5)).ranks == {"exact": 2}
+
+
+@pytest.mark.parametrize("failures", [1, 5])
+def test_an_algorithm_whose_runs_fail_has_no_rank_or_test_and_comes_last(failures):
+    lucky = standing("lucky", [0.001] * (6 - failures) + [None] * failures)
+    field = comparison(lucky, around("a", 0.1, 6), around("b", 0.5, 6))
+    assert field.ranks == {"a": 1, "b": 2} and len(field.pairs) == 1
+    rows = csv.DictReader(io.StringIO(exports.standings_csv(field).decode()))
+    found = [(row["algorithm"], row["rank"], int(row["failed"])) for row in rows]
+    assert found == [("a", "1", 0), ("b", "2", 0), ("lucky", "", failures)]
+    assert "Some runs of lucky failed, so no rank" in exports.latex(field).decode()
 
 
 def test_bounds_tell_algorithms_apart_only_if_they_all_do():

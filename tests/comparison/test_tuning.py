@@ -102,6 +102,28 @@ def test_a_batch_keeps_to_a_window_around_the_best_trial():
         assert 9 <= each["rounds"] <= 1001
 
 
+def tried(declared, name, count):
+    from training.comparison.results import Trial
+    from training.comparison.search import next_batch
+
+    contender, space = searching({"lean": None} | declared)
+    trials = []
+    while len(trials) < count:
+        trials += [Trial(0, values, high=0.5) for values in next_batch(contender, space, trials)]
+    return [trial.settings[name] for trial in trials[:count]]
+
+
+@pytest.mark.parametrize(("name", "low", "high"), [("lean", 0.995, 0.9999), ("lean", 1, 1.001), ("rounds", 1000, 1040)])
+def test_a_narrow_range_is_searched_all_across(name, low, high):
+    shares = [(value - low) / (high - low) for value in tried({name: (low, high)}, name, 16)[1:]]
+    assert {int(3 * share) for share in shares if 0 < share < 1} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("choices", [[500, 1, 2, 3], [1, 2, 3, 4, 5, 6, 500]])
+def test_each_choice_is_tried_before_any_is_repeated(choices):
+    assert sorted(tried({"rounds": choices}, "rounds", len(choices))) == sorted(choices)
+
+
 @pytest.mark.parametrize(("value", "edge"), [(0, "low"), (0.011, "low"), (0.02, None), (0.5, None), (0.9, "high")])
 def test_the_edge_of_a_range_is_on_its_own_scale(value, edge):
     assert searching({})[1][0].edge({"lean": value}) == edge
@@ -173,13 +195,30 @@ def test_a_bad_file_of_algorithms_is_refused(text, said):
         contenders("field.toml")
 
 
+def holds(now, then):
+    """Whether it has all the stored data, beside any new keys."""
+    if isinstance(then, dict):
+        return all(holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return all(holds(*pair) for pair in zip(now, then, strict=True))
+    return now == then
+
+
+def test_results_of_format_3_open_whole():
+    from training.comparison.results import Comparison
+
+    stored = json.loads((FIXTURE.with_name("comparison-results-3") / "results.json").read_text())
+    opened = Comparison.from_dict(stored)
+    assert holds(opened.to_dict(), stored) and "ppo has settings from winners.toml" in str(opened)
+
+
 def test_a_stored_search_and_its_winners_open_whole():
     from training.comparison import folder
     from training.comparison.results import Comparison
 
     stored = json.loads((FIXTURE / "results.json").read_text())
     opened = Comparison.from_dict(stored)
-    assert opened.to_dict() == stored and "The search for ppo" in str(opened)
+    assert holds(opened.to_dict(), stored | {"format": 3}) and "The search for ppo" in str(opened)
     asked = folder.Ledger(opened.game, opened.version, opened.options, opened.moves, None)
     with folder.claim(shutil.copytree(FIXTURE, Path("out")), asked) as ledger:
         assert all(run in ledger.runs.values() for each in opened.algorithms for run in each.runs)

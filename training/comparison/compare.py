@@ -48,7 +48,7 @@ def compare(
         algorithms: Each is anything that `train` takes, text such as `"mmd entropy=0.1"`, an algorithm paired with a
             dict of settings, or a TOML file of algorithms, such as a tuned comparison's `winners.toml`.
         out: The comparison's folder. Work that it holds is done again only if its code or its settings have changed,
-            and the old runs are then set aside.
+            and whatever is replaced is set aside.
         seeds: The runs of each algorithm.
         first_seed: The seed of the first.
         moves: Each run's budget of moves, such as `"2M"`.
@@ -91,19 +91,25 @@ def compare(
             )
             if any(trials.values()):
                 pinned = list(map(Contender.pinned, contenders, field))
-                report.write_bytes(folder / exports.WINNERS, exports.settings_file(command, pinned))
-            elif (winners := folder / exports.WINNERS).exists() and exports.WINNERS not in command:
-                say(f"This report will be untuned. For the tuned one, give --tune again, or name {winners}")
+                report.write_winners(exports.settings_file(command, pinned), folder, _files(contenders), say)
+            elif (winners := folder / exports.WINNERS).exists() and not _files(contenders):
+                say(f"This command searches nothing. For the earlier winners, give --tune again, or name {winners}")
             runs = work.train_field(field, numbers)
             errors = sorted(work.play(pool, field, numbers))
 
             standings = tuple(
-                replace(Standing.of(entry.name, entry.typed, entry.settings, own), search=tuple(space), trials=done)
-                for entry, own, space, done in zip(field, runs, spaces.values(), trials.values(), strict=True)
+                replace(
+                    Standing.of(entry.name, entry.typed, entry.settings, own),
+                    search=tuple(spaces[contender]),
+                    trials=trials[contender],
+                    file=contender.file,
+                )
+                for contender, entry, own in zip(contenders, field, runs, strict=True)
             )
             results = tuple(numbers), standings, tuple(_pairings(ledger, field, numbers)), tuple(errors)
-            comparison = Comparison(*ledger.terms, *results, Scale.of(game).stakes, tune, command)
-            report.write(comparison, folder)
+            shared = {key: inputs.typed(value) for key, value in (settings or {}).items()}
+            comparison = Comparison(*ledger.terms, *results, Scale.of(game).stakes, tune, command, shared)
+            report.write(comparison, folder, say)
     say(f"The page is {folder / exports.PAGE}\n")
     return comparison
 
@@ -114,6 +120,11 @@ def _common_settings(moves: Any, minutes: Any, gradings: Any) -> dict[str, Any]:
     limit = {"moves": moves} if minutes is None else {"minutes": minutes}
     common = typed_settings.read(Recipe, limit | {"gradings": gradings, "threads": 1})
     return {"cpu_minutes" if key == "minutes" else key: value for key, value in common.items()}
+
+
+def _files(contenders: Sequence[Contender]) -> set[Path]:
+    """The files of algorithms that the command names."""
+    return {Path(each.file).expanduser().resolve() for each in contenders if each.file}
 
 
 def _command(game: Game, algorithms: Any, settings: Mapping[str, Any], flags: Mapping[str, Any]) -> str:
@@ -150,9 +161,7 @@ class _Work:
             runs = self._train(heading, [job for _, _, job in planned if job], retry=False)
             for contender, trial, job in planned:
                 if job and (run := runs[job.id]):
-                    trial = Trial(
-                        run.seed, trial.settings, run.folder, run.exploitability, run.low, run.high, run.error
-                    )
+                    trial = Trial.of(run, trial.settings)
                 trials[contender] += (trial,)
         return trials
 

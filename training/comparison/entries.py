@@ -17,6 +17,8 @@ from duel_core import Game, InputError
 from duel_core.io import inputs, memory, stored, user_code
 from duel_core.io.sources import Code
 from duel_core.io.user_code import Parcel
+from duel_core.known.game import PREFIX
+from duel_core.registry import GAMES
 from training import algorithms, settings
 from training.comparison.exports import SETTINGS_FORMAT
 from training.comparison.tables import as_typed
@@ -27,16 +29,23 @@ from training.runs.plan import default_recipe
 from training.runs.trainer import SMALLER
 
 ALGORITHM, LABEL = "algorithm", "label"
-RESERVED = (*LIMITS, "seed", "threads", "gradings", "grade_every")  # the comparison sets these, alike for all
+# The comparison sets these, alike for all. Each has what to tell a user who tries to.
+RESERVED = dict.fromkeys(LIMITS, "every run has the budget of --moves or --minutes") | {
+    "seed": "use --seeds and --first-seed",
+    "threads": "every run has one thread, and --jobs is the number of runs at a time",
+    "gradings": "use --gradings",
+    "grade_every": "use --gradings",
+}
 UNPINNED = (*RESERVED, "device", "keep_checkpoints")
 
 _KEY = r"[\w-]+\s*="
+_STATED = re.compile(r"([\w-]+) ?= ?(\{[^}]*\}|[^\s()]*[^\s(),;])")  # a setting and its value, within a label
 
 
 class Given(NamedTuple):
     algorithm: Any
     settings: dict[str, Any]
-    from_file: bool = False  # then `--set` overrides its settings, and not the other way round
+    file: str | None = None  # that holds it; `--set` then overrides its settings, and not the other way round
 
 
 @dataclass(frozen=True)
@@ -57,29 +66,41 @@ class Contender:
     """An algorithm as the user gave it. Its code is read once, so an edit in the midst of a search changes nothing."""
 
     def __init__(self, game: Game, given: Given, shared: Mapping[str, Any], common: Mapping[str, Any]) -> None:
+        _refuse_a_game(given.algorithm)
         self.game, self.common, self.kind = game, common, algorithms.find(given.algorithm)
         self.module, _, self.attribute = (name := algorithms.name_of(self.kind)).rpartition(":")
         as_given = self.module and isinstance(given.algorithm, str)
         self.reference = given.algorithm.strip() if as_given else name  # what to type for it
         self.typed = self.reference if as_given else self.kind.__name__ if self.module else name
-        own, self.from_file = dict(given.settings), given.from_file
+        own, self.file = dict(given.settings), given.file
         label = str(own.pop(inputs.matching(LABEL, own) or LABEL, "")).strip()
         try:
             self.defaults = msgspec.to_builtins(default_recipe(game, self.kind), enc_hook=str)
             own, shared = (msgspec.to_builtins(settings.read(self.kind.Settings, each)) for each in (own, shared))
-            self.fixed: dict[str, Any] = own | shared if given.from_file else shared | own
+            self.fixed: dict[str, Any] = own | shared if given.file else shared | own
             if reserved := [key for key in self.fixed if key in RESERVED]:
-                raise InputError(
-                    f"{reserved[0]} cannot be set: every run has one thread, and the same budget and seeds"
-                )
-            self.values = self._unusual(self.fixed) if given.from_file else self.fixed
+                raise InputError(f"{reserved[0]} cannot be set: {RESERVED[reserved[0]]}")
+            self.values = self._unusual(self.fixed) if given.file else dict(self.fixed)
             code = code_of(game, self.kind, recipe := self._recipe(self.values))
             for path in code.clashes:
                 raise InputError(f"it needs {path} and another module of that name; rename one")
         except InputError as error:
             raise InputError(f"{self.typed}: {error}") from None
+        label = _STATED.sub(self._restated, label)
         self.name = label or as_typed(self.typed, {key: self.values[key] for key in own if key in self.values})
         self.parcel, self.origin = parcel(self.kind, code), Origin.of(game, self.kind, recipe, here=False)
+
+    def _restated(self, words: re.Match[str]) -> str:
+        """A label's `clip=0.1`, with the value that its runs will have. No search may then change that setting."""
+        try:
+            stated = msgspec.to_builtins(settings.read(self.kind.Settings, {words[1]: words[2]}))
+        except InputError:  # it is only text
+            return words[0]
+        (key,) = stated
+        if key in RESERVED:
+            return words[0]
+        value = self.fixed.setdefault(key, self.defaults[key])
+        return words[0] if value == stated[key] else as_typed("", {key: value})
 
     def _unusual(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if value != self.defaults[key]}
@@ -120,7 +141,8 @@ def read(game: Game, given: Any, shared: Mapping[str, Any], common: Mapping[str,
     for each in _grouped(_listed(given)):
         contender = Contender(game, each, shared, common)
         if twin := next((other for other in found if _identity(other) == _identity(contender)), None):
-            raise InputError(f"{twin.name} is given twice; keep one, or give one another setting")
+            cause = ", once --set has overridden the file" if contender.file and shared else ""
+            raise InputError(f"{twin.name} is given twice{cause}; keep one, or give one another setting")
         if any(other.name == contender.name for other in found):
             raise InputError(f"two algorithms are named {contender.name}; add {LABEL}=NAME after one")
         found.append(contender)
@@ -151,7 +173,7 @@ def _listed(given: Any) -> Sequence[Any]:
 def _identity(contender: Contender) -> Any:
     """Two of a file's algorithms may have won with the same settings."""
     files = [source.path for source in contender.parcel.code.modules.values()]
-    return contender.attribute, contender.fixed, contender.origin, files, contender.from_file and contender.name
+    return contender.attribute, contender.fixed, contender.origin, files, contender.file and contender.name
 
 
 def distinct(entries: Iterable[Entry]) -> list[Entry]:
@@ -172,10 +194,16 @@ def _from_file(path: str | Path) -> list[Given]:
     if not (isinstance(tables, list) and all(isinstance(each, dict) and ALGORITHM in each for each in tables)):
         raise InputError(f'{path} must have a table headed [[algorithms]] for each, with a line like algorithm = "ppo"')
     stored.format_version({"format": 1} | data, str(path), SETTINGS_FORMAT)
+    if data.pop("options"):
+        raise InputError(f"{path} has options outside its [[algorithms]]; give each as --option")
     for key in sorted(data.keys() - {"format", "command", "algorithms"}):
-        if data[key]:
-            raise InputError(f"{path} has {key} outside its [[algorithms]]; give that as a flag")
-    return [Given(each.pop(ALGORITHM), each, from_file=True) for each in tables]
+        raise InputError(f"{path} has {key} outside its [[algorithms]]; give it in each, in --set, or as its own flag")
+    return [Given(each.pop(ALGORITHM), each, str(path)) for each in tables]
+
+
+def _refuse_a_game(name: Any) -> None:
+    if isinstance(name, str) and (inputs.matching(name, GAMES) or name.strip().lower().startswith(PREFIX)):
+        raise InputError(f"{name} is a game, and a comparison has only one; give each its own command and --out")
 
 
 def _grouped(given: Sequence[Any]) -> list[Given]:
@@ -188,7 +216,7 @@ def _grouped(given: Sequence[Any]) -> list[Given]:
         for word in re.split(rf"\s+(?={_KEY})", item.strip()) if isinstance(item, str) else [item]:
             if isinstance(word, str) and re.match(_KEY, word) and not _is_in_a_file(word):
                 key, _, value = (part.strip() for part in word.partition("="))
-                if not groups or groups[-1].from_file:
+                if not groups or groups[-1].file:
                     place = "after a file of algorithms" if groups else "before any algorithm"
                     raise InputError(f"{word} comes {place}; put it after one, or in --set for them all")
                 if key in groups[-1].settings:

@@ -38,24 +38,24 @@ def grades(comparison: Comparison) -> tuple[str, ...]:
 
 
 def run_columns(comparison: Comparison) -> tuple[str, ...]:
-    return "algorithm", "seed", *grades(comparison), "error"
+    return "algorithm", "seed", *grades(comparison), "error", "resumed"
 
 
 def standings_csv(comparison: Comparison) -> bytes:
     rows, more = [], comparison.has_held_out
-    for each in comparison.algorithms:
+    for each in comparison.ranked:
         low, high, interval = astuple(each.bounds) if each.bounds else (None, None, None)
         ends, rank = interval or (None, None), comparison.ranks.get(each.name)
         figures = each.median, low, high, *ends, each.confidence, *[each.held_out] * more
-        rows.append((each.name, rank, len(each.finished), *figures))
+        rows.append((each.name, rank, len(each.finished), *figures, each.failures, each.resumed))
     header = "algorithm", "rank", "seeds", "median", "low", "high", "interval_low", "interval_high", "confidence"
-    return _csv(header + ("held_out",) * more, rows)
+    return _csv(header + ("held_out",) * more + ("failed", "resumed"), rows)
 
 
 def run_rows(comparison: Comparison) -> list[tuple[Any, ...]]:
     """Under `run_columns`."""
     return [
-        (each.name, run.seed, *(getattr(run, key) for key in grades(comparison)), run.error)
+        (each.name, run.seed, *(getattr(run, key) for key in grades(comparison)), run.error, run.resumed)
         for each in comparison.algorithms
         for run in each.runs
     ]
@@ -103,18 +103,15 @@ def latex(comparison: Comparison) -> bytes:
         every = tables.cells(comparison, each)
         cells = [as_latex(cell).replace("-", "--") for cell in every[:5] + every[-1:] * more]
         rows.append(" & ".join([f"{{{as_latex(each.name)}}}", *cells]) + r" \\")
-    caption = [f"Exploitability on {tables.title(comparison)}, after {tables.budget(comparison)} a run:"]
-    caption += ["the median over seeds of the last agents, with its exact interval.", *tables.tuning_note(comparison)]
-    caption += [tables.FLOORS_NOTE] * more
-    if comparison.pairs:
-        caption.append(tables.RANK_NOTE)
+    title = f"Exploitability on {tables.title(comparison)}, with a budget of {tables.budget(comparison)} a run."
+    caption = " ".join([title, *tables.notes(comparison)])
     lines = [
         r"% Use it with \input, or compile it by itself. It takes the rules of booktabs, if that is loaded.",
         r"\ifdefined\section\else\documentclass{article}\def\tablealone{}\begin{document}\fi",
         r"\begin{table}",
         r"\centering",
         r"\providecommand\toprule\hline \providecommand\midrule\hline \providecommand\bottomrule\hline",
-        rf"\caption{{{as_latex(' '.join(caption + tables.too_few(comparison)))}}}",
+        rf"\caption{{{as_latex(caption)}}}",
         r"\smallskip",
         rf"\begin{{tabular}}{{lrrrrr{'r' * more}}}",
         r"\toprule",

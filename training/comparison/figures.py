@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 from agents.reports.charts import BLUE, INK, RUST, SMALLEST_GAP, _label
 from agents.reports.tables import short_names
 from training.comparison import tables
-from training.comparison.statistics import median_interval
+from training.comparison.statistics import DECIMALS, median_interval
 
 if TYPE_CHECKING:
     from training.comparison.results import Comparison, RunResult, Standing
@@ -52,7 +53,8 @@ def _flagged_names(standings: Sequence[Standing], in_training: bool = False) -> 
     names = []
     for name, each in zip(_names(standings), standings, strict=True):
         flags = ["bounds"] * (each.ever_bounded if in_training else each.only_bounded)
-        flags += [f"{len(each.finished)} of {len(each.runs)} seeds"] * (len(each.finished) < len(each.runs))
+        if each.failures:
+            flags.append(f"{len(each.finished)} of {len(each.runs)} seeds")
         names.append(f"{name} ({', '.join(flags)})" if flags else name)
     return names
 
@@ -71,12 +73,19 @@ def _legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> Non
     figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns))
 
 
-def _log_scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
+def _floor(figures: Iterable[float]) -> float:
+    """Where a log scale stops: low enough to show each of these figures that is not 0."""
+    least = min((figure for figure in figures if round(figure, DECIMALS) > 0), default=SMALLEST_GAP)
+    return min(SMALLEST_GAP, 10.0 ** math.floor(math.log10(least)))
+
+
+def _log_scale(axis: Axis, values: Sequence[float], floor: float) -> tuple[float, float]:
     """Label an axis of exploitability, and return its limits. A lower bound of 0 runs off the end."""
-    least, most = max(min(values), SMALLEST_GAP), max(*values, SMALLEST_GAP)
+    least, most = max(min(values), floor), max(*values, floor)
     limits = min(least, most / 4) / 1.25, most * 1.25
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if limits[1] / limits[0] < 50 else (1, 3), numticks=20))
-    axis.set_major_formatter(lambda tick, _: f"{'≤' if tick < 1.01 * SMALLEST_GAP else ''}{tick:g}")
+    span = limits[1] / limits[0]
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 50 else (1, 3) if span < 5000 else (1,), numticks=20))
+    axis.set_major_formatter(lambda tick, _: f"{'≤' if tick < 1.01 * floor else ''}{tick:g}")
     axis.set_minor_formatter(NullFormatter())
     axis.set_label_text("exploitability (log scale)")
     return limits
@@ -94,24 +103,27 @@ def aligned(runs: Sequence[RunResult], over: str) -> np.ndarray:
 def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> None:
     """Median exploitability in training, with its interval. Bounds are a hatched band, with no line through it."""
     graded, handles, seen = [each for each in comparison.ranked if each.bounds], list[Any](), list[float]()
+    floor = _floor(float(np.median([run.curve[-1].high or 0 for run in each.finished])) for each in graded)
     for each in graded:
         along, lows, highs = aligned(each.finished, over)
         x, low, high = (np.median(rows, axis=0) for rows in (along, lows, highs))
         look = _look(comparison, each)
         if each.ever_bounded:
             hatching = _hatching(comparison, each)
-            axes.fill_between(x, np.maximum(low, 1e-9), np.maximum(high, SMALLEST_GAP), linewidth=1.2, **hatching)
+            axes.fill_between(x, np.maximum(low, floor / 1000), np.maximum(high, floor), linewidth=1.2, **hatching)
             handles.append(Patch(**hatching | {"hatch": 2 * hatching["hatch"]}))
         else:
             every = (len(x) - 1) % (step := max(1, len(x) // 8)), step
             line: Any = {"markevery": every, "linewidth": 1.4, "zorder": 3, "clip_on": False}
-            handles += axes.plot(x, np.maximum(low, SMALLEST_GAP), **line, **look)
+            handles += axes.plot(x, np.maximum(low, floor), **line, **look)
         if len(lows) > 1:
             band = np.array([median_interval(*point) for point in zip(lows.T, highs.T, strict=True)]).T
-            axes.fill_between(x, *np.maximum(band, SMALLEST_GAP), color=look["color"], alpha=0.15, linewidth=0)
-        seen += [*lows[lows > SMALLEST_GAP], *highs.flat]
+            axes.fill_between(x, *np.maximum(band, floor), color=look["color"], alpha=0.15, linewidth=0)
+        seen += [*lows[lows > floor], *highs.flat]
     axes.set_yscale("log")
-    axes.set(ylim=_log_scale(axes.yaxis, seen), xlim=(0, None), xlabel="moves" if over == "moves" else "CPU seconds")
+    axes.set(
+        ylim=_log_scale(axes.yaxis, seen, floor), xlim=(0, None), xlabel="moves" if over == "moves" else "CPU seconds"
+    )
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if over == "moves":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -139,21 +151,24 @@ def held_out(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> N
 def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     """Every run's last agent: a dot where it is exact, and otherwise a bar from bound to bound."""
     graded, seen = [each for each in comparison.ranked if each.bounds], list[float]()
+    floor = _floor(each.bounds.high for each in graded if each.bounds)
     for row, each in enumerate(graded):
         look, runs = _look(comparison, each), each.finished
         for run, y in zip(runs, row + np.linspace(-0.36, 0.36, len(runs) + 2)[1:-1], strict=True):
-            low, high = run.low or 0.0, max(run.high or 0.0, SMALLEST_GAP)
+            low, high = run.low or 0.0, max(run.high or 0.0, floor)
             if run.exploitability is None:
-                axes.plot([max(low, 1e-9), high], [y, y], "|-", color=look["color"], linewidth=1, markersize=3)
+                axes.plot([max(low, floor / 1000), high], [y, y], "|-", color=look["color"], linewidth=1, markersize=3)
             else:
                 axes.plot(high, y, alpha=0.75, markeredgewidth=0, **{**look, "markersize": 5})
-            seen += [low if low > SMALLEST_GAP else high, high]
+            seen += [low if low > floor else high, high]
         if each.median is not None:
-            axes.vlines(max(each.median, SMALLEST_GAP), row - 0.36, row + 0.36, color=INK, linewidth=1.3)
+            axes.vlines(max(each.median, floor), row - 0.36, row + 0.36, color=INK, linewidth=1.3)
     axes.set_xscale("log")
-    axes.set(xlim=_log_scale(axes.xaxis, seen), ylim=(len(graded) - 0.5, -0.5))
+    axes.set(xlim=_log_scale(axes.xaxis, seen, floor), ylim=(len(graded) - 0.5, -0.5))
     axes.set_yticks(range(len(graded)), [name.replace(" (", "\n(") for name in _flagged_names(graded)], fontsize=9)
     axes.tick_params(axis="x", labelsize=8)
+    if comparison.pairs and not tables.too_few(comparison):
+        _show_ranks(axes, [str(comparison.ranks.get(each.name, "-")) for each in graded])
     axes.grid(axis="x")
     key = {"a seed": Line2D([], [], color=INK, marker="o", markersize=4, linestyle="")}
     key["median"] = Line2D([], [], color=INK, marker="|", markersize=10, markeredgewidth=1.3, linestyle="")
@@ -163,17 +178,26 @@ def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     figure.set_figheight(1.1 + 0.4 * len(graded))
 
 
+def _show_ranks(axes: Axes, ranks: Sequence[str]) -> None:
+    side = axes.secondary_yaxis("right")
+    side.set_yticks(range(len(ranks)), ranks, fontsize=9)
+    side.tick_params(length=0)
+    side.spines["right"].set_visible(False)
+    side.set_ylabel("rank: 1 + those\nshown to be better", fontsize=8)
+
+
 def searches(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     """Every trial that was graded, and each algorithm's best so far. Bounds count as their upper end."""
     tuned, handles, seen = [each for each in comparison.ranked if each.is_tuned], list[Any](), list[float]()
+    floor = _floor(each.winner.badness for each in tuned)
     for each in tuned:
-        grades = np.maximum([trial.badness for trial in each.trials], SMALLEST_GAP)
+        grades = np.maximum([trial.badness for trial in each.trials], floor)
         numbers, look, best = np.arange(1, len(grades) + 1), _look(comparison, each), np.minimum.accumulate(grades)
         axes.scatter(numbers, grades, 16, look["color"], marker=look["marker"], alpha=0.35, linewidths=0)
         handles += axes.plot(numbers, best, drawstyle="steps-post", markevery=[int(grades.argmin())], zorder=3, **look)
         seen += grades[np.isfinite(grades)].tolist()
     axes.set_yscale("log")
-    axes.set(ylim=_log_scale(axes.yaxis, seen), xlabel="trial, where the first has the defaults")
+    axes.set(ylim=_log_scale(axes.yaxis, seen, floor), xlabel="trial, where the first has the defaults")
     axes.set_title("pale: each trial; line: the best so far", fontsize=8, loc="right")
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     axes.grid(axis="y")
@@ -202,7 +226,10 @@ def head_to_head(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     axes.set(ylim=(len(ranked), 0), frame_on=False)
     axes.tick_params(length=0)
     sampled = "; ~ is sampled" * any(not pair.exact for pair in comparison.head_to_head)
-    figure.supxlabel(f"each row's {tables.score_name(comparison)} against each column{sampled}", fontsize=9)
+    label = f"each row's {tables.score_name(comparison)} against each column{sampled}"
+    if tables.lacks_duels(comparison):
+        label += "\nseeds that failed are left out"
+    figure.supxlabel(label, fontsize=9)
     margin = 0.075 * max(map(len, names))
     width = max(figure.get_figwidth(), 0.3 + margin + 0.56 * len(ranked))
     figure.set_size_inches(width, 0.7 + 0.55 * margin + 0.38 * len(ranked))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import io
 import json
+import os
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from itertools import chain, count, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -15,6 +18,7 @@ from matplotlib import rc_context
 from agents.reports import charts, notebook
 from duel_core.io import files
 from training.comparison import exports, figures, tables
+from training.comparison.folder import SUPERSEDED
 
 if TYPE_CHECKING:
     from training.comparison.results import Comparison
@@ -23,20 +27,79 @@ HEIGHT = 2.9  # inches, without a legend
 # With no date in them, the same results give the same files.
 FORMATS: dict[str, Any] = {"pdf": {"metadata": {"CreationDate": None}}, "svg": {"metadata": {"Date": None}}}
 FORMATS["png"] = {"dpi": 300}
+DESCRIPTIONS = {
+    "moves": "Exploitability against moves",
+    "cpu": "Exploitability against CPU time",
+    "held-out": "On the held-out floors",
+    "last-agents": "The exploitability of each last agent",
+    "head-to-head": "Head-to-head scores",
+    "search": "The exploitability of each trial",
+}
+
+Say = Callable[[str], None]
 
 
-def write(comparison: Comparison, folder: Path) -> None:
-    files.write_text(folder / exports.JSON, json.dumps(comparison.to_dict(), indent=2) + "\n")
-    write_bytes(folder / exports.TEXT, f"{comparison}\n".encode(errors="replace"))
-    write_bytes(folder / exports.LATEX, exports.latex(comparison))
-    write_bytes(folder / exports.STANDINGS, exports.standings_csv(comparison))
-    write_bytes(folder / exports.TABLE, exports.runs_csv(comparison))
-    write_bytes(folder / exports.CURVES, exports.curves_csv(comparison))
+class Drawing(NamedTuple):
+    inline: Markup  # for the page
+    files: dict[str, bytes]  # by format
+
+
+def write(comparison: Comparison, folder: Path, say: Say = print) -> None:
+    drawn = _draw(comparison)
     loader = jinja2.FileSystemLoader([Path(module.__file__ or "").parent / "templates" for module in (figures, charts)])
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    drawn = _draw(comparison, folder / exports.FIGURES)
-    page = pages.get_template("comparison.html").render(comparison=comparison, tables=tables, figures=drawn)
-    write_bytes(folder / exports.PAGE, page.encode(errors="replace"))
+    inline = {name: drawing.inline for name, drawing in drawn.items()}
+    page = pages.get_template("comparison.html").render(comparison=comparison, tables=tables, figures=inline)
+    contents: dict[str, bytes | None] = {
+        exports.JSON: f"{json.dumps(comparison.to_dict(), indent=2)}\n".encode(),
+        exports.TEXT: f"{comparison}\n".encode(errors="replace"),
+        exports.LATEX: exports.latex(comparison),
+        exports.STANDINGS: exports.standings_csv(comparison),
+        exports.TABLE: exports.runs_csv(comparison),
+        exports.CURVES: exports.curves_csv(comparison),
+        exports.PAGE: page.encode(errors="replace"),
+    }
+    for name, kind in product(DESCRIPTIONS, FORMATS):  # an earlier command's figure would pass for this one's
+        contents[f"{exports.FIGURES}/{name}.{kind}"] = drawn[name].files[kind] if name in drawn else None
+    if aside := _supersede(folder, contents, "report"):
+        say(f"The earlier report's files that differ from this one's are now in {aside}")
+
+
+def write_winners(text: bytes, folder: Path, given: Collection[Path], say: Say) -> None:
+    """Never over a file that the command was `given`, or the same command could not be given again."""
+    names = chain([exports.WINNERS], (exports.WINNERS.replace(".", f"-{number}.") for number in count(2)))
+    name = next(name for name in names if (folder / name).resolve() not in given)
+    if aside := _supersede(folder, {name: text}, "winners"):
+        say(f"The earlier {name} is now in {aside}")
+    say(f"The winners are in {folder / name}")
+
+
+def _supersede(folder: Path, contents: Mapping[str, bytes | None], title: str) -> Path | None:
+    """Give each file these contents, or with None remove it. Returns where what they held before is kept, if any."""
+    changed = {name: data for name, data in contents.items() if _held(folder / name) != data}
+    earlier = {name: data for name in changed if (data := _held(folder / name)) is not None}
+    places = (folder / SUPERSEDED / f"{title}-{number}" for number in count(1))
+    aside = next(place for place in places if not os.path.lexists(place) or _holds(place, earlier))
+    _put(aside, earlier)
+    _put(folder, changed)
+    return aside if earlier else None
+
+
+def _held(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _holds(folder: Path, contents: Mapping[str, bytes]) -> bool:
+    return all(_held(folder / name) == data for name, data in contents.items())
+
+
+def _put(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+    for name, data in contents.items():
+        if data is None:
+            (folder / name).unlink()
+        else:
+            with files.atomic(folder / name) as file:
+                file.write(data)
 
 
 def summary(comparison: Comparison) -> str:
@@ -50,36 +113,28 @@ def summary(comparison: Comparison) -> str:
     return notebook.whole(*parts)
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    with files.atomic(path) as file:
-        file.write(data)
-
-
-def _draw(comparison: Comparison, folder: Path) -> dict[str, Markup]:
-    """Write each figure that has something to show in every format, and return them for the page."""
-    graded = any(each.bounds for each in comparison.algorithms)
-    tuned = any(each.is_tuned for each in comparison.algorithms)
-    spent = "moves" if comparison.moves else "cpu_seconds"
-    plans: dict[str, tuple[Any, Any, str]] = {
-        "moves": (graded, partial(figures.curves, comparison, "moves"), "Exploitability against moves"),
-        "cpu": (graded, partial(figures.curves, comparison, "cpu_seconds"), "Exploitability against CPU time"),
-        "held-out": (comparison.has_held_out, partial(figures.held_out, comparison, spent), "On the held-out floors"),
-        "last-agents": (graded, partial(figures.last_agents, comparison), "The exploitability of each last agent"),
-        "head-to-head": (comparison.head_to_head, partial(figures.head_to_head, comparison), "Head-to-head scores"),
-        "search": (tuned, partial(figures.searches, comparison), "The exploitability of each trial"),
-    }
+def _draw(comparison: Comparison) -> dict[str, Drawing]:
+    """Each figure that has something to show."""
+    plans: dict[str, Callable[..., None]] = {}
+    if any(each.bounds for each in comparison.algorithms):
+        plans["moves"] = partial(figures.curves, comparison, "moves")
+        plans["cpu"] = partial(figures.curves, comparison, "cpu_seconds")
+        plans["last-agents"] = partial(figures.last_agents, comparison)
+    if comparison.has_held_out:
+        plans["held-out"] = partial(figures.held_out, comparison, "moves" if comparison.moves else "cpu_seconds")
+    if comparison.head_to_head:
+        plans["head-to-head"] = partial(figures.head_to_head, comparison)
+    if any(each.is_tuned for each in comparison.algorithms):
+        plans["search"] = partial(figures.searches, comparison)
     drawn = {}
-    for name, (wanted, draw, description) in plans.items():
-        if not wanted:
-            for kind in FORMATS:  # an earlier command's would pass for this one's
-                (folder / f"{name}.{kind}").unlink(missing_ok=True)
-            continue
+    for name, draw in plans.items():
         # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
         with charts._chart(HEIGHT) as (figure, axes), rc_context({"pdf.fonttype": 42, "hatch.linewidth": 0.6}):
             draw(figure, axes)
+            saved = {}
             for kind, options in FORMATS.items():
-                with files.atomic(folder / f"{name}.{kind}") as file:
-                    figure.savefig(file, format=kind, **options)
+                figure.savefig(file := io.BytesIO(), format=kind, **options)
+                saved[kind] = file.getvalue()
                 figure.set_layout_engine("none")  # it is laid out now
-            drawn[name] = charts._svg(figure, description)
+            drawn[name] = Drawing(charts._svg(figure, DESCRIPTIONS[name]), saved)
     return drawn

@@ -16,7 +16,7 @@ from duel_core.io import stored
 from training.comparison import exports, statistics, tables
 from training.comparison.statistics import Interval
 
-FORMAT = 2
+FORMAT = 3
 EDGE = 0.05  # the share of a searched range, at each end, that counts as its edge
 
 
@@ -55,6 +55,7 @@ class RunResult:
     processor: str = ""  # that trained it
     versions: dict[str, str] = field(default_factory=dict)  # of the packages that did
     held_out: float | None = None  # on drawn floors
+    resumed: bool = False  # from a checkpoint, on new deals, so that its seed alone does not repeat it
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ class Trial:
     low: float | None = None
     high: float | None = None
     error: str | None = None
+    resumed: bool = False
+
+    @classmethod
+    def of(cls, run: RunResult, settings: dict[str, Any]) -> "Trial":
+        return cls(run.seed, settings, run.folder, run.exploitability, run.low, run.high, run.error, run.resumed)
 
     @property
     def badness(self) -> float:
@@ -139,6 +145,7 @@ class Standing:
     confidence: float | None = None  # how often such an interval holds the true median
     search: tuple[Dimension, ...] = ()
     trials: tuple[Trial, ...] = ()
+    file: str | None = None  # of algorithms, if it came from one
 
     @classmethod
     def of(cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[RunResult]) -> "Standing":
@@ -157,6 +164,19 @@ class Standing:
     @property
     def finished(self) -> list[RunResult]:
         return [run for run in self.runs if run.error is None]
+
+    @property
+    def failures(self) -> int:
+        return len(self.runs) - len(self.finished)
+
+    @property
+    def resumed(self) -> int:
+        return sum(run.resumed for run in self.finished)
+
+    @property
+    def is_tested(self) -> bool:
+        """The runs that survive are no fair sample, as a run may fail because it diverged."""
+        return self.bounds is not None and not self.failures
 
     @property
     def held_out(self) -> float | None:
@@ -217,6 +237,7 @@ class Pair:
     name: str
     rival: str
     p: float
+    better: str | None  # the name of the one that is shown to be less exploitable
 
 
 @dataclass(frozen=True)
@@ -235,7 +256,8 @@ class Comparison:
         duel_errors: The duels that failed.
         stakes: The largest payoff, in a game that has stakes.
         tune: The trials that each algorithm was offered.
-        command: The command that repeats it.
+        command: The command that made it.
+        settings: Those that were given for every algorithm, as text.
     """
 
     game: str
@@ -250,6 +272,7 @@ class Comparison:
     stakes: float | None = None
     tune: int = 0
     command: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
 
     @property
     def scale(self) -> Scale:
@@ -266,33 +289,34 @@ class Comparison:
 
     @property
     def ranked(self) -> list[Standing]:
-        """From the least exploitable, where bounds count as their upper end. Those with no grade come last."""
-        return sorted(self.algorithms, key=lambda each: each.bounds.high if each.bounds else np.inf)
+        """From the least exploitable, where bounds count as their upper end. Those with failed runs come last."""
+        return sorted(self.algorithms, key=lambda each: (each.failures, each.bounds.high if each.bounds else np.inf))
 
     def pairing(self, one: Standing, rival: Standing) -> Pairing | None:
         return next((pair for pair in self.head_to_head if (pair.name, pair.rival) == (one.name, rival.name)), None)
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
-        """The test of each two graded algorithms, with their `name`, `rival` and corrected `p`."""
-        graded = [each for each in self.algorithms if each.bounds]
-        samples = {each.name: np.array([(run.low, run.high) for run in each.finished]) for each in graded}
+        """The test of each two algorithms whose runs were all graded: `name`, `rival`, corrected `p` and `better`."""
+        tested = [each for each in self.algorithms if each.is_tested]
+        samples = {each.name: np.array([(run.low, run.high) for run in each.runs]) for each in tested}
         names = list(combinations(samples, 2))
         ps = statistics.holm([statistics.mann_whitney(samples[one], samples[rival]) for one, rival in names])
-        return tuple(Pair(*pair, p) for pair, p in zip(names, ps, strict=True))
+        pairs = []
+        for (one, rival), p in zip(names, ps, strict=True):
+            leader = one if statistics.leads(samples[one], samples[rival]) else rival
+            pairs.append(Pair(one, rival, p, leader if p <= statistics.LEVEL else None))
+        return tuple(pairs)
 
     def p(self, one: Standing, rival: Standing) -> float | None:
         return next((pair.p for pair in self.pairs if {pair.name, pair.rival} == {one.name, rival.name}), None)
 
     @cached_property
     def ranks(self) -> dict[str, int]:
-        """By name, for those with a median. A rank begins only where all above are told apart from all below."""
-        names, ranks = [each.name for each in self.ranked if each.median is not None], dict[str, int]()
-        apart = {frozenset((pair.name, pair.rival)) for pair in self.pairs if pair.p <= statistics.LEVEL}
-        for place, name in enumerate(names):
-            parted = all({above, below} in apart for above in names[:place] for below in names[place:])
-            ranks[name] = place + 1 if parted else ranks[names[place - 1]]
-        return ranks
+        """By name: one, plus the number that are shown to be better. It takes an exact grade of every run."""
+        beaten = [pair.rival if pair.better == pair.name else pair.name for pair in self.pairs if pair.better]
+        exact = [each.name for each in self.ranked if each.is_tested and each.median is not None]
+        return {name: 1 + beaten.count(name) for name in exact}
 
     @property
     def versions(self) -> dict[str, str]:
@@ -318,7 +342,7 @@ class Comparison:
         """The inverse of `to_dict`.
 
         Args:
-            data: The contents of a `results.json` of any release.
+            data: The contents of a `results.json` of any release. Tests and ranks are worked out afresh from its runs.
         """
         found = stored.read(data, cls, "the comparison", FORMAT)
         if data["format"] != 1:

@@ -8,7 +8,8 @@ import numpy as np
 
 CONFIDENCE = 0.95
 LEVEL = 0.05  # the chance of telling apart any algorithms that are alike, over all of a comparison's tests
-MOST_EXACT, MOST_ORDERS = 100, 20_000  # runs, and orders of tied runs, beyond which a test is the normal approximation
+MOST_EXACT = 100  # runs in a test, beyond which it is the normal approximation
+DECIMALS = 9  # the grader's own rounding, beyond these, tells nothing apart
 
 Interval = tuple[float, float]
 
@@ -40,17 +41,28 @@ def mann_whitney(one: np.ndarray, rival: np.ndarray) -> float:
     return min(1.0, 2 * _lower(one[:, 1], rival[:, 0]), 2 * _lower(rival[:, 1], one[:, 0]))
 
 
-def _lower(sample: np.ndarray, other: np.ndarray) -> float:
-    from scipy.stats import PermutationMethod, mannwhitneyu
+def leads(one: np.ndarray, rival: np.ndarray) -> bool:
+    """Whether a run of the first sample is more often better than a run of the second than it may be worse."""
+    gaps = np.subtract.outer(one[:, 1].round(DECIMALS), rival[:, 0].round(DECIMALS))
+    return bool(np.sign(gaps).sum() < 0)
 
-    sample, other = sample.round(9), other.round(9)  # the grader's own rounding tells nothing apart
-    runs, distinct = len(sample) + len(other), len({*sample, *other})
-    if sample.min() >= other.max():
+
+def _lower(sample: np.ndarray, other: np.ndarray) -> float:
+    """The share of all ways to deal out the runs in which the sample's ranks add up to no more than they do."""
+    from scipy.stats import mannwhitneyu, rankdata
+
+    runs = np.concatenate([sample, other]).round(DECIMALS)
+    size = len(sample)
+    if runs[:size].min() >= runs[size:].max():
         return 1.0
-    method = "exact" if distinct == runs <= MOST_EXACT else "asymptotic"
-    if distinct < runs and min(len(sample), len(other)) > 1 and comb(runs, len(sample)) <= MOST_ORDERS:
-        method = PermutationMethod(MOST_ORDERS)
-    return float(mannwhitneyu(sample, other, alternative="less", method=method).pvalue)
+    if len(runs) > MOST_EXACT:
+        return float(mannwhitneyu(runs[:size], runs[size:], alternative="less", method="asymptotic").pvalue)
+    ranks = (2 * rankdata(runs)).astype(int)  # doubled, as runs that tie share the mean of their ranks
+    ways = np.zeros((size + 1, ranks[:size].sum() + 1))  # to pick so many runs, whose ranks have such a sum
+    ways[0, 0] = 1
+    for rank in ranks:
+        ways[1:, rank:] += ways[:-1, :-rank]
+    return float(ways[size].sum() / comb(len(runs), size))
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -1,0 +1,97 @@
+"""A comparison's names and captions are true, its refusals name the cure, and it overwrites nothing."""
+
+from pathlib import Path
+
+import pytest
+from comparing import RULES, TOY, compare
+
+import agents
+from duel_core import InputError
+
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("here")]
+
+
+def contenders(*given, **shared):
+    from training.comparison import entries
+
+    return entries.read(agents.make_game("sorts", **RULES), given, shared, {"moves": 1000})
+
+
+def field(*labels_and_leans, top=""):
+    table = '[[algorithms]]\nalgorithm = "{}"\nlabel = "{}"\nlean = {}\n'
+    tables = (table.format(TOY, label, lean) for label, lean in labels_and_leans)
+    Path("field.toml").write_text(top + "\n" + "".join(tables))
+    return "field.toml"
+
+
+@pytest.mark.parametrize(
+    ("label", "shared", "name"),
+    [
+        ("toy lean=0.10", {}, "toy lean=0.10"),
+        ("toy lean=0.1", {"lean": 0.3}, "toy lean=0.3"),
+        ("toy (LEAN = 0.1, new)", {"lean": 0.3}, "toy (lean=0.3, new)"),
+        ("toy lean=0.7", {}, "toy lean=0.1"),
+        ("toy lean=low k=2", {"lean": 0.3}, "toy lean=low k=2"),
+    ],
+)
+def test_a_label_states_the_value_that_is_trained(label, shared, name):
+    (contender,) = contenders(field((label, 0.1)), **shared)
+    assert contender.entry().name == contender.pinned(contender.entry())["label"] == name
+
+
+def test_a_sweep_that_set_flattens_is_refused():
+    with pytest.raises(InputError, match=r"toy lean=0\.3 is given twice, once --set has overridden the file"):
+        contenders(field(("toy lean=0.1", 0.1), ("toy lean=0.2", 0.2)), lean=0.3)
+
+
+def test_no_search_changes_what_a_label_states():
+    from training.comparison import search
+
+    stated, free = contenders((TOY, {"label": "toy lean=0.1"}), (TOY, {"label": "toy"}))
+    assert not search.space(stated) and search.space(free)
+
+
+@pytest.mark.parametrize("line", ["lean = 0", "normalise = false", 'notes = ""', "actor = []", "options.winds = 0"])
+def test_no_value_above_the_tables_is_dropped(line):
+    with pytest.raises(InputError, match="outside its"):
+        contenders(field(("toy", 0.1), top=line))
+
+
+@pytest.mark.parametrize("game", ["openspiel:kuhn_poker", "Mainspring", "sorts-small"])
+def test_a_second_game_is_called_one(game):
+    with pytest.raises(InputError, match=f"{game} is a game, and a comparison has only one"):
+        contenders(game, TOY)
+
+
+@pytest.mark.parametrize(
+    ("key", "flag"),
+    [("gradings", "--gradings"), ("moves", "--moves"), ("minutes", "--minutes"), ("seed", "--first-seed")],
+)
+def test_a_setting_that_has_a_flag_is_sent_to_it(key, flag):
+    with pytest.raises(InputError, match=f"{key} cannot be set: .*{flag}"):
+        contenders(TOY, **{key: 1})
+
+
+def test_winners_and_reports_are_set_aside_once_and_a_command_never_replaces_its_input(no_figures, capsys):
+    def kept():
+        return {
+            str(path.relative_to("out/superseded")): path.read_text() for path in Path().glob("out/superseded/*/*.*")
+        }
+
+    compare(TOY, tune=2)
+    winners = Path("out/winners.toml")
+    winners.write_text(edited := winners.read_text() + "# by hand\n")
+    table = Path("out/results.tex").read_text()
+    for _ in range(2):
+        compare((TOY, {"label": "old"}), tune=2, progress=True)
+        assert kept()["winners-1/winners.toml"] == edited and kept()["report-1/results.tex"] == table
+        assert {name.partition("/")[0] for name in kept()} == {"winners-1", "report-1"}
+    said = capsys.readouterr().err
+    assert said.count(str(Path("out/superseded/winners-1"))) == said.count(str(Path("out/superseded/report-1"))) == 1
+
+    before = winners.read_text()
+    for _ in range(2):
+        compare("out/winners.toml", (TOY, {"label": "new"}), tune=2)
+    assert winners.read_text() == before and '"new"' in Path("out/winners-2.toml").read_text()
+    caption = Path("out/results.tex").read_text()
+    assert "old has settings from out/winners.toml, with no" in caption and "new has the best settings of 2" in caption
