@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 import pytest
 from made_up import comparison, run, standing
+from rich.console import Console
 
 from agents.reports import charts
 from training.comparison import exports, figures, tables
@@ -167,6 +168,12 @@ def test_tiny_medians_show_in_every_table_and_figure():
     with charts._chart(3) as (figure, axes):
         figures.curves(tiny, "moves", figure, axes)
     assert axes.lines[0].get_ydata()[-1] == pytest.approx(3e-6) and axes.get_ylim()[0] < 2e-6
+
+
+def test_a_narrow_terminal_breaks_no_number():
+    tiny = comparison(standing("a", [2e-8, 3e-8, 4e-8]), standing("b", [0.03] * 3, bounded=True))
+    Console(file=(file := io.StringIO()), width=80).print(tiny)
+    assert {"0.000000020-", "0.000000030", "0.000000040", "0.0100-"} <= set(file.getvalue().split())
 
 
 def test_a_resumed_run_is_marked_everywhere():

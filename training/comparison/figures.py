@@ -198,8 +198,9 @@ def searches(comparison: Comparison, figure: Figure, axes: Axes) -> None:
         seen += grades[np.isfinite(grades)].tolist()
     axes.set_yscale("log")
     axes.set(ylim=_log_scale(axes.yaxis, seen, floor), xlabel="trial, where the first has the defaults")
-    axes.set_title("pale: each trial; line: the best so far", fontsize=8, loc="right")
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.set_title("pale: each trial that finished; line: the best so far", fontsize=8, loc="right")
+    axes.set_xlim(0.5, max(len(each.trials) for each in tuned) + 0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.grid(axis="y")
     bounded = (any(trial.high != trial.exploitability for trial in each.trials) for each in tuned)
     _legend(

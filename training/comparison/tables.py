@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Group
+from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.table import Table
 from rich.text import Text
 
 from agents.reports.intervals import score_interval
@@ -275,11 +278,28 @@ def _matrix(heading: str, standings: list[Standing], cell: Callable[[Standing, S
     return [part for block in blocks for part in ("", _grid(heading, labels, block))]
 
 
+@dataclass(frozen=True)
+class _Standings:
+    """A table that is too wide breaks its cells between numbers, as Rich would break them within one."""
+
+    comparison: Comparison
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        rows = [cells(self.comparison, each) for each in self.comparison.ranked]
+        table = self._table(rows)
+        if console.measure(table, options=options.update_width(10_000)).maximum > options.max_width:
+            table = self._table([[re.sub(r"(\d-|bounds |\d (?=\())", "\\1\n", cell) for cell in row] for row in rows])
+        yield table
+
+    def _table(self, rows: list[list[str]]) -> Table:
+        by_column = dict(zip(columns(self.comparison), zip(*rows, strict=True), strict=True))
+        return _grid("algorithm", [each.name for each in self.comparison.ranked], by_column)
+
+
 def terminal(comparison: Comparison) -> Group:
     ranked = comparison.ranked
-    table = dict(zip(columns(comparison), zip(*(cells(comparison, each) for each in ranked), strict=True), strict=True))
     parts: list[Any] = [Text(f"{title(comparison)}: {budget(comparison)} a run", "bold"), ""]
-    parts += [_grid("algorithm", [each.name for each in ranked], table), "", *map(Text, notes(comparison))]
+    parts += [_Standings(comparison), "", *map(Text, notes(comparison))]
     if comparison.pairs and not too_few(comparison):
         parts += [*_matrix("differences", ranked, lambda *pair: p_text(comparison.p(*pair))), "", Text(TEST_NOTE)]
     if comparison.head_to_head:
