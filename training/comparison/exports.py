@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 TEXT, JSON, TABLE, CURVES, LATEX = "results.txt", "results.json", "results.csv", "curves.csv", "results.tex"
 STANDINGS, PAGE, FIGURES, WINNERS = "standings.csv", "report.html", "figures", "winners.toml"
 FILES = (TEXT, JSON, TABLE, CURVES, LATEX, STANDINGS, PAGE, FIGURES)
+SUPERSEDED = "superseded"  # the folder that keeps whatever is replaced
 SETTINGS_FORMAT = 1
 
 GRADES = ("moves", "cpu_seconds", "exploitability", "low", "high")

@@ -18,7 +18,6 @@ from matplotlib import rc_context
 from agents.reports import charts, notebook
 from duel_core.io import files
 from training.comparison import exports, figures, tables
-from training.comparison.folder import SUPERSEDED
 
 if TYPE_CHECKING:
     from training.comparison.results import Comparison
@@ -78,7 +77,7 @@ def _supersede(folder: Path, contents: Mapping[str, bytes | None], title: str) -
     """Give each file these contents, or with None remove it. Returns where what they held before is kept, if any."""
     changed = {name: data for name, data in contents.items() if _held(folder / name) != data}
     earlier = {name: data for name in changed if (data := _held(folder / name)) is not None}
-    places = (folder / SUPERSEDED / f"{title}-{number}" for number in count(1))
+    places = (folder / exports.SUPERSEDED / f"{title}-{number}" for number in count(1))
     aside = next(place for place in places if not os.path.lexists(place) or _holds(place, earlier))
     _put(aside, earlier)
     _put(folder, changed)
