@@ -1,7 +1,8 @@
 """What a person is told about their play, in the terminal or on the web page: hints, the look back, and lessons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from agents.reports.review import Turn
@@ -10,6 +11,7 @@ from agents.reports.tables import cost_text, mix_text
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View
 from duel_core.display.guide import Lesson
+from duel_core.engine.replay import Replay
 from mainspring_env import MainspringView
 
 LESSON_PLAYERS = (None, Agent("rival"))  # in a posed position, the lesson makes the rival's move
@@ -28,8 +30,27 @@ class LookBack:
     verdict: str = ""
 
 
+def to_solve(game: Game, view: View) -> Game:
+    """The game whose solution judges this view. Where drawn floors are too many to solve, it has that floor alone."""
+    if isinstance(view, MainspringView) and view.floor is not None and game.why_unsolvable():
+        return game.create(game.options | {"floors": [view.floor]})
+    return game
+
+
+def to_review(replay: Replay) -> Replay:
+    """The same moves, in the game whose solution judges them."""
+    if replay.start is None:
+        return replay
+    return replace(replay, game=to_solve(replay.game, replay.start))
+
+
+def has_hints(game: Game, view: View) -> bool:
+    return to_solve(game, view).why_unsolvable() is None
+
+
 def hint(game: Game, view: View, seat: int) -> Hint:
     """What `perfect` would do here. It knows nothing beyond the view."""
+    game = to_solve(game, view)
     if reason := game.why_unsolvable():
         return Hint(f"There is no hint under these rules: {reason}.", {})
     values = game.solve().position(view).moves[seat]
@@ -78,6 +99,11 @@ def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your")
         f"Played: {guide.either(worst.before, [worst.move])}.\nBetter: {better}.\n"
         f"Against a perfect rival, that {harm} {cost_text(worst.cost, scale)}.",
     )
+
+
+def next_rung(game: Game, lesson: Lesson) -> str | None:
+    """The one above the lesson's rival, if there are both."""
+    return dict(pairwise(game.playable_rungs())).get(lesson.rival or "")
 
 
 def lesson_options(game: Game, lesson: Lesson) -> dict[str, Any]:

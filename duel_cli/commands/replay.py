@@ -20,6 +20,7 @@ def replay(
     """Step through a saved game, with each move's cost by the solver, or turn it into a GIF."""
     from agents.loading.replays import load_replay
     from agents.reports import commentary
+    from duel_cli import coach
     from duel_cli.terminal import stepping
     from duel_core import InputError
 
@@ -27,7 +28,7 @@ def replay(
         common.make_game(game_name, None)  # which registers it
     saved = load_replay(file)
     if gif is None:
-        stepping.show(commentary.pages(saved, costs=costs))
+        stepping.show(commentary.pages(coach.to_review(saved), costs=costs))
         return
     from agents.reports.gif import write_gif
 

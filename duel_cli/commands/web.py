@@ -12,7 +12,11 @@ from duel_cli.commands.common import AGENT_HELP, Force, Greedy, Normaliser, Opti
 def web(
     agents: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[AGENT]...", help=f"{AGENT_HELP} Each is offered for the games that it fits."),
+        typer.Argument(
+            metavar="[AGENT]...",
+            help=f"{AGENT_HELP} Each is offered for the games that it fits. If any ends in `=WEIGHT`, together they "
+            "are one mixture.",
+        ),
     ] = None,
     port: Annotated[
         int | None,

@@ -11,7 +11,7 @@ from agents.loading import any_agent
 from agents.reports.tables import game_title
 from duel_cli.live_game import HUMAN, default_rival, seat_of
 from duel_cli.terminal.console import Terminal
-from duel_cli.terminal.human_game import COMMANDS, HumanGame
+from duel_cli.terminal.human_game import HumanGame
 from duel_core import Game
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
@@ -41,7 +41,7 @@ def play(
         human_game = HumanGame(game, (rival, None) if seat else (None, rival), terminal, seed)
         if human_game.unseen:
             terminal.say("Take turns at the keyboard. What you type is not shown, so that your rival cannot read it.")
-        terminal.say(f"{guide.welcome(seat) if rival else ''} {guide.typing} {COMMANDS}\n".lstrip(" "))
+        terminal.say(f"{guide.welcome(seat) if rival else ''} {guide.typing} {human_game.commands}\n".lstrip(" "))
         if rival is not None and rival.policy is None and rival.name == PERFECT:
             human_game.solve()
         with terminal.concealed() if human_game.unseen else nullcontext():

@@ -20,6 +20,7 @@ from duel_core.engine.replay import Replay
 
 HINT, HELP, BOARD = ("hint", "h"), ("help", "?", "rules"), ("board",)
 COMMANDS = "You can also type hint, help (for the rules), board or quit."
+COMMANDS_WITHOUT_HINT = "You can also type help (for the rules), board or quit."
 
 
 def _rehearse(game: Game) -> None:
@@ -40,6 +41,7 @@ class HumanGame(LiveGame):
         super().__init__(game, players, seed, options)
         self.terminal = terminal
         self.unseen = len(self.people) == 2 and game.functions.secret is not no_secret
+        self.commands = COMMANDS if coach.has_hints(game, self.view) else COMMANDS_WITHOUT_HINT
         self._drawn: View | None = None
 
     def run(self) -> Replay:
@@ -80,12 +82,12 @@ class HumanGame(LiveGame):
             if word in HINT:
                 say(hint() if hint else self.hint(seat))
             elif word in HELP:
-                say(f"\n{self.guide.rules()}\n\n{self.guide.typing} {COMMANDS}")
+                say(f"\n{self.guide.rules()}\n\n{self.guide.typing} {self.commands}")
                 self.draw()
             elif word in BOARD:
                 self.draw(seat)
             elif not typed:
-                say(f"{self.guide.typing} {COMMANDS}")
+                say(f"{self.guide.typing} {self.commands}")
             else:
                 try:
                     return self.read_move(seat, typed)
@@ -94,9 +96,10 @@ class HumanGame(LiveGame):
 
     def solve(self) -> None:
         """Solve the game behind a spinner, if it can be solved."""
-        if self.game.why_unsolvable() is None:
+        game = coach.to_solve(self.game, self.view)
+        if game.why_unsolvable() is None:
             with self.terminal.busy("Working out perfect play. The first time, this takes a while."):
-                self.game.solve()
+                game.solve()
 
     def hint(self, seat: int) -> str:
         self.solve()
@@ -105,7 +108,8 @@ class HumanGame(LiveGame):
     def look_back(self, replay: Replay) -> None:
         """Show each person's costliest move, and then the result again, as it may have scrolled away."""
         say = self.terminal.say
-        if reason := coach.why_ungraded(self.game):
+        replay = coach.to_review(replay)
+        if reason := coach.why_ungraded(replay.game):
             say(reason)
             return
         self.solve()

@@ -37,7 +37,8 @@ def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal
             passed = True
         if not passed:
             return
-    terminal.say(f"When you are ready for a stronger rival: duel play {command_name(game)}")
+    if rung := coach.next_rung(game, lessons[-1]):
+        terminal.say(f"When you are ready for a stronger rival: duel play {command_name(game)} --against {rung}")
 
 
 def _one_move(game: Game, lesson: Lesson, terminal: Terminal) -> None:

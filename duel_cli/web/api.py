@@ -7,21 +7,20 @@ from typing import Any
 
 from agents.grading import exact, strategies
 from agents.loading import replays
-from agents.reports.tables import frequency_text
-from duel_cli.coach import LESSON_PLAYERS
+from agents.reports.tables import frequency_text, game_title
+from duel_cli import coach
 from duel_cli.live_game import LiveGame, Players, seat_of
 from duel_cli.web import inside
 from duel_cli.web.menu import Menu
-from duel_cli.web.scenes import describe
 from duel_cli.web.web_game import WebGame, WebLesson
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
 from duel_core.io import inputs
+from duel_core.registry import name_of
 
-MAX_HELD = 100  # games; the one that was left alone longest makes room for a new one
+MAX_HELD = 100  # games that were played in, and as many others; the one that was left alone longest makes room
 MISTAKES = 5
-UNFINISHED = 3  # games to which the lobby offers a way back
 
 
 class NotHeldError(InputError):
@@ -74,6 +73,23 @@ class Move(Seen):
     typed: str
 
 
+def _was_played_in(game: WebGame | Replay) -> bool:
+    return isinstance(game, WebGame) and game.own_moves > 0
+
+
+def _why_unsearchable(game: Game, agent: Agent) -> str | None:
+    if agent.members:
+        return "it is a mixture"
+    return game.why_unsolvable() or strategies.why_not_exact(game.solve(), agent)
+
+
+def _can_search(game: Game, agent: Agent) -> bool:
+    try:
+        return _why_unsearchable(game, agent) is None
+    except Exception:  # a policy that fails in some other position can still be studied in this game
+        return False
+
+
 class Api:
     def __init__(self, menu: Menu, seed: int | None = None) -> None:
         """With a seed, every game has the same deal."""
@@ -82,9 +98,12 @@ class Api:
         self.searched: dict[tuple[Game, str], list[dict[str, Any]]] = {}
 
     def _hold(self, game: WebGame | Replay) -> dict[str, str]:
+        """Games that are only watched or opened never push out one that a person has played in."""
         self.held[key := secrets.token_hex(8)] = game
-        if len(self.held) > MAX_HELD:
-            self.held.popitem(last=False)
+        played = [each for each, held in self.held.items() if _was_played_in(held)]
+        others = [each for each, held in self.held.items() if not _was_played_in(held)]
+        for oldest in played[:-MAX_HELD] + others[:-MAX_HELD]:
+            del self.held[oldest]
         return {"key": key}
 
     def _find(self, key: str, kind: Any = object) -> Any:
@@ -144,17 +163,21 @@ class Api:
         return self._hold(WebGame(replay.game, (rival, None) if seat else (None, rival), self.seed, options))
 
     def unfinished(self) -> list[dict[str, Any]]:
-        """The latest first. A posed lesson is no game to go back to."""
-        found = [
-            {"key": key, "title": describe(game.game)["title"], "rival": game.names[1 - game.seat]}
-            | {"section": "learn" if isinstance(game, WebLesson) else "play"}
+        """Every whole game in which the person has moved, and that is not over. The latest is first."""
+        return [
+            {
+                "key": key,
+                "section": "learn" if isinstance(game, WebLesson) else "play",
+                "title": game_title(name_of(game.game), game.game.options),
+                "rival": game.names[1 - game.seat],
+                "progress": game.progress(),
+            }
             for key, game in reversed(self.held.items())
-            if isinstance(game, WebGame) and game.mover is not None and game.players != LESSON_PLAYERS
+            if isinstance(game, WebGame) and game.own_moves and game.mover is not None
         ]
-        return found[:UNFINISHED]
 
     def state(self, key: str) -> dict[str, Any]:
-        """The frames that are `old` were made before this request, and need not be acted out."""
+        """A rival that is to move is asked. The `old` frames were made before that, and need not be acted out."""
         game = self._find(key, WebGame)
         old = len(game.frames)
         game.let_agents_move()
@@ -188,7 +211,9 @@ class Api:
         replay = self._finished(key)
         agent = self._subject(asked.agent, replay)
         about = {"game": self.menu.offer(replay.game), "agent": agent.name, "replay": replay.to_dict()}
-        return {**about, "mistakes": self._recalled(replay.game, agent), **inside.study(replay, agent)}
+        study = inside.study(coach.to_review(replay), agent)
+        search = {"searchable": _can_search(replay.game, agent), "mistakes": self._recalled(replay.game, agent)}
+        return {**about, **study, **search}
 
     def _recalled(self, game: Game, agent: Agent) -> list[dict[str, Any]] | None:
         """What an earlier search found, for as long as its games are held."""
@@ -205,9 +230,9 @@ class Api:
 
     def _search(self, game: Game, agent: Agent) -> list[dict[str, Any]]:
         """Each mistake begins a game against `perfect`."""
-        mixed, found = "it is a mixture" if agent.members else None, []
-        if reason := game.why_unsolvable() or mixed or strategies.why_not_exact(game.solve(), agent):
+        if reason := _why_unsearchable(game, agent):
             raise InputError(f"Its decisions cannot all be searched: {reason}.")
+        found = []
         for mistake in exact.grade(game.solve(), agent, MISTAKES).mistakes:
             players = (Agent(PERFECT), agent) if mistake.seat else (agent, Agent(PERFECT))
             replay = self._played(game, players, {"view": mistake.view})

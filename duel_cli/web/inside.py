@@ -57,6 +57,7 @@ def study(replay: Replay, agent: Agent) -> dict[str, Any]:
     end = {"scene": stage.scene(public[-1], names), "moves": [], "told": commentary.forfeit(replay)}
     return {
         "names": names,
+        "graded": game.why_unsolvable() is None,
         "winner": replay.winner,
         "steps": [*steps, end],
         "seated": [seat for seat, name in enumerate(replay.players) if name == agent.name],

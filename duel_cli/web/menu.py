@@ -15,6 +15,8 @@ from duel_core.io import inputs
 from duel_core.known.game import OpenSpiel
 from duel_core.registry import GAMES, make_game, name_of
 
+Weights = dict[str, float]  # of a mixture's members, or of one agent
+
 
 class Menu:
     def __init__(self, games: Sequence[Game] | None = None, guests: Sequence[str] = (), **how: Any) -> None:
@@ -23,9 +25,9 @@ class Menu:
         if any(isinstance(game, OpenSpiel) for game in games):
             raise InputError("duel web has no pages for OpenSpiel's games; duel train, eval and compare take them")
         self.games = {name_of(game): game for game in games}
-        built_in = {any_agent.CHAMPION, *(rung for game in games for rung in game.rungs)}
-        tidied = (inputs.matching(name, built_in) or name for name in guests)
-        self.guests, self.how = list(dict.fromkeys(tidied)), how
+        self._rungs = {rung for game in games for rung in game.rungs}
+        self.guests = _read_guests(guests, {any_agent.CHAMPION, *self._rungs})
+        self.how = how
         self._misfits: dict[str, dict[str, str]] = {name: {} for name in self.guests}  # for each, the games by reason
         self.agents = lru_cache(maxsize=len(games) + 4)(self._agents)  # a replay may bring rules of its own
         for name in self.guests:
@@ -50,17 +52,24 @@ class Menu:
         found = {agent.name: agent for agent in (*playable_rungs(game), default_rival(game))}
         for name in self.guests:
             try:
-                agent = any_agent.load(game, name, **self.how)
+                agent = self._load(game, self.guests[name])
                 _try_out(game, agent)
-            except any_agent.UnknownAgentError as error:
-                if not any(name in each.rungs for each in self.games.values()):
-                    raise error from None
+            except any_agent.UnknownAgentError:
+                raise
             except Exception as error:  # a policy that was written for another game may fail in any way
                 why = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
                 self._misfits[name].setdefault(why, game_title(name_of(game), game.options))
             else:
                 found[name] = agent if agent.policy is None else replace(agent, name=name)
         return found
+
+    def _load(self, game: Game, weights: Weights) -> Agent:
+        for name in weights:
+            rung = inputs.matching(name, self._rungs)
+            if rung and rung not in game.rungs:
+                raise InputError(f"{rung} is a rung of another game")
+        is_alone = len(weights) == 1 and any(weights.values())
+        return any_agent.load(game, next(iter(weights)) if is_alone else weights, **self.how)
 
     def offer(self, game: Game) -> dict[str, Any]:
         """A game and its agents, for the page. The first guest is the usual choice, or else the usual rival."""
@@ -75,6 +84,16 @@ class Menu:
                 for game in self.games.values()
             ]
         }
+
+
+def _read_guests(typed: Sequence[str], built_in: set[str]) -> dict[str, Weights]:
+    """Each guest, by its name. Words of which any has a weight are one mixture, as in `duel eval`."""
+    words = [word.strip() for word in typed]
+    weights = any_agent.read_weights(words)
+    if weights.keys() != set(words):
+        return {" ".join(words): weights}
+    names = [inputs.matching(word, built_in) or word for word in words]
+    return {name: {name: 1.0} for name in names}
 
 
 def _try_out(game: Game, agent: Agent) -> None:

@@ -40,6 +40,10 @@ class Scenery:
     def moves(self, view: Any, seat: int, legal: np.ndarray) -> list[dict[str, Any]]:
         return [{"move": move, "name": self.game.action_name(move)} for move in np.flatnonzero(legal).tolist()]
 
+    def progress(self, view: Any, seat: int, moves: int) -> str:
+        """How far a game is, for the person in this seat, who has made so many moves."""
+        return f"after your move {moves}"
+
     def sample(self) -> Scene | None:
         """A position for the menu's picture."""
         return None
@@ -61,6 +65,9 @@ class _SortsScenery(_Drawn):
         worths = dict(zip(self.game.letters, self.game.worths, strict=True))
         return {"board": "sorts", "columns": columns(2 * self.game.pairs), "worths": worths}
 
+    def progress(self, view: SortsView, seat: int, moves: int) -> str:
+        return f"after your flip {moves}, {view.sticks[seat]} to {view.sticks[1 - seat]}"
+
     def frames(self, before: SortsView, after: SortsView, names: Names, move: int, told: list[str]) -> list[Scene]:
         """After a second flip, both sorts turned, which no view shows; then the view."""
         if before.turned is None:
@@ -75,6 +82,9 @@ class _MainspringScenery(_Drawn):
 
     def layout(self) -> dict[str, Any]:
         return {"board": "mainspring", "winds": self.game.winds}
+
+    def progress(self, view: MainspringView, seat: int, moves: int) -> str:
+        return f"wind {view.wind} of {self.game.winds}, on {view.couriers[seat]}"
 
     def scene(self, view: MainspringView, names: Names) -> Scene:
         floor = self.game.floor_of(view)
@@ -127,7 +137,6 @@ def describe(game: Game) -> dict[str, Any]:
         "seats": guide.seats,
         "rules": guide.rules(),
         "typing": guide.typing,
-        "graded": game.why_unsolvable() is None,
         "stakes": game.has_stakes,
         "layout": scenery(game).layout(),
     }

@@ -1,5 +1,6 @@
 """A person's game or lesson on the page. Until it is over, all that is sent comes from that person's own view."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from duel_cli import coach
 from duel_cli.live_game import LiveGame, Players
 from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError, View
-from duel_core.display.guide import Lesson
+from duel_core.display.guide import Guide, Lesson
 from duel_core.io import inputs
 
 
@@ -24,7 +25,17 @@ class WebGame(LiveGame):
         super().__init__(game, players, seed, options)
         (self.seat,) = self.people
         self.scenery, self._own = scenery(game), self.batch.view(0, self.seat)
-        self.frames = [{**self.scenery.scene(self._own, self.names), "told": [self.guide.welcome(self.seat)]}]
+        welcome = self._taking_over() if options else self.guide.welcome(self.seat)
+        self.frames = [{**self.scenery.scene(self._own, self.names), "told": [welcome]}]
+        self.has_hints = coach.has_hints(game, self._own)
+        self.own_moves = 0  # the person's, in a whole game
+        self.failure: str | None = None  # set while the rival is to move, and failed to when last asked
+
+    def _taking_over(self) -> str:
+        name = self.guide.seats[self.seat]
+        if self.guide.seats == Guide.seats:
+            name = f"the {name.lower()}"
+        return f"You take over here, as {name}."
 
     def _narrate(self, before: View, *notes: str) -> None:
         super()._narrate(before, *notes)
@@ -42,14 +53,28 @@ class WebGame(LiveGame):
     def check(self, seen: int) -> None:
         """Refuses a page that has seen so many frames, unless it shows a position in which the person is to move."""
         if seen != len(self.frames):
-            raise MovedOnError("The game has moved on in another tab. This is the position now.")
+            raise MovedOnError("The game has moved on since this page last heard of it. This is the position now.")
         if not self.asking:
             raise InputError("There is no move to make.")
 
     def play(self, move: int) -> None:
         """The person's move, and then the rival's."""
         self.make(self.seat, move)
+        self.own_moves += 1
         self.let_agents_move()
+
+    def let_agents_move(self) -> None:
+        """If the rival raises, the game stays at its turn. The error's text might hold a secret, so it is not sent."""
+        self.failure = None
+        try:
+            super().let_agents_move()
+        except Exception:
+            rival = self.names[1 - self.seat]
+            logging.getLogger(__name__).exception("%s failed on its turn", rival)
+            self.failure = f"{rival} failed on its turn. The terminal that runs duel web shows how."
+
+    def progress(self) -> str:
+        return self.scenery.progress(self._own, self.seat, self.own_moves)
 
     def hint(self) -> coach.Hint:
         return coach.hint(self.game, self._own, self.seat)
@@ -63,13 +88,16 @@ class WebGame(LiveGame):
             "frames": self.frames,
             "prompt": self.guide.move_noun(self._own) if self.asking else None,
             "moves": self.scenery.moves(self._own, self.seat, self.legal(self.seat)) if self.asking else [],
+            "hints": self.has_hints,
+            "failure": self.failure,
             "winner": self.replay().winner if over else None,
         }
 
     def look_back(self) -> dict[str, Any]:
         """The cost of each of the person's moves, and the costliest in words. Raises `InputError` before the end."""
-        turns = review(self.replay())
-        if reason := coach.why_ungraded(self.game):
+        replay = coach.to_review(self.replay())
+        turns = review(replay)
+        if reason := coach.why_ungraded(replay.game):
             return {"heading": reason, "number": None, "verdict": "", "moves": []}
         every = np.arange(self.game.encoding().actions)
         moves = [
@@ -98,6 +126,7 @@ class WebLesson(WebGame):
             usual = type(game)()
             super().__init__(usual, coach.LESSON_PLAYERS, 0, coach.lesson_options(usual, self.lesson))
             self.frames[0]["told"] = []
+            self.has_hints = True
 
     @property
     def asking(self) -> bool:
@@ -121,6 +150,7 @@ class WebLesson(WebGame):
     def to_dict(self) -> dict[str, Any]:
         lesson = self.lesson
         about = {"course": self.course, "number": self.number, "count": self.count, "posed": not lesson.rival}
+        about["stronger"] = coach.next_rung(self.game, lesson)
         return {
             **super().to_dict(),
             "lesson": {**about, "title": lesson.title, "text": lesson.text, "moral": lesson.moral},

@@ -243,7 +243,8 @@ def test_the_whole_course_can_be_taken(name):
     typist = Typist(*(taught.accepted[0] for taught in game.lessons()[:5]), *any_game(game))
     tutor.teach(game, seed=0, terminal=typist)
     assert re.findall(r"Lesson (\d) of 6", typist.words) == list("123456")
-    assert "costliest move" in typist.words and typist.words.endswith(f"duel play {name}")
+    next_rung = "reader" if name.startswith("sorts") else "racer"
+    assert "costliest move" in typist.words and typist.words.endswith(f"duel play {name} --against {next_rung}")
 
 
 def test_other_rules_apply_to_the_last_lesson_alone():

@@ -91,6 +91,18 @@ def test_unsolvable_rules_play_without_hints_or_grades():
     game = Sorts(range(1, 13))
     replay, typist = played(game, None, "hint", *any_game(game))
     assert replay is not None and typist.words.count("the solver's limit is 9 pairs") == 2
+    assert "type hint" not in typist.words
+
+
+def test_on_drawn_floors_hints_and_costs_come_from_the_floor_in_play(tmp_path):
+    game = Mainspring("drawn")
+    replay, typist = played(game, "random", "hint", *["lll"] * game.winds, save=tmp_path / "game.json")
+    alone = Mainspring(floors=[replay.start.floor])
+    likeliest = max(alone.solve().position(replay.start).moves[0], key=lambda move: move.probability)
+    assert "type hint" in typist.words and likeliest.name in typist.words.partition("Hint: a perfect player")[2]
+    assert "Your costliest move was in wind" in typist.words
+    shown = CliRunner().invoke(app, ["replay", str(tmp_path / "game.json")]).stdout
+    assert shown.startswith("The start of mainspring-drawn") and "human gave away" in shown
 
 
 @BOTH

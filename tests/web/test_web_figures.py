@@ -115,8 +115,8 @@ def test_a_mixture_narrows_to_the_member_that_fits_its_moves(device, studio):
     inside(device, studio, path, 3, mixture)
     assert set(odds(device)) == {"100%", "0%"}
     assert fits(device)
-    press(device, "text=Search all its positions")
-    assert "it is a mixture" in device.inner_text("#refusal")
+    assert device.locator(".mistakes").count() == 1
+    assert device.locator("text=Search all its positions").count() == 0
 
 
 def test_an_agent_with_memory_is_shown_its_seats_earlier_turns(device, studio, saved):

@@ -162,8 +162,11 @@ def test_the_lobby_remembers_and_leads_back_to_an_unfinished_game(device, studio
     choose(device, game=CROWDED, rival="walker", seat="1")
     press(device, "form button")
     playing = device.url
+    device.keyboard.type("lll\n")
+    assert asking(device)
     device.go_back()
     assert chosen() == [CROWDED, "walker", "1"]
+    assert device.inner_text(".unfinished small").startswith("wind 2 of 12")
     device.click(f"text={CROWDED}, against walker")
     assert (asking(device), device.url) == (True, playing)
     device.click("text=New game")
@@ -173,7 +176,9 @@ def test_the_lobby_remembers_and_leads_back_to_an_unfinished_game(device, studio
     lesson = studio.begin("lessons", game=CROWDED, number=6)
     studio.finish(lesson)
     visit(device, studio, "learn", lesson)
-    device.click("text=Face a stronger rival")
+    press(device, "text=Face a stronger rival")
+    assert device.inner_text(".heading p") == "against racer"
+    device.click("text=New game")
     assert chosen() == [CROWDED, "walker", "1"]
     assert device.locator(".unfinished a").count() == 1
 

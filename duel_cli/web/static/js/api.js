@@ -29,19 +29,22 @@ export const act = (task) => async (...given) => {
   if (!signal.aborted) delete main.dataset.busy;
 };
 
+function unanswered() {
+  throw new Error("No answer came. If duel web is still running, try again.");
+}
+
 // A GET, or with a body a POST. A file is sent as it is. No answer reaches a screen that has been left.
 export async function ask(path, body) {
   const { signal } = screen;
   const sent = body && { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body) };
   working.hidden = !++waiting;
   try {
-    const response = await fetch(`api/${path}`, sent).catch(() => {
-      throw new Error("The server does not answer. Is duel web still running?");
-    });
-    const answer = await response.json().catch(() => ({ error: "There is no such page." }));
+    const response = await fetch(`api/${path}`, sent).catch(unanswered);
+    const text = await response.text().catch(unanswered);
     signal.throwIfAborted();
-    if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-    return answer;
+    if (response.ok) return JSON.parse(text);
+    const isJson = response.headers.get("content-type") === "application/json";
+    throw Object.assign(new Error(isJson ? JSON.parse(text).error : text), { status: response.status });
   } finally {
     working.hidden = !--waiting;
   }

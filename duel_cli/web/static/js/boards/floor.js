@@ -5,6 +5,7 @@ import { WAYS, at, badge, burst, courier, outline, sign, vise } from "./shapes.j
 
 export function makeFloor(seats) {
   let width, squares, vises; // of the scene's floor
+  let standing = []; // the couriers' squares
   const cell = (name) => [squares.indexOf(name) % width, Math.floor(squares.indexOf(name) / width)];
   const centre = (name, aside = 0) => cell(name).map((index) => 100 * index + 50 + aside);
   const edge = (name, gear) => centre(name).map((middle, axis) => middle + 50 * WAYS[gear][axis]);
@@ -23,7 +24,7 @@ export function makeFloor(seats) {
 
   const tracks = svg("g"), plans = svg("g"), signs = svg("g.past"), burns = svg("g"), notes = h(".notes");
   const badges = [0, 1].map(() => svg("g")), bodies = [0, 1].map(courier);
-  const couriers = bodies.map((body, house) => svg("g.mover", body, badges[house]));
+  const couriers = bodies.map((body, house) => svg("g.mover", svg("g.figure", body, badges[house])));
   const ground = svg("g"), picture = svg("svg", { role: "img" }, ground, tracks, plans, couriers, signs, burns);
   const [ranks, files] = [".ranks", ".files"].map((kind) => h(kind, { "aria-hidden": "true" }));
   const element = h(".floor", h(".benches", [1, 0].map((house) => h(`span.seat-${house}`, `${seats[house]}'s bench`))),
@@ -52,8 +53,9 @@ export function makeFloor(seats) {
     element.classList.toggle("marching", Boolean(scene.marching));
     for (const body of bodies) delete body.dataset.burns;
     if (scene.marching && recent[0].event === "burn") bodies[recent[0].house].dataset.burns = recent[0].gear;
-    const standing = seats.map((seat, house) => `${seat} on ${scene.couriers[house]}`);
-    picture.ariaLabel = `The floor: ${standing.join(", ")}. Vises: ${vises.join(", ") || "none"}.`;
+    standing = scene.couriers;
+    const places = seats.map((seat, house) => `${seat} on ${standing[house]}`);
+    picture.ariaLabel = `The floor: ${places.join(", ")}. Vises: ${vises.join(", ") || "none"}.`;
   }
 
   // Each is a move from the server, with its `route`, and how to draw it. A route that stays put has burnt a gear.
@@ -67,6 +69,7 @@ export function makeFloor(seats) {
   }
 
   function note(entries) {
+    couriers.forEach((mover, house) => mover.classList.toggle("noted", entries.some(([name]) => name === standing[house])));
     put(notes, entries.map(([name, content]) =>
       h(".marks", { "--x": cell(name)[0] + 1, "--y": cell(name)[1] + 1 }, h("b.where-to", name), content)));
   }

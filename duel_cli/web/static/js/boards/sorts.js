@@ -7,7 +7,9 @@ const DARK = "?", GONE = ".";
 
 function makePlace(place, onMove) {
   const letter = h("span.front"), notes = h("span.marks");
-  const pressable = onMove && { type: "button", tabindex: place ? -1 : 0, onclick: () => onMove(String(place)) };
+  // A press on the sort that is turned is the second half of a double tap.
+  const onclick = () => element.dataset.state !== "turned" && onMove(String(place));
+  const pressable = onMove && { type: "button", tabindex: place ? -1 : 0, onclick };
   const element = h(onMove ? "button.place" : ".place", { role: !onMove && "img", "data-place": place, ...pressable },
     h("span.number", place), h("span.holder", h("span.sort", h("span.back", DARK), letter)), notes);
   function draw(face, turned) {
@@ -58,7 +60,10 @@ export function sortsBoard({ layout: { columns, worths } }, names, onMove) {
     const stride = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
     const from = places.indexOf(document.activeElement);
     if (stride) (from < 0 ? places.find((each) => !each.tabIndex) : places[from + stride])?.focus();
-    else if (/^\d$/.test(event.key)) form.querySelector("input").focus({ preventScroll: true });
+    else if (/^\d$/.test(event.key)) {
+      form.classList.remove("with-mouse"); // so this touch screen has a keyboard
+      form.querySelector("input").focus({ preventScroll: true });
+    }
     return Boolean(stride);
   }
 

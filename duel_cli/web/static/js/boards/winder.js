@@ -4,10 +4,11 @@ import { button, h, put } from "../dom.js";
 import { arrow, cog, icon } from "./shapes.js";
 
 const KEYS = { u: "up", d: "down", l: "left", r: "right" };
+const CONTROLS = "a, button:not([aria-disabled=true])";
 
 // `onChange` is given the gears that are wound so far, up to the first gap.
 export function makeWinder(onMove, onChange) {
-  let gears = [null, null, null], open = false, typing = false;
+  let gears = [null, null, null], open = false;
   const slots = gears.map((_, index) => button(".slot", null, () => set(index, null)));
   const ways = ["left", "up", "down", "right"].map((gear) =>
     button(".way", [icon(arrow(gear)), gear], () => wind(gear), { "data-gear": gear }));
@@ -35,23 +36,26 @@ export function makeWinder(onMove, onChange) {
   }
   const wind = (gear) => set(gears.indexOf(null), gear);
 
+  const element = h("section.panel", { "aria-label": "Your gears", tabindex: -1 },
+    h(".winder", h(".slots", slots), release, h(".ways", ways)),
+    h("p.keys", "Press a gear to take it back.",
+      h("span.with-mouse", " Or use the keys: arrows wind, Backspace takes back, and Enter lets go.")));
+
   return {
-    element: h("section.panel", { "aria-label": "Your gears" }, h(".winder", h(".slots", slots), release, h(".ways", ways)),
-      h("p.keys", "Press a gear to take it back.",
-        h("span.with-mouse", " Or use the keys: arrows wind, Backspace takes back, and Enter lets go."))),
+    element,
     // The gears stay in sight while they run.
     open(opened) {
       if ((open = opened)) gears = [null, null, null];
       show();
     },
-    // These keys mean the same wherever the focus is. Space parts typed words, and presses a button only after Tab.
-    key({ key }) {
+    // Winding by key brings the focus here, so Enter lets go and Space parts typed words. On a control, they press it.
+    key({ key, target }) {
       const gear = key.startsWith("Arrow") ? key.slice(5).toLowerCase() : KEYS[key.toLowerCase()];
-      typing = Boolean(gear) || (typing && key !== "Tab");
+      if (gear) element.focus({ preventScroll: true });
       if (gear) wind(gear);
       else if (key === "Backspace") set(gears.findLastIndex(Boolean), null);
-      else if (key === "Enter" && ready()) letGo();
-      else return key === " " && typing;
+      else if (key === "Enter" && ready() && !target.matches(CONTROLS)) letGo();
+      else return key === " " && target === element;
       return open;
     },
   };

@@ -7,15 +7,20 @@ import { result } from "../figures.js";
 import { remember } from "../memory.js";
 import { lookBack } from "./look-back.js";
 
-const MOVED_ON = 409;
+const REFUSED = 400, MOVED_ON = 409, FAILED = 500;
 
 const pace = () => Number(getComputedStyle(document.documentElement).getPropertyValue("--pace"));
 const pause = (time) => new Promise((resolve) => setTimeout(resolve, time));
 
-function lessonCard({ course, number, count, title, text, moral }) {
-  const next = number < count
-    ? button(".primary", "Next lesson", act(() => begin("learn", "lessons", { game: course, number: number + 1 })))
-    : h("a.button.primary", { href: "#/play" }, "Face a stronger rival");
+function onward({ course: game, number, count, stronger }) {
+  if (number < count) return button(".primary", "Next lesson", act(() => begin("learn", "lessons", { game, number: number + 1 })));
+  if (stronger) return button(".primary", "Face a stronger rival", act(() => begin("play", "games", { game, rival: stronger })));
+  return h("a.button.primary", { href: "#/play" }, "Choose a rival");
+}
+
+function lessonCard(lesson) {
+  const { course, number, count, title, text, moral } = lesson;
+  const next = onward(lesson);
   const dots = Array.from({ length: count }, (_, index) => h("i", { "data-reached": index < number }));
   const element = h("section.lesson",
     h("header", h("p.caption", `Lesson ${number} of ${count}`), h("h1", title), h(".dots", dots)),
@@ -24,7 +29,8 @@ function lessonCard({ course, number, count, title, text, moral }) {
   function pass() {
     remember(`${course} ${number}`, "done");
     element.classList.add("passed");
-    next.focus();
+    next.focus({ preventScroll: true });
+    element.scrollIntoView({ block: "nearest" });
   }
   return { element, pass };
 }
@@ -43,32 +49,40 @@ export async function gameScreen(signal, key) {
   const card = lesson && lessonCard(lesson), rules = rulesDialog(game);
   remember("game", lesson?.course ?? game.name);
 
-  // About the position on the screen. If another tab has played on, this one catches up before it says so.
+  const catchUp = async () => resume(await ask(`games/${key}`));
+
+  // About the position on the screen. If the game is further on, the screen catches up before it says so.
   async function askHere(path, body) {
     try {
       return await ask(`games/${key}/${path}`, { ...body, seen: shown });
     } catch (error) {
-      if (error.status === MOVED_ON) await resume(await ask(`games/${key}`));
+      if (error.status === MOVED_ON) await catchUp();
       throw error;
     }
   }
 
   const move = act(async (typed) => {
     if (!state.prompt) return;
-    state = await askHere("moves", { typed }).catch((error) => {
-      board.offer(state.moves); // afresh, so that what was refused is not sent again
-      throw error;
-    });
+    try {
+      state = await askHere("moves", { typed });
+    } catch (error) {
+      if (error.status === REFUSED) board.offer(state.moves); // afresh, so that it is not sent again
+      if (error.status < FAILED || signal.aborted) throw error;
+      // No proper answer came, yet the move may have been made. If it was, the game goes on as usual.
+      const found = await ask(`games/${key}`);
+      if (found.frames.length === shown) throw error;
+      state = found;
+    }
     await playOut();
   });
   const board = makeBoard(game, names, move);
   const advise = act(async () => {
-    if (!state.prompt) return;
+    if (!state.prompt || !state.hints) return;
     const { text, odds } = await askHere("hint");
     put(advice, text).scrollIntoView({ block: "nearest" });
     board.advise(odds);
   });
-  const hint = button("", "Hint", advise);
+  const hint = button("", "Hint", advise, { hidden: !state.hints });
 
   function setStatus(text, kind) {
     put(status, text).dataset.kind = kind;
@@ -93,10 +107,23 @@ export async function gameScreen(signal, key) {
     }
     board.offer(state.moves);
     if (state.prompt) return setStatus(`Your ${state.prompt}`, "asking");
+    if (state.failure) {
+      setStatus("No move came", "waiting");
+      return put(advice, state.failure, " ", button(".quiet", "Ask it again", act(catchUp))).scrollIntoView({ block: "nearest" });
+    }
     setStatus(state.winner === null ? "Lesson done" : result(state.winner, names), "over");
     status.focus({ preventScroll: true }); // the controls are gone
     card?.pass();
-    if (!lesson?.posed) put(ending, await lookBack(key, game, board, state.frames.at(-1)));
+    if (!lesson?.posed) await showEnding();
+  }
+
+  async function showEnding() {
+    try {
+      put(ending, await lookBack(key, game, board, state.frames.at(-1)));
+    } catch (error) {
+      put(ending, button("", "Look back", act(showEnding)));
+      throw error;
+    }
   }
 
   // What was played before this tab asked is not acted out.
@@ -108,6 +135,7 @@ export async function gameScreen(signal, key) {
 
   onKeys(signal, (event) => {
     if (rules.open) return false;
+    if (event.target === log && event.key.startsWith("Arrow")) return false; // they scroll it
     hurried ||= event.key === "Escape";
     return event.key === "?" ? advise() : state.prompt && board.key(event);
   });

@@ -60,7 +60,7 @@ function timeline(steps, names, go, scale) {
 
 export async function insideScreen(signal, key, first = 0, asked = null) {
   const study = await ask(`games/${key}/inside`, { agent: asked });
-  const { game, agent, names, winner, steps, seated, notes } = study;
+  const { game, agent, names, winner, steps, seated, notes, graded } = study;
   const board = makeBoard(game, names), scale = scaleOf(game), last = steps.length - 1;
   const where = h("p.where", { role: "status" }), decision = h(".decision", { tabindex: -1 }), told = h("ol.log");
   const bars = timeline(steps, names, go, scale);
@@ -95,12 +95,12 @@ export async function insideScreen(signal, key, first = 0, asked = null) {
   const screen = h(`.screen.inside.for-${game.layout.board}`, h(".columns",
     h(".stage",
       h("header.heading", h("h1", titled(game)), h("p", h("b", names[0]), " against ", h("b", names[1]))),
-      board.stage, stepper, board.legend && legend(agent, game.graded, board.legend)),
+      board.stage, stepper, board.legend && legend(agent, graded, board.legend)),
     h("aside",
       h(".toolbar", where, playOn),
       h("section.panel", select("Agent", game.agents, { id: "agent", chosen: agent, onchange }),
         notes.map((note) => h("p.keys", note)), decision),
-      game.graded && mistakesPanel(study, key, go, () => stepper.scrollIntoView({ block: "nearest" })),
+      graded && mistakesPanel(study, key, go, () => stepper.scrollIntoView({ block: "nearest" })),
       board.side, h("section.panel.told", h("h2.caption", "What happened next"), told))));
   go(first);
   return screen;

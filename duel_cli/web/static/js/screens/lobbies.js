@@ -35,8 +35,9 @@ function chooser(games, detail) {
 }
 
 function resumable(games) {
-  const link = ({ key, section, title, rival }) => h("a.button", { href: address(section, key) }, `${title}, against ${rival}`);
-  return games.length > 0 && h("section.unfinished", h("h2.caption", "Go on with"), games.map(link));
+  const link = ({ key, section, title, rival, progress }) =>
+    h("a.button", { href: address(section, key) }, `${title}, against ${rival}`, h("small", progress));
+  return games.length > 0 && h("section.unfinished", h("h2.caption", "Go on with"), h(".games", games.map(link)));
 }
 
 export async function playLobby() {

@@ -45,5 +45,5 @@ export function mistakesPanel(study, key, go, reveal) {
     reveal();
   };
   return panel(`Its costliest mistakes, in ${scaleOf(study.game).unit}`,
-    inThisGame(study, jump), inAnyGame(study, key, reveal));
+    inThisGame(study, jump), study.searchable && inAnyGame(study, key, reveal));
 }
