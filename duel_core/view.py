@@ -1,8 +1,9 @@
 """The only door out of a state: a seat's view, and its encodings as observations."""
 
 import json
+import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class View:
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a seat observes and acts. `layout` names the parts of the observation."""
+    """How a seat observes and acts. `layout` names the parts of the observation, and `shapes` has their shapes."""
 
     name: str
     index: int  # its number in compiled code
@@ -42,9 +43,19 @@ class Encoding:
     signed: tuple[str, ...] = ()  # the parts that run from -1 to 1, not from 0
     keyed: bool = False  # whether the game's `key` serves it
     span: tuple[float, float] = (0.0, 1.0)  # the least and the greatest number in the other parts
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # a part that is left out is flat
 
     def __post_init__(self) -> None:
         inputs.whole_number(self.actions, f"the number of actions in the encoding {self.name}", 1, MAX_ACTIONS)
+        shapes: dict[str, tuple[int, ...]] = {name: (part.stop - part.start,) for name, part in self.layout.items()}
+        for name, shape in self.shapes.items():
+            if len(shape) == 1:
+                continue
+            name = inputs.one_of(name, self.layout, f"part of the encoding {self.name}")
+            if math.prod(shape) != shapes[name][0]:
+                raise inputs.InputError(f"the part {name} has {shapes[name][0]} numbers, and so not the shape {shape}")
+            shapes[name] = tuple(shape)
+        object.__setattr__(self, "shapes", shapes)
 
     @property
     def size(self) -> int:

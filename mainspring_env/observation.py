@@ -21,10 +21,14 @@ def encodings(floors: Floors, winds: int, drawn: bool) -> dict[str, Encoding]:
     listed = {"plan": (PLAN, plan), "history": (HISTORY, plan | gears)}
     if not drawn:
         listed = {"floor": (FLOOR, floor), "history": (HISTORY, floor | gears), "plan": (PLAN, plan)}
-    return {
-        name: Encoding(name, index, WINDINGS, lay_out(**parts), keyed=len(floors) <= MAX_KEYED_FLOORS)
-        for name, (index, parts) in listed.items()
-    }
+    grids = dict.fromkeys(("own_courier", "rival_courier", "vises"), (floors.height, floors.width))
+    grids |= dict.fromkeys(gears, (3, 4))  # each gear, and its direction
+    keyed = len(floors) <= MAX_KEYED_FLOORS
+    made = {}
+    for name, (index, parts) in listed.items():
+        shapes = {part: grids[part] for part in parts if part in grids}
+        made[name] = Encoding(name, index, WINDINGS, lay_out(**parts), keyed=keyed, shapes=shapes)
+    return made
 
 
 @compiled
