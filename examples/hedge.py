@@ -35,8 +35,8 @@ class Hedge(Algorithm):
     def policy(self, observations, masks):
         rows = [self.rows.get(observation.tobytes(), 0) for observation in observations]
         scores = np.where(masks, self.scores[rows], -np.inf)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        probs = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return probs / probs.sum(axis=1, keepdims=True)
 
     def learn(self, progress):
         # Play a batch of games to their ends, from both seats.
@@ -47,8 +47,8 @@ class Hedge(Algorithm):
             for seat in range(2):
                 games = np.flatnonzero(step.to_move[seat])
                 observations = step.observations[seat][games]
-                odds = self.policy(observations, step.masks[seat][games])
-                actions[seat, games] = chosen = (odds / self.rng.exponential(size=odds.shape)).argmax(axis=1)
+                probs = self.policy(observations, step.masks[seat][games])
+                actions[seat, games] = chosen = (probs / self.rng.exponential(size=probs.shape)).argmax(axis=1)
                 rows = [self.rows.setdefault(each.tobytes(), len(self.rows) + 1) for each in observations]
                 moves.append((np.full(len(games), seat), games, np.array(rows, np.int64), chosen))
                 self.scores = np.pad(self.scores, ((0, len(self.rows) + 1 - len(self.scores)), (0, 0)))

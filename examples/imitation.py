@@ -21,8 +21,8 @@ def dataset(games, seed):
     batch, perfect = mainspring_v0.batch_env(games, floor="crowded", autoreset=False), agents.load(GAME, "perfect")
     seen, rng, observations, moves = batch.reset(seed=seed), np.random.default_rng(seed), [], []
     while seen.to_move.any():
-        odds = np.stack([perfect(seen.observations[seat], seen.masks[seat]) for seat in range(2)])
-        actions = (odds / rng.exponential(size=odds.shape)).argmax(axis=2)  # a draw from each row
+        probs = np.stack([perfect(seen.observations[seat], seen.masks[seat]) for seat in range(2)])
+        actions = (probs / rng.exponential(size=probs.shape)).argmax(axis=2)  # a draw from each row
         observations.append(np.stack(seen.observations)[seen.to_move])
         moves.append(actions[seen.to_move])
         seen = batch.step(actions)
@@ -30,15 +30,14 @@ def dataset(games, seed):
 
 
 def clone(observations, moves, steps):
-    layers = nn.Linear(observations.shape[1], 128), nn.Linear(128, 128), nn.Linear(128, 64)
-    network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
+    features = observations.shape[1]
+    network = nn.Sequential(nn.Linear(features, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 64))
     optimiser = torch.optim.Adam(network.parameters(), lr=3e-3)
     for rows in torch.randint(len(moves), (steps,)).split(512):
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(observations[rows]), moves[rows]).backward()
         optimiser.step()
-    weights = tuple((layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in layers)
-    return agents.Agent("a clone of perfect, by imitation", agents.Network(weights, "relu", masked=False))
+    return agents.from_logits(network, name="a clone of perfect, by imitation")
 
 
 if __name__ == "__main__":

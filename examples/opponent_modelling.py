@@ -64,9 +64,9 @@ def train(recurrent, steps, seed):
         actions, results, winds = np.zeros(GAMES, int), np.zeros(GAMES, np.float32), []
         while len(live):
             logs, value, state = learner.think(observations[live], state)
-            odds = logs.exp()
-            actions[live] = chosen = (odds.cumsum(dim=1)[:, :-1] < torch.rand(len(live), 1)).sum(dim=1)
-            winds.append((live, logs.gather(1, chosen[:, None])[:, 0], -(odds * logs).sum(dim=1), value))
+            probs = logs.exp()
+            actions[live] = chosen = (probs.cumsum(dim=1)[:, :-1] < torch.rand(len(live), 1)).sum(dim=1)
+            winds.append((live, logs.gather(1, chosen[:, None])[:, 0], -(probs * logs).sum(dim=1), value))
             observations, rewards, ended, _, _ = envs.step(actions)
             results += rewards
             live, state = live[~ended[live]], state[~ended[live]]

@@ -22,7 +22,7 @@ class Anchored(SelfPlay):
 
     def loss(self, batch):
         distance = (batch.probs - batch.log_probs_of(self.anchor).exp()).square().sum(dim=1)
-        return super().loss(batch) + self.settings.strength * distance.mean()
+        return super().loss(batch) + self.settings.strength * (batch.weights * distance).mean()
 
     def after_update(self):
         self.anchor.move_toward(self.actor, 0.1)

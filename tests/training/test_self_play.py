@@ -49,8 +49,8 @@ class CleanRL(training.SelfPlay):
         policy = torch.distributions.Categorical(logits=batch.logits)
         ratio = (policy.log_prob(batch.actions) - batch.old_log_probs.gather(1, batch.actions[:, None])[:, 0]).exp()
         clipped = torch.clamp(ratio, 1 - self.settings.clip, 1 + self.settings.clip)
-        pg_loss = torch.max(-batch.advantages * ratio, -batch.advantages * clipped).mean()
-        return pg_loss - self.scheduled(self.settings.entropy) * policy.entropy().mean()
+        pg_loss = torch.max(-batch.advantages * ratio, -batch.advantages * clipped)
+        return (batch.weights * (pg_loss - self.scheduled(self.settings.entropy) * policy.entropy())).mean()
 
 
 @pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])
@@ -73,7 +73,7 @@ def test_a_move_that_waited_for_its_outcome_keeps_the_probabilities_that_made_it
 
 
 @pytest.mark.parametrize("balance", [0, 0.5])
-def test_a_plain_mean_gives_the_gradient_of_one_pass_for_each_move(balance):
+def test_the_built_in_loss_has_the_gradient_of_one_pass_for_each_move(balance):
     learner = learned(Watched, rollouts=1, balance=balance, entropy=0.12)
     batch, actor, _ = learner._seen[0]
     _, rows, counts = torch.cat([batch.observations, batch.masks], 1).unique(

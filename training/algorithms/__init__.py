@@ -2,12 +2,22 @@
 
 import importlib
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duel_core import InputError
 from duel_core.io import inputs, user_code
 from training.algorithms.protocol import Algorithm
 from training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from training.algorithms.escher import Escher as Escher
+    from training.algorithms.magnet import Magnet as Magnet
+    from training.algorithms.mmd import MMD as MMD
+    from training.algorithms.nashpg import NashPG as NashPG
+    from training.algorithms.nfsp import NFSP as NFSP
+    from training.algorithms.ppo import PPO as PPO
+    from training.algorithms.psro import PSRO as PSRO
+    from training.algorithms.rnad import RNaD as RNaD
 
 DEFAULT = "magnet"
 BUILT_IN = {
@@ -21,6 +31,17 @@ BUILT_IN = {
     "escher": "Escher",
 }
 _NAMED: dict[str, type[Algorithm]] = {}  # the user's own, by reference, in the order in which they were last named
+
+
+def __getattr__(name: str) -> Any:
+    """The built-in classes need PyTorch, so each is imported on first use."""
+    if name not in BUILT_IN.values():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return find(name.lower())
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *BUILT_IN.values()})
 
 
 def find(algorithm: Any) -> type[Algorithm]:

@@ -7,8 +7,10 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from duel_core import Game
+from duel_core.io import user_code
 from duel_core.registry import make_game, name_of
 from training import algorithms
+from training.algorithms.parts.names import refuse_misspelt_games
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, amend
 
@@ -38,6 +40,7 @@ def default_recipe(game: Game, kind: type[Algorithm]) -> Any:
                 declared |= written
                 seen.add(settings)
         by_game = vars(owner).get("defaults", {})
+        refuse_misspelt_games(owner, by_game, name)
         choose(by_game.get(name, by_game.get(game.name, {})))
     return amend(kind.Settings(), chosen)
 
@@ -53,7 +56,11 @@ def explained(game: Game, algorithm: str) -> str:
 
 
 def _toml(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "))
+    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "), default=_reference)
+
+
+def _reference(network: Any) -> str:
+    return user_code.reference_to(network if hasattr(network, "__qualname__") else type(network))
 
 
 def _entry_for(game: Game) -> str:

@@ -20,7 +20,6 @@ from duel_core import Game
 from training.algorithms.learner import Learner
 from training.algorithms.parts.arena import Arena
 from training.algorithms.parts.memory import Memory, halved
-from training.algorithms.parts.networks import MLP, together
 from training.algorithms.parts.trajectories import OPEN, Distinct, Trajectories
 from training.recipe import Count
 
@@ -45,8 +44,9 @@ class Escher(Learner):
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
         encoding = game.encoding(settings.encoding)
-        self.regret, self.average = self.new_actor(settings.actor), self.new_actor(settings.actor)
-        self.q = MLP((2 * encoding.size, *settings.critic, encoding.actions), 0.01, self.rng, settings.device)
+        self.regret = self.new_actor()
+        self.average = self.new_actor()
+        self.q = self.new_value_network(encoding.actions, both_seats=True)
         optimisers = map(self.new_optimiser, (self.regret, self.average, self.q))
         self.regret_optimiser, self.average_optimiser, self.q_optimiser = optimisers
         self.regrets, self.policies = (Memory(settings.reservoir, True, rng) for rng in self.rng.spawn(2))
@@ -66,7 +66,7 @@ class Escher(Learner):
         q = self.q.infer(self.q.tensor(played.observations))
         self._remember(self.regrets, played, explored, q - (current * q).sum(dim=1, keepdim=True))
         self._remember(self.policies, played, followed, current)
-        together(self.settings.threads, self._improve_regret, self._improve_average)
+        self.together(self._improve_regret, self._improve_average)
         self.average.refuse_divergence(played.observations[:, self._own])
         self.regret.refuse_divergence(played.observations[:, self._own])
         return {"moves": played.moves}

@@ -98,10 +98,9 @@ class Magnet(SelfPlay):
     def loss(self, batch: Batch) -> Tensor:
         loss = super().loss(batch)
         if pull := self.scheduled(self.settings.pull):
-            loss += pull * batch.kl(self.magnet).mean()
+            loss += pull * (batch.weights * batch.kl(self.magnet)).mean()
         if spread := self.scheduled(self.settings.spread):
-            legal = batch.masks.float()
-            loss -= spread * ((legal * batch.log_probs).sum(dim=1) / legal.sum(dim=1)).mean()
+            loss -= spread * (batch.weights * batch.mean_log_prob).mean()
         return loss
 
     def after_update(self) -> None:

@@ -48,4 +48,4 @@ class MMD(SelfPlay):
 
     def loss(self, batch: Batch) -> Tensor:
         kl = (batch.probs * (batch.log_probs - batch.old_log_probs)).sum(dim=1)
-        return super().loss(batch) + self.scheduled(self.settings.pull) * kl.mean()
+        return super().loss(batch) + self.scheduled(self.settings.pull) * (batch.weights * kl).mean()

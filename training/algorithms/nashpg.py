@@ -64,7 +64,8 @@ class NashPG(SelfPlay):
         self.reference = self.actor.copy()
 
     def loss(self, batch: Batch) -> Tensor:
-        return super().loss(batch) + self.scheduled(self.settings.pull) * batch.kl(self.reference).mean()
+        kl = batch.kl(self.reference)
+        return super().loss(batch) + self.scheduled(self.settings.pull) * (batch.weights * kl).mean()
 
     def after_update(self) -> None:
         if self.round_ends(self.settings.rounds):

@@ -19,7 +19,6 @@ from duel_core import Game
 from training.algorithms.learner import Learner
 from training.algorithms.parts.arena import Arena
 from training.algorithms.parts.memory import Memory, halved
-from training.algorithms.parts.networks import together
 from training.algorithms.parts.trajectories import OPEN, OVER, Trajectories
 from training.recipe import Count, Share
 
@@ -60,7 +59,8 @@ class NFSP(Learner):
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
-        self.average, self.q = self.new_actor(settings.actor), self.new_actor(settings.critic)
+        self.average = self.new_actor()
+        self.q = self.new_value_network(game.encoding(settings.encoding).actions)
         self.average_optimiser, self.q_optimiser = self.new_optimiser(self.average), self.new_optimiser(self.q)
         self.target, self.updates = self.q.copy(), 0
         self._replay = Memory(settings.replay, False, self.rng.spawn(1)[0])
@@ -71,7 +71,7 @@ class NFSP(Learner):
     def learn(self, progress: float) -> dict[str, float]:
         self.advance(progress)
         self._remember(played := self._arena.play(self._policies))
-        together(self.settings.threads, self._improve_response, self._improve_average)
+        self.together(self._improve_response, self._improve_average)
         self.average.refuse_divergence(played.observations)
         self.q.refuse_divergence(played.observations)
         return {"moves": played.moves}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from duel_core import Game
+from training.algorithms.parts.names import refuse_near_misses
 from training.recipe import Recipe
 
 
@@ -31,7 +32,9 @@ class Algorithm(ABC):
     }
     # What `duel compare --tune` may vary: a range as a tuple, or choices as a list. A subclass adds to its base's.
     search: ClassVar[Mapping[str, Any]] = {}
-    revision: ClassVar[int] = 1  # of a built-in one. It rises whenever its learning changes, so that its runs go stale
+
+    def __init_subclass__(cls) -> None:
+        refuse_near_misses(cls)
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         """Draw on `seed` for all chance. It follows from `settings.seed`, and is new when a run is resumed."""

@@ -8,14 +8,14 @@ shrunk so that it explores, and its schedules begun anew; and a round is a share
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from agents.grading import match, nash
 from duel_core import Agent, Game, InputError
-from training.algorithms.parts.networks import network_of
+from training.algorithms.parts.networks import alike
 from training.algorithms.self_play import SelfPlay
 from training.recipe import Count, Schedule, at
 
@@ -73,10 +73,11 @@ class PSRO(SelfPlay):
         super().__init__(game, settings, seed)
         self.population = [self.actor.copy().state_dict()]  # each member's weights
         self.payoffs = np.zeros((1, 1))
-        self.play_against(list(self.agent().items()))
+        self._members: list[Agent] = []
+        self._meet_population()
 
     def scheduled(self, setting: Schedule | float) -> float:
-        return at(setting, max(self.progress * self.settings.rounds - self.round, 0.0))
+        return at(setting, self.round_progress(self.settings.rounds))
 
     def learn(self, progress: float) -> dict[str, float]:
         figures = super().learn(progress)
@@ -87,26 +88,53 @@ class PSRO(SelfPlay):
     def _add_response(self) -> int:
         """Returns the number of moves in its matches."""
         self.population.append(self.actor.copy().state_dict())
-        *others, response = self._members()
+        self._seat_members()
+        *others, response = self._members
         games, seed = match.even_count(self.settings.match_games), int(self.rng.integers(2**62))
         matches = [match.play(self.game, (response, other), games, seed, other.name) for other in others]
         earned = np.array([each.results.mean() for each in matches])
         self.payoffs = np.pad(self.payoffs, (0, 1))
         self.payoffs[-1, :-1], self.payoffs[:-1, -1] = earned, -earned
-        for weights in self.actor.layers[-1].parameters():
-            weights.detach().mul_(SHRINK)
+        self._unsettle_actor()
         self.actor_optimiser.state.clear()
-        self.play_against(list(self.agent().items()))
+        self._meet_population()
         return sum(each.moves for each in matches)
 
-    def _members(self) -> list[Agent]:
-        networks, settings = (network_of(each, self.game.masked) for each in self.population), self.settings
-        return [Agent(f"member {n}", each, settings.encoding, settings.greedy) for n, each in enumerate(networks)]
+    def _unsettle_actor(self) -> None:
+        """The last layer is the one whose shrinking shrinks the logits. With no such layer, the actor begins anew."""
+        actor = self.actor
+        probes = actor.probes()
+        wanted = SHRINK * actor.infer(probes)
+        for name, _ in reversed(list(actor.named_modules())):
+            shrunk = actor.copy()
+            for weights in shrunk.get_submodule(name).parameters(recurse=False):
+                weights.mul_(SHRINK)
+            if alike(shrunk.infer(probes), wanted):
+                actor.load_state_dict(shrunk.state_dict())
+                return
+        actor.load_state_dict(self.new_actor().state_dict())
+
+    def _seat_members(self) -> None:
+        """Make an agent of each member that has none yet."""
+        for number in range(len(self._members), len(self.population)):
+            member = self.actor.holding(self.population[number]).to_agent(f"member {number}")
+            self._members.append(replace(member, greedy=self.settings.greedy))
+
+    def _meet_population(self) -> None:
+        self._seat_members()
+        self.play_against(list(self.agent().items()))
 
     def agent(self) -> Any:
         weights = nash.weights(self.payoffs)
-        return {member: weight for member, weight in zip(self._members(), weights, strict=True) if weight > 1e-6}
+        return {member: weight for member, weight in zip(self._members, weights, strict=True) if weight > 1e-6}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self.play_against(list(self.agent().items()))
+        self._members = []
+        self._meet_population()
+
+    def start_from(self, agent: Agent, state: Mapping[str, Any] | None = None) -> None:
+        super().start_from(agent, state)
+        self.population = [self.actor.copy().state_dict()]
+        self._members = []
+        self._meet_population()

@@ -11,6 +11,7 @@ far below the paper's.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import torch
@@ -84,16 +85,20 @@ class RNaD(SelfPlay):
 
     def reference_log_probs(self, moves: Moves) -> Tensor:
         """Over the first half of a round, the previous reference gives way to the new one."""
-        alpha = max(2 * (self.progress * self.settings.rounds - self.round), 0.0)
+        alpha = 2 * self.round_progress(self.settings.rounds)
         log_probs = moves.log_probs_of(self.reference)
         return log_probs if alpha >= 1 else moves.log_probs_of(self.previous).lerp_(log_probs, alpha)
 
     def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """An advantage leaves out the move's own cost, which `loss` knows for every action."""
-        log_ratios = rollout.taken(rollout.old_log_probs) - rollout.taken(self.reference_log_probs(rollout))
-        rewards = -self.scheduled(self.settings.pull) * log_ratios
+
+        @cache
+        def rewards(moves: Moves) -> Tensor:
+            log_ratios = moves.taken(moves.old_log_probs) - moves.taken(self.reference_log_probs(moves))
+            return -self.scheduled(self.settings.pull) * log_ratios
+
         returns = rollout.lambda_returns(self.settings.gae_lambda, rewards)
-        return returns, returns - rewards - rollout.values
+        return returns, returns - rewards(rollout) - rollout.values
 
     def loss(self, batch: Batch) -> Tensor:
         """NeuRD: each logit rises by its action's advantage, however unlikely the action is."""
@@ -107,7 +112,7 @@ class RNaD(SelfPlay):
             q.scatter_add_(1, batch.actions[:, None], sampled[:, None])
             forces = (q - (batch.probs * q).sum(dim=1, keepdim=True)).clamp_(-settings.force_clip, settings.force_clip)
             forces *= legal * (settings.threshold - logits * forces.sign()).sign().relu()  # 0 past the threshold
-        return -(logits * forces).sum(dim=1).mean()
+        return -(batch.weights * (logits * forces).sum(dim=1)).mean()
 
     def after_update(self) -> None:
         self.target.move_toward(self.actor, self.settings.target_rate)

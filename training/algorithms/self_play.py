@@ -7,18 +7,20 @@ share of the rollout's distinct observations, with all the moves made at them.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
 from msgspec import Meta
 from torch import Tensor
 
+import agents
 from duel_core import Agent, Game, InputError
 from duel_core.io.inputs import shown
-from training.algorithms.learner import Learner
+from training.algorithms.learner import NOTES, Learner, read_only
+from training.algorithms.parts import attributes, rivals
 from training.algorithms.parts.arena import Arena
-from training.algorithms.parts.batch import Batch, Rollout
-from training.algorithms.parts.networks import MLP, network_of, together
+from training.algorithms.parts.batch import Batch, Positions, Rollout, Tables
+from training.algorithms.parts.networks import Model
 from training.opponents import line_up
 from training.recipe import Count, Schedule, Share
 
@@ -47,6 +49,7 @@ class SelfPlay(Learner):
         normalise: bool = True  # whether a rollout's advantages are given a mean of 0 and a spread of 1
         balance: Share = 0.0  # from 0 to 1: how far rare observations count as much as common ones
         shared_values: bool = False  # whether one seat's value is minus the other's, as when neither has a secret
+        critic_sees: Literal["own", "both"] = "own"  # the mover's observation, or the other seat's too
 
     defaults: ClassVar = {
         "sorts": _SORTS | {"learning_rate": (0.016, 0.0014), "entropy": (0.05, 0.018), "clip": 0.08},
@@ -63,14 +66,22 @@ class SelfPlay(Learner):
 
     search: ClassVar = {"entropy": ((0.003, 2), (0.0003, 0.5)), "gae_lambda": (0, 1)}
 
+    steps = read_only("steps")  # the learner's moves so far
+    past = read_only("past")  # the weights of each past self, oldest first
+
     def __init__(self, game: Game, settings: Any, seed: int) -> None:
         super().__init__(game, settings, seed)
-        self.actor = self.new_actor(settings.actor)
-        self.critic = MLP((game.encoding(settings.encoding).size, *settings.critic, 1), 1.0, self.rng, settings.device)
-        self.actor_optimiser, self.critic_optimiser = self.new_optimiser(self.actor), self.new_optimiser(self.critic)
-        self.steps, self._still_critic = 0, self.critic.copy()
+        self.actor = self.new_actor()
+        self.critic = self.new_critic()
+        self.actor_optimiser = self.new_optimiser(self.actor)
+        self.critic_optimiser = self.new_optimiser(self.critic)
+        self._still_critic = self.critic.copy()
+        self._steps = 0
         self._past_weights, self._guests = line_up(game, settings.opponents, settings.past_selves)
-        self.past = [self.actor.copy().state_dict() for _ in self._past_weights]  # oldest first
+        self._past = [self.actor.copy().state_dict() for _ in self._past_weights]
+        self._past_agents: list[Agent] = []
+        self._chosen: list[tuple[Agent | None, float]] | None = None  # by `play_against`, in place of the settings'
+        self._missing: Any = None  # those as they were saved, while a resume lacks one of them
         self._arena = Arena(game, settings, self.rng)
         self._meet_opponents()
 
@@ -78,12 +89,26 @@ class SelfPlay(Learner):
         """What the actor minimises: PPO's clipped surrogate, with its entropy bonus."""
         clipped = batch.ratios.clamp(1 - self.settings.clip, 1 + self.settings.clip)
         surrogate = torch.minimum(batch.ratios * batch.advantages, clipped * batch.advantages)
-        return -(surrogate + self.scheduled(self.settings.entropy) * batch.entropy).mean()
+        return -(batch.weights * (surrogate + self.scheduled(self.settings.entropy) * batch.entropy)).mean()
 
     def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """The critic's target and the advantage of each move: λ-returns, and so GAE."""
         returns = rollout.lambda_returns(self.settings.gae_lambda)
         return returns, returns - rollout.values
+
+    def new_critic(self, outputs: int = 1) -> Model:
+        """The critic, which sees what `critic_sees` says. Override it to ask for more outputs."""
+        critic = self.new_value_network(outputs, both_seats=self.settings.critic_sees == "both")
+        critic.refuse_one_sided()
+        return critic
+
+    def critic_values(self, positions: Positions) -> Tensor:
+        """The value of each position to its mover. These become the `values` of a rollout and its batches."""
+        return positions.outputs_of(self.critic)[:, 0]
+
+    def critic_loss(self, batch: Batch) -> Tensor:
+        """What the critic minimises: half of its squared error."""
+        return (batch.weights * (batch.critic_outputs[:, 0] - batch.returns).square()).mean() / 2
 
     def after_update(self) -> None:
         """Called once the networks have learned from a rollout: the place to move a copy of the actor."""
@@ -91,67 +116,144 @@ class SelfPlay(Learner):
     def agent(self) -> Any:
         return self.actor.to_network()
 
-    def play_against(self, opponents: Sequence[tuple[Agent | None, float]]) -> None:
-        """Let each new game draw one of these opponents, by weight. None is the learner itself."""
-        self._arena.meet(opponents)
+    def play_against(self, opponents: Sequence[tuple[Any, float]]) -> None:
+        """Let each new game draw one of these opponents, by weight, from now on and after a resume.
+
+        Each is anything that `agents.load` takes, or a copy of the actor. None is the learner itself.
+        """
+        self._chosen = [(None if source is None else self._seated(source), weight) for source, weight in opponents]
+        self._missing = None
+        self._arena.meet(self._chosen)
+
+    def _seated(self, source: Any) -> Agent:
+        if isinstance(source, Model):
+            return source.to_agent("a copy of the actor")
+        if isinstance(source, Agent):
+            return source
+        agent = agents.load(self.game, source)
+        return replace(agent, encoding=agent.encoding or self.settings.encoding) if agent.policy else agent
 
     def learn(self, progress: float) -> dict[str, float]:
         """Play a rollout, and learn from it."""
         settings = self.settings
         self.advance(progress)
+        self._refuse_unready()
         played = self._arena.play(lambda observations, masks: self.actor.probabilities(observations, masks)[:, None])
-        rollout = Rollout.of(played, self.critic, settings.shared_values)
         with torch.no_grad():
-            returns, advantages = self._checked_targets(rollout)
-        advantages = rollout.normalised(advantages) if settings.normalise else advantages
-        count = -(-played.steps // settings.batch_size)
-        batches = list(rollout.batches(returns, advantages, self.actor, count, settings.balance, self.rng))
-        figures = self._update(batches * settings.epochs) if batches else {}
+            tables = Tables(played, self.critic, settings.balance, settings.shared_values)
+            rollout = Rollout.of(tables, self.critic_values)
+        figures = self._learn_from(rollout, -(-played.steps // settings.batch_size)) if len(rollout) else {}
         self.actor.refuse_divergence(played.observations)
         self.critic.refuse_divergence(played.observations)
 
-        before, self.steps = self.steps, self.steps + played.steps
-        if self.past and before // settings.freeze_every != self.steps // settings.freeze_every:
-            self.past = [*self.past[1:], self.actor.copy().state_dict()]
+        before = self._steps
+        self._steps += played.steps
+        if self._past and before // settings.freeze_every != self._steps // settings.freeze_every:
+            self._past = [*self._past[1:], self.actor.copy().state_dict()]
+            del self._past_agents[0]
             self._meet_opponents()
         self.after_update()
         return {"moves": played.moves, "steps": played.steps, "entropy": played.entropy, **figures}
 
-    def _update(self, batches: list[Batch]) -> dict[str, float]:
-        """Both networks learn at once. Meanwhile `self.critic` stands still, for a loss that reads it."""
-        self._still_critic.move_toward(self.critic)
-        critic, self.critic, step = self.critic, self._still_critic, self.gradient_step
-        try:
-            losses, value_losses = together(
-                self.settings.threads,
-                lambda: [step(self.actor_optimiser, self._checked_loss(replace(batch))) for batch in batches],
-                lambda: [step(self.critic_optimiser, batch.value_loss(critic)) for batch in batches],
-            )
-        finally:
-            self.critic = critic
-        return {"loss": losses[-1], "value_loss": value_losses[-1]}
+    def _learn_from(self, rollout: Rollout, batch_count: int) -> dict[str, float]:
+        with torch.no_grad():
+            returns, advantages = self._checked_targets(rollout)
+        if self.settings.normalise and len(rollout) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+        batches = list(rollout.batches(returns, advantages, self.actor, self.critic, batch_count, self.rng))
+        batches *= self.settings.epochs
 
-    def _checked_loss(self, batch: Batch) -> Tensor:
-        loss, what = self.loss(batch), f"{type(self).__name__}.loss"
-        if not isinstance(loss, Tensor) or loss.numel() != 1:
-            found = f"the shape {tuple(loss.shape)}; take its .mean()" if isinstance(loss, Tensor) else shown(loss)
-            raise InputError(f"{what} must return a scalar tensor, not {found}")
-        if not loss.requires_grad:
-            raise InputError(f"{what} has no gradient: make it from batch.logits, batch.log_probs or batch.probs")
-        return loss
+        # The two may learn at once. So that the actor's loss can read `self.critic`, that stands still for it.
+        critic = self.critic
+        if self._still_critic.blueprint is not critic.blueprint:
+            self._still_critic = critic.copy()
+        self._still_critic.move_toward(critic)
+
+        def improve_actor() -> float:
+            self.critic = self._still_critic
+            try:
+                return self._improve("loss", self.actor_optimiser, batches, self._still_critic)
+            finally:
+                self.critic = critic
+
+        def improve_critic() -> float:
+            return self._improve("critic_loss", self.critic_optimiser, batches, critic)
+
+        if type(self).critic_loss is SelfPlay.critic_loss:
+            loss, value_loss = self.together(improve_actor, improve_critic)
+        else:  # it may read the actor
+            loss = improve_actor()
+            value_loss = improve_critic()
+        return {"loss": loss, "value_loss": value_loss}
+
+    def _improve(self, hook: str, optimiser: torch.optim.Optimizer, batches: list[Batch], critic: Model) -> float:
+        """A step for each batch. Returns the last loss."""
+        what = f"{type(self).__name__}.{hook}"
+        for batch in batches:
+            loss = getattr(self, hook)(batch.anew(critic))
+            if not isinstance(loss, Tensor) or loss.numel() != 1:
+                found = f"the shape {tuple(loss.shape)}; take its .mean()" if isinstance(loss, Tensor) else shown(loss)
+                raise InputError(f"{what} must return a scalar tensor, not {found}")
+            if not loss.requires_grad:
+                fields = "batch.logits, batch.log_probs or batch.probs" if hook == "loss" else "batch.critic_outputs"
+                raise InputError(f"{what} has no gradient: make it from {fields}")
+            last = self.gradient_step(optimiser, loss, batch.share)
+        return last
 
     def _checked_targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         pair = self.targets(rollout)
+        what = f"{type(self).__name__}.targets"
         if not isinstance(pair, tuple) or [getattr(each, "shape", ()) for each in pair] != [(len(rollout),)] * 2:
             wanted = "the critic's targets and the advantages, each with the shape of rollout.values"
-            raise InputError(f"{type(self).__name__}.targets must return two tensors: {wanted}")
+            raise InputError(f"{what} must return two tensors: {wanted}")
+        if not (pair[0].sum() + pair[1].sum()).isfinite():
+            raise InputError(f"{what} returned a NaN or an infinity: look for a log(0) or a division by 0")
         return pair
 
+    def _refuse_unready(self) -> None:
+        name = type(self).__name__
+        for role, setting in (("actor", "network"), ("critic", "critic_network")):
+            if not isinstance(getattr(self, role), Model):
+                raise InputError(f"{name} replaces self.{role}: give that module's class as the setting `{setting}`")
+        if self._missing is not None:
+            names = ", ".join(entry["name"] for entry, _ in self._missing if entry)
+            raise InputError(
+                f"{name} played against {names}, and a checkpoint holds no code: to resume, keep the result of "
+                "agents.load in an attribute such as self._rival, made in __init__; or call play_against in restore"
+            )
+
     def _meet_opponents(self) -> None:
-        past = [Agent("past", network_of(each, self.game.masked), self.settings.encoding) for each in self.past]
-        self.play_against([*zip(past, self._past_weights, strict=True), *self._guests])
+        """Those of the settings, unless the algorithm has chosen its own."""
+        for weights in self._past[len(self._past_agents) :]:
+            self._past_agents.append(self.actor.holding(weights).to_agent("past"))
+        if self._chosen is None:
+            self._arena.meet([*zip(self._past_agents, self._past_weights, strict=True), *self._guests])
+
+    def _renew_past(self, past: list[Any]) -> None:
+        self._past = past
+        self._past_agents = []
+        self._meet_opponents()
+
+    def start_from(self, agent: Agent, state: Mapping[str, Any] | None = None) -> None:
+        super().start_from(agent, state)
+        self._renew_past([self.actor.copy().state_dict() for _ in self._past])
+
+    def state(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().state() | {"steps": self._steps, "past": self._past}
+        if self._chosen is not None or self._missing is not None:
+            chosen = [(agent and rivals.saved(agent), float(weight)) for agent, weight in self._chosen or ()]
+            state[NOTES]["opponents"] = self._missing or chosen
+        return state
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        if self.past:
-            self._meet_opponents()
+        super().restore({name: saved for name, saved in state.items() if name not in ("steps", "past")})
+        self._steps = state["steps"]
+        self._renew_past(list(state["past"]))
+        if (saved := state.get(NOTES, {}).get("opponents")) is None:
+            return
+        known = [each for each in attributes.contents(vars(self)).values() if isinstance(each, Agent)]
+        chosen = [(entry and rivals.restored(self.game, entry, self.actor, known), weight) for entry, weight in saved]
+        if [agent is None for agent, _ in chosen] == [entry is None for entry, _ in saved]:
+            self.play_against(chosen)
+        else:
+            self._missing = saved  # only training needs them, so the run's agent can still be had

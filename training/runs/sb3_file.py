@@ -27,11 +27,14 @@ def sb3_names(role: str, depth: int) -> list[str]:
 
 
 def sb3_file(algorithm: Algorithm) -> bytes | None:
-    """For `PPO.load` or, where there is a mask, `MaskablePPO.load`. None unless the agent is an actor with a critic."""
+    """For `PPO.load` or, where there is a mask, `MaskablePPO.load`. None unless the agent and critic are stock MLPs."""
     if not isinstance(algorithm, SelfPlay):
         return None
     game, settings, actor = algorithm.game, algorithm.settings, algorithm.agent()
     if not isinstance(actor, agents.Network) or actor.activation != "relu" or actor.reads_mask:
+        return None
+    critic = algorithm.critic
+    if critic.blueprint.builder is not None or critic.blueprint.both_seats or critic.blueprint.outputs != 1:
         return None
     widths = [len(bias) for _, bias in actor.layers[:-1]]
     with torch.random.fork_rng([]):
@@ -44,15 +47,15 @@ def sb3_file(algorithm: Algorithm) -> bytes | None:
             gamma=1.0,
             gae_lambda=settings.gae_lambda,
             policy_kwargs={
-                "net_arch": {"pi": widths, "vf": list(settings.critic)},
+                "net_arch": {"pi": widths, "vf": list(critic.blueprint.hidden)},
                 "activation_fn": nn.ReLU,
                 "ortho_init": False,
             },
             device="cpu",
             **_UPDATES,  # type: ignore[arg-type]
         )
-    names = sb3_names("actor", len(widths)) + sb3_names("critic", len(settings.critic))
-    weights = [*map(torch.tensor, actor.weights), *algorithm.critic.state_dict().values()]
+    names = sb3_names("actor", len(widths)) + sb3_names("critic", len(critic.blueprint.hidden))
+    weights = [*map(torch.tensor, actor.weights), *critic.state_dict().values()]
     model.policy.load_state_dict(dict(zip(names, weights, strict=True)))
     setattr(model, GREEDY, settings.greedy)
     model.save(file := io.BytesIO())

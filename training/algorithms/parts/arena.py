@@ -1,6 +1,7 @@
 """Where the neural algorithms play: many games, in which the learner holds both seats, or one against an opponent."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from duel_core.agent import shares
 from duel_core.compiled.jit import kernel
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
+from duel_core.view import observe
 from training.algorithms.parts.trajectories import OPEN, Distinct, Trajectories
 
 BOTH = 3  # seats, as bits
@@ -38,6 +40,10 @@ class Arena:
         self.table = np.empty((most, len(self.pairs), self.encoding.actions), np.float32)
         self.opponent_of, self.held = np.zeros((2, settings.envs), np.int64)  # the learner's seats, as bits
         self.policy_of = np.zeros((settings.envs, 2), np.int64)
+        self.numbers = np.zeros(settings.envs, np.int64)  # of the games in play, in the order of their deals
+        self.dealt = 0
+        # The states are kept as bytes, which NumPy copies many times faster than records.
+        self.state_bytes = self.batch.states.view(np.uint8).reshape(settings.envs, -1)
         self.players: dict[Agent | None, Player] = {}
         self.moves = 0
         self.opponents: list[Agent | None] = []
@@ -66,18 +72,24 @@ class Arena:
         self._await_learner(np.zeros(len(self.games), np.bool_), np.zeros(len(self.games), np.float32))
         self.carried = np.zeros(len(self.games), np.bool_)
         self.open_moves = (*self._observe()[1:], *np.zeros((3, len(self.games)), np.int64))
+        self.open_states = self.state_bytes.copy()
         self.open_probabilities = np.ones((len(self.games), self.encoding.actions), np.float32)
 
     def play(self, policy: Callable[[ndarray, ndarray], ndarray]) -> Trajectories:
         """`policy(observations, masks)` gives probabilities as [row, policy, action], and is asked about each once."""
         distinct, shape = self.distinct, (self.ticks, len(self.games))
-        rows, actions, policies = np.zeros((3, *shape), np.int64)
+        rows, actions, policies, numbers = np.zeros((4, *shape), np.int64)
+        states = np.empty((self.ticks, *self.state_bytes.shape), np.uint8)
+        states[0] = self.open_states
+        numbers[0] = self.numbers
         seats, ended, results = np.zeros(shape, np.int8), np.zeros(shape, np.bool_), np.zeros(shape, np.float32)
         distinct.clear()
         known = 0
         for tick in range(1, self.ticks - 1):
             movers, observations, masks = self._observe()
             seats[tick], rows[tick] = movers, distinct.rows_of(observations, masks)
+            states[tick] = self.state_bytes
+            numbers[tick] = self.numbers
             if known < distinct.count:
                 new, known = slice(known, distinct.count), distinct.count
                 self.table[new] = policy(distinct.observations[new], distinct.masks[new])
@@ -89,22 +101,33 @@ class Arena:
 
         seats[-1], observations, masks = self._observe()
         rows[-1] = distinct.rows_of(observations, masks)
+        states[-1] = self.state_bytes
+        numbers[-1] = self.numbers
         observations, masks, seats[0], policies[0], actions[0] = self.open_moves
         rows[0] = distinct.rows_of(observations, masks)
         self.table[known : distinct.count] = 1  # nobody moves at these in this rollout, so the policy is not asked
         seen = distinct.observations[: distinct.count], distinct.masks[: distinct.count], self.table[: distinct.count]
         carried = self.carried, self.open_probabilities
-        played = Trajectories(*seen, rows, seats, policies, actions, ended, results, *carried, self.moves)
-        self._carry_over(played)
+        others = partial(self._others, states, seats)
+        played = Trajectories(
+            *seen, rows, seats, policies, actions, numbers, ended, results, *carried, self.moves, others
+        )
+        self._carry_over(played, states)
         self.moves = 0
         return played
 
-    def _carry_over(self, played: Trajectories) -> None:
+    def _others(self, states: ndarray, seats: ndarray, places: ndarray) -> ndarray:
+        records = states.reshape(-1).view(self.batch.states.dtype)
+        other_seats = 1 - seats.ravel()[places].astype(np.int64)
+        return observe(self.batch.game, records, other_seats, self.encoding, places)[0]
+
+    def _carry_over(self, played: Trajectories, states: ndarray) -> None:
         is_open = played.following()[:-1] == OPEN
         is_open[0] &= played.carried
         self.carried, last = is_open.any(axis=0), (is_open.argmax(axis=0), self.games)
         seen = played.observations[played.rows[last]], played.masks[played.rows[last]]
         self.open_moves = (*seen, played.seats[last], played.policies[last], played.actions[last])
+        self.open_states = states[last]
         self.open_probabilities = played.probabilities[played.rows[last], played.policies[last]]
         self.open_probabilities[is_open[0]] = played.carried_probabilities[is_open[0]]
 
@@ -132,6 +155,8 @@ class Arena:
 
     def _deal(self, games: ndarray) -> None:
         self.batch.begin(rows=games)
+        self.numbers[games] = np.arange(self.dealt, self.dealt + len(games))
+        self.dealt += len(games)
         if self.players:
             self.opponent_of[games] = drawn = self.rng.choice(len(self.opponents), len(games), p=self.opponent_shares)
             is_self = np.array([agent is None for agent in self.opponents])[drawn]

@@ -4,191 +4,336 @@ Behind them are tables with a row for each distinct observation, on which the ne
 those when it is first read, so one that a loss does not read costs nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
+from numpy import ndarray
 from torch import Tensor
 
-from training.algorithms.parts.networks import MASKED_OUT, MLP, Actor
-from training.algorithms.parts.trajectories import Trajectories
+from duel_core import InputError
+from duel_core.io.inputs import shown
+from training.algorithms.parts.networks import MASKED_OUT, Model
+from training.algorithms.parts.trajectories import Distinct, Trajectories
 
 
-@dataclass
-class Moves:
-    actions: Tensor  # (moves,)
-    values: Tensor  # (moves,): the critic's, before this update
-    _rows: Tensor  # each move's row in the next two
-    _observations: Tensor
-    _masks: Tensor
-    _old_rows: Tensor  # and in the next
-    _old_log_probs: Tensor
+class Tables:
+    """All that was played between two updates. A position's *place* is its index in the flattened [tick, game]."""
+
+    def __init__(self, played: Trajectories, critic: Model, balance: float, shared_values: bool) -> None:
+        self.played = played
+        self.tensor = critic.tensor
+        self.balance = balance
+        self.shared_values = shared_values
+        self.observations = self.tensor(played.observations)
+        self.masks = self.tensor(played.masks)
+        self.values = torch.zeros(0)  # the critic's, at each place
+
+        # These three are [tick, game]. Tick 0 holds a move only where one was carried over, and the last tick none.
+        self.is_position = np.ones(played.rows.shape, np.bool_)
+        self.is_position[0] = played.carried
+        self.is_settled = ~np.isnan(played.returns(np.zeros(played.rows.shape, np.float32), 0, 0, shared_values))
+        self.is_open = ~self.is_settled
+        self.is_open[[0, -1]] = False
+
+    @cached_property
+    def old_log_probs(self) -> tuple[Tensor, ndarray]:
+        """A table, and each place's row in it. A move that was carried over was made under earlier weights."""
+        played = self.played
+        rows = played.rows.copy()
+        rows[0] = len(played.masks) + np.arange(rows.shape[1])
+        with np.errstate(divide="ignore"):
+            table = np.log(np.concatenate([played.probabilities[:, 0], played.carried_probabilities]))
+        return self.tensor(table).clamp_(min=MASKED_OUT), rows.ravel()
+
+    @cached_property
+    def both_seats(self) -> tuple[Tensor, ndarray]:
+        """A table of the distinct pairs of the mover's observation and the other seat's, and each place's row in it."""
+        played = self.played
+        pairs = np.hstack([played.observations[played.rows.ravel()], played.others(np.arange(played.rows.size))])
+        distinct = Distinct(pairs.shape[1], 1, len(pairs))
+        rows = distinct.rows_of(pairs, np.zeros((len(pairs), 1), np.bool_))
+        return self.tensor(distinct.observations[: distinct.count]), rows
+
+    @cached_property
+    def counts(self) -> ndarray:
+        """Of the settled moves at each distinct observation."""
+        return np.bincount(self.played.rows[self.is_settled], minlength=len(self.masks))
+
+    @cached_property
+    def weights(self) -> ndarray:
+        """A move at an observation that was met n times weighs n^−balance, scaled so that the mean move weighs 1."""
+        weights = np.maximum(self.counts, 1) ** -float(self.balance)
+        return (weights * self.counts.sum() / max((weights * self.counts).sum(), 1e-30)).astype(np.float32)
+
+
+def _renumbered(rows: ndarray) -> tuple[ndarray, ndarray]:
+    """The distinct rows, and each row's index among them. It is `np.unique`, without the sort."""
+    is_used = np.bincount(rows) > 0
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1)[rows]
+
+
+@dataclass(eq=False)
+class Positions:
+    """Positions in which the learner is due to move."""
+
+    _tables: Tables
+    _places: ndarray
+
+    def _column(self, column: ndarray) -> Tensor:
+        return self._tables.tensor(column.ravel()[self._places])
+
+    @cached_property
+    def _distinct(self) -> tuple[Tensor, Tensor]:
+        """The rows of the tables that these positions use, and each position's index among those."""
+        used, rows = _renumbered(self._tables.played.rows.ravel()[self._places])
+        return self._tables.tensor(used), self._tables.tensor(rows)
+
+    @cached_property
+    def _observations(self) -> Tensor:
+        return self._tables.observations.index_select(0, self._distinct[0])
+
+    @cached_property
+    def _masks(self) -> Tensor:
+        return self._tables.masks.index_select(0, self._distinct[0])
+
+    def _spread(self, table: Tensor) -> Tensor:
+        """From a row for each distinct observation to a row for each position."""
+        return table.index_select(0, self._distinct[1])
 
     @cached_property
     def observations(self) -> Tensor:
         """(moves, features): what the mover saw."""
-        return self._observations.index_select(0, self._rows)
+        return self._spread(self._observations)
+
+    @cached_property
+    def other_observations(self) -> Tensor:
+        """(moves, features): what the other seat saw at that moment. The agent that plays never gets it."""
+        return self._tables.tensor(self._tables.played.others(self._places))
 
     @cached_property
     def masks(self) -> Tensor:
         """(moves, actions): True for a legal action."""
-        return self._masks.index_select(0, self._rows)
+        return self._spread(self._masks)
+
+    @cached_property
+    def seats(self) -> Tensor:
+        """(moves,): the mover, 0 or 1."""
+        return self._column(self._tables.played.seats.astype(np.int64))
+
+    @cached_property
+    def games(self) -> Tensor:
+        """(moves,): a number that the moves of one game share."""
+        return self._column(self._tables.played.numbers)
+
+    @cached_property
+    def values(self) -> Tensor:
+        """(moves,): the critic's, before this update."""
+        return self._tables.values.index_select(0, self._tables.tensor(self._places))
+
+    def outputs_of(self, network: Model) -> Tensor:
+        """(moves, outputs): those of any of the learner's networks, with no gradient."""
+        inputs, rows = self._inputs_of(network)
+        return network.infer(inputs).index_select(0, rows)
+
+    def _inputs_of(self, network: Model) -> tuple[Tensor, Tensor]:
+        """Its distinct inputs, and each position's index among them."""
+        if not network.blueprint.both_seats:
+            return self._observations, self._distinct[1]
+        pairs, rows = self._tables.both_seats
+        used, rows = _renumbered(rows[self._places])
+        return pairs.index_select(0, network.tensor(used)), network.tensor(rows)
+
+    def log_probs_of(self, network: Model) -> Tensor:
+        """(moves, actions): those of the actor or a copy of it, with no gradient."""
+        return self._spread(self._table_of(network))
+
+    def _table_of(self, network: Model) -> Tensor:
+        return network.mask(network.infer(self._observations), self._masks).log_softmax(dim=1)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+class Moves(Positions):
+    @cached_property
+    def actions(self) -> Tensor:
+        """(moves,): those that were taken."""
+        return self._column(self._tables.played.actions)
 
     @cached_property
     def old_log_probs(self) -> Tensor:
         """(moves, actions): those with which the moves were made."""
-        return self._old_log_probs.index_select(0, self._old_rows)
+        table, rows = self._tables.old_log_probs
+        return table.index_select(0, self._column(rows))
 
-    def log_probs_of(self, network: Actor) -> Tensor:
-        """(moves, actions): those of a copy of the actor, with no gradient."""
-        return self._table_of(network).index_select(0, self._rows)
-
-    def _table_of(self, network: Actor) -> Tensor:
-        return network.mask(network.infer(self._observations), self._masks).log_softmax(dim=1)
+    @cached_property
+    def weights(self) -> Tensor:
+        """(moves,): what `balance` gives each move. Their mean over a rollout is 1."""
+        return self._tables.tensor(self._tables.weights[self._tables.played.rows.ravel()[self._places]])
 
     def taken(self, table: Tensor) -> Tensor:
         """(moves,): from a (moves, actions) tensor, the entries of the actions that were taken."""
         return table.gather(1, self.actions[:, None])[:, 0]
 
-    def __len__(self) -> int:
-        return len(self.actions)
 
-
-@dataclass
+@dataclass(eq=False)
 class Batch(Moves):
     """The moves of one gradient step. An illegal action's logit and log-probability are about −1e8."""
 
     returns: Tensor  # (moves,): the critic's targets
     advantages: Tensor  # (moves,)
-    _weights: Tensor  # of each distinct observation's moves, in the gradient
-    _actor: Actor
+    share: float  # its size, over that of an average batch with as many distinct observations
+    _actor: Model
+    _critic: Model
+
+    def anew(self, critic: Model) -> "Batch":
+        """The same moves, with nothing kept from a network."""
+        batch = Batch(self._tables, self._places, self.returns, self.advantages, self.share, self._actor, critic)
+        vars(batch).update({name: getattr(self, name) for name in ("_distinct", "_observations", "weights")})
+        return batch
 
     @cached_property
     @torch.enable_grad()  # these fields are kept, though a loss may first read them under `no_grad`
-    def _tables(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _policy(self) -> tuple[Tensor, Tensor, Tensor]:
         """The actor's logits, log-probabilities and probabilities, with a row for each distinct observation."""
-        logits = self._actor(self._observations)
-        logits.register_hook(self._weights[:, None].mul)  # a hook that held `self` would never be freed
-        logits = self._actor.mask(logits, self._masks)
+        logits = self._actor.mask(self._actor(self._observations), self._masks)
         return logits, logits.log_softmax(dim=1), logits.softmax(dim=1)
 
     @cached_property
     @torch.enable_grad()
     def logits(self) -> Tensor:
         """(moves, actions): the actor's, with a gradient."""
-        return self._tables[0].index_select(0, self._rows)
+        return self._spread(self._policy[0])
 
     @cached_property
     @torch.enable_grad()
     def log_probs(self) -> Tensor:
         """(moves, actions): the actor's, with a gradient."""
-        return self._tables[1].index_select(0, self._rows)
+        return self._spread(self._policy[1])
 
     @cached_property
     @torch.enable_grad()
     def probs(self) -> Tensor:
         """(moves, actions): the actor's, with a gradient."""
-        return self._tables[2].index_select(0, self._rows)
+        return self._spread(self._policy[2])
 
     @cached_property
     @torch.enable_grad()
     def ratios(self) -> Tensor:
         """(moves,): the probability of the action taken, over that with which it was taken. It has a gradient."""
-        log_probs, width = self._tables[1], self._masks.shape[1]
-        new = log_probs.flatten().index_select(0, self._rows * width + self.actions)
-        return (new - self._old_log_probs.take(self._old_rows * width + self.actions)).exp()
+        width = self._masks.shape[1]
+        old_table, old_rows = self._tables.old_log_probs
+        old = old_table.flatten().index_select(0, self._column(old_rows) * width + self.actions)
+        new = self._policy[1].flatten().index_select(0, self._distinct[1] * width + self.actions)
+        return (new - old).exp()
 
     @cached_property
     @torch.enable_grad()
     def entropy(self) -> Tensor:
         """(moves,): the actor's, with a gradient."""
-        _, log_probs, probs = self._tables
-        return -(probs * log_probs).sum(dim=1).index_select(0, self._rows)
-
-    def kl(self, network: Actor) -> Tensor:
-        """(moves,): KL(actor, a copy of it), with a gradient for the actor."""
-        _, log_probs, probs = self._tables
-        return (probs * (log_probs - self._table_of(network))).sum(dim=1).index_select(0, self._rows)
-
-    def value_loss(self, critic: MLP) -> Tensor:
-        errors = critic(self._observations)[:, 0].index_select(0, self._rows) - self.returns
-        return (errors.square() * self._weights.index_select(0, self._rows)).mean() / 2
-
-
-@dataclass
-class Rollout(Moves):
-    """All the moves between two updates, with the positions that follow them."""
-
-    _played: Trajectories
-    _shared_values: bool
-
-    @classmethod
-    def of(cls, played: Trajectories, critic: MLP, shared_values: bool) -> "Rollout":
-        tensor, old_rows = critic.tensor, played.rows.copy()
-        rows, observations = tensor(played.rows.ravel()), tensor(played.observations)
-        values = critic.infer(observations)[:, 0].index_select(0, rows)
-        old_rows[0] = len(played.masks) + np.arange(old_rows.shape[1])
-        with np.errstate(divide="ignore"):
-            old = np.log(np.concatenate([played.probabilities[:, 0], played.carried_probabilities]))
-        old_log_probs = tensor(old_rows.ravel()), tensor(old).clamp_(min=MASKED_OUT)
-        seen = rows, observations, tensor(played.masks)
-        return cls(tensor(played.actions.ravel()), values, *seen, *old_log_probs, played, shared_values)
-
-    def lambda_returns(self, lam: float, rewards: Tensor | None = None, values: Tensor | None = None) -> Tensor:
-        """(moves,): each move's λ-return for its own seat, with no discount.
-
-        `rewards` are paid to the mover by the other seat, beside the game's. `values` stand in for the critic's.
-        The return is NaN where the move's outcome lies beyond the rollout; no batch holds such a move.
-        """
-
-        def by_tick(column: Tensor) -> np.ndarray:
-            return column.detach().float().cpu().contiguous().numpy().reshape(self._played.rows.shape)
-
-        paid = 0 if rewards is None else by_tick(rewards)
-        values = self.values if values is None else values
-        returns = self._played.returns(by_tick(values), lam, paid, self._shared_values)
-        return torch.from_numpy(returns.ravel()).to(self.values.device)
+        _, log_probs, probs = self._policy
+        return -self._spread((probs * log_probs).sum(dim=1))
 
     @cached_property
-    def _settled(self) -> np.ndarray:
-        """The moves whose outcome the rollout shows."""
-        return np.flatnonzero(self.lambda_returns(0, values=torch.zeros_like(self.values)).isfinite().cpu().numpy())
+    @torch.enable_grad()
+    def mean_log_prob(self) -> Tensor:
+        """(moves,): the mean of the legal actions' log-probabilities, with a gradient."""
+        legal = self._masks.float()
+        return self._spread((legal * self._policy[1]).sum(dim=1) / legal.sum(dim=1))
 
-    def normalised(self, advantages: Tensor) -> Tensor:
-        known = advantages[self._settled]
-        return (advantages - known.mean()) / (known.std(correction=0) + 1e-8) if len(known) > 1 else advantages
+    def kl(self, network: Model) -> Tensor:
+        """(moves,): KL(actor, a copy of it), with a gradient for the actor."""
+        _, log_probs, probs = self._policy
+        return self._spread((probs * (log_probs - self._table_of(network))).sum(dim=1))
+
+    @cached_property
+    @torch.enable_grad()
+    def critic_outputs(self) -> Tensor:
+        """(moves, outputs): the critic's. In `critic_loss` they have a gradient."""
+        inputs, rows = self._inputs_of(self._critic)
+        return self._critic(inputs).index_select(0, rows)
+
+
+class Rollout(Moves):
+    """The moves since the last update whose outcome is known. Those of a game are side by side, in order."""
+
+    @classmethod
+    def of(cls, tables: Tables, critic_values: Callable[[Positions], Tensor]) -> "Rollout":
+        places = np.arange(tables.played.rows.size)
+        positions = Positions(tables, places)
+        vars(positions).update(_observations=tables.observations, _masks=tables.masks)
+        tables.values = _checked(critic_values(positions), positions, "what critic_values returns")
+        return cls(tables, places.reshape(tables.is_settled.shape).T[tables.is_settled.T])
+
+    def lambda_returns(
+        self,
+        lam: float,
+        rewards: Tensor | Callable[[Moves], Tensor] | None = None,
+        values: Tensor | Callable[[Positions], Tensor] | None = None,
+    ) -> Tensor:
+        """(moves,): each move's λ-return for its own seat, with no discount.
+
+        A return also depends on the moves and positions that follow the rollout's own. A function is asked about
+        those too. Beyond a tensor, the critic's values serve, and the mean of each seat's rewards.
+
+        Args:
+            lam: From 0, one-step returns, to 1, whole games.
+            rewards: What the other seat pays the mover, beside the game's rewards.
+            values: What stands in for the critic's values.
+        """
+        tables = self._tables
+        played = tables.played
+        worth = tables.values.cpu().numpy().copy()
+        if callable(values):
+            self._fill(worth, values, Positions(tables, np.flatnonzero(tables.is_position)), "values")
+        elif values is not None:
+            self._fill(worth, values, self, "values")
+
+        paid = np.zeros_like(worth)
+        if rewards is not None:
+            self._fill(paid, rewards, self, "rewards")
+        if callable(rewards) and tables.is_open.any():
+            self._fill(paid, rewards, Moves(tables, np.flatnonzero(tables.is_open)), "rewards")
+        elif rewards is not None:
+            for seat in range(2):
+                known = paid[(tables.is_settled & (played.seats == seat)).ravel()]
+                paid[(tables.is_open & (played.seats == seat)).ravel()] = known.mean() if len(known) else 0
+
+        shape = played.rows.shape
+        return self._column(played.returns(worth.reshape(shape), lam, paid.reshape(shape), tables.shared_values))
+
+    @staticmethod
+    def _fill(column: ndarray, given: Tensor | Callable[..., Tensor], where: Positions, name: str) -> None:
+        found = _checked(given(where) if callable(given) else given, where, f"the {name} of lambda_returns")
+        column[where._places] = found.cpu().numpy()
 
     def batches(
-        self, returns: Tensor, advantages: Tensor, actor: Actor, count: int, balance: float, rng: np.random.Generator
+        self, returns: Tensor, advantages: Tensor, actor: Model, critic: Model, count: int, rng: np.random.Generator
     ) -> Iterator[Batch]:
-        """Each holds an equal share of the distinct observations, drawn at random, with all the moves made at them.
-
-        A move at an observation that was met n times weighs n^−balance, whichever batch it is in.
-        """
-        rows = self._played.rows.ravel()[self._settled]
-        counts = np.bincount(rows, minlength=len(self._masks))
-        order = rng.permutation(np.flatnonzero(counts))
-        places = np.zeros_like(counts)
-        places[order] = np.arange(len(order))
-        rows, counts, count = places[rows], counts[order], min(count, len(order))
-        weights = counts**-balance
-        weights /= (weights * counts).sum() / max(len(order), 1) or 1
+        """Each holds an equal part of the distinct observations, drawn at random, with all the moves made at them."""
+        tables = self._tables
+        order = rng.permutation(np.flatnonzero(tables.counts))
+        ranks = np.zeros_like(tables.counts)
+        ranks[order] = np.arange(len(order))
+        ranks = ranks[tables.played.rows.ravel()[self._places]]
+        count = min(count, len(order))
         for index in range(count):
-            first, last = len(order) * index // count, len(order) * (index + 1) // count
-            inside = np.flatnonzero((rows >= first) & (rows < last))
-            moves, distinct = actor.tensor(self._settled[inside]), actor.tensor(order[first:last])
-            yield Batch(
-                actions=self.actions.index_select(0, moves),
-                values=self.values.index_select(0, moves),
-                returns=returns.index_select(0, moves),
-                advantages=advantages.index_select(0, moves),
-                _rows=actor.tensor(rows[inside] - first),
-                _observations=self._observations.index_select(0, distinct),
-                _masks=self._masks.index_select(0, distinct),
-                _old_rows=self._old_rows.index_select(0, moves),
-                _old_log_probs=self._old_log_probs,
-                _weights=actor.tensor(weights[first:last] * (len(inside) / (last - first))),
-                _actor=actor,
-            )
+            first = len(order) * index // count
+            last = len(order) * (index + 1) // count
+            inside = np.flatnonzero((ranks >= first) & (ranks < last))
+            moves = tables.tensor(inside)
+            share = len(inside) / (last - first) * len(order) / len(self)
+            targets = returns.index_select(0, moves), advantages.index_select(0, moves)
+            batch = Batch(tables, self._places[inside], *targets, share, actor, critic)
+            vars(batch)["_distinct"] = tables.tensor(order[first:last]), tables.tensor(ranks[inside] - first)
+            yield batch
+
+
+def _checked(column: object, positions: Positions, what: str) -> Tensor:
+    if not isinstance(column, Tensor) or column.shape != (len(positions),):
+        found = tuple(column.shape) if isinstance(column, Tensor) else shown(column)
+        raise InputError(f"{what} must be a tensor of the shape (moves,), here {(len(positions),)}, not {found}")
+    return column.detach().float()

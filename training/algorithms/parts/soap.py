@@ -4,6 +4,8 @@ A step costs a few products of small matrices, which is little beside a minibatc
 
 Departures from the paper:
 - A layer's bias is one more column of its weight, and shares its bases.
+- A kernel is a matrix with a row for each output channel. A side longer than `MAX_SIDE` keeps the identity as its
+  basis, and a parameter with fewer than two axes gets plain Adam.
 - The bases begin as the identity and take one step of power iteration, where the paper begins with an exact
   decomposition. They take another every 20 steps, before that step's update.
 - The covariances take in every second gradient, before the update and not after it.
@@ -11,7 +13,8 @@ Departures from the paper:
 - β₁ is 0.9, β₂ is 0.99 for the covariances too, and there is no weight decay.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -19,44 +22,87 @@ from torch import Tensor
 
 BETA1, BETA2 = 0.9, 0.99
 REFRESH = 20  # steps between updates of the eigenvectors
+MAX_SIDE = 2048  # a basis costs the cube of its side
+SIDES = ("left", "right")
 
 
 class Soap(torch.optim.Optimizer):
-    """For linear layers: the parameters come in pairs, of a weight and its bias."""
+    """For parameters of any shape. A vector that follows a matrix, with a number for each row, is its bias."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float = 0.003) -> None:
+    def __init__(self, parameters: Iterable[Any], lr: float = 0.003) -> None:
         super().__init__(parameters, {"lr": lr})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        group = self.param_groups[0]
-        for weight, bias in zip(group["params"][::2], group["params"][1::2], strict=True):
-            change = _direction(self.state[weight], torch.column_stack([weight.grad, bias.grad])).mul_(group["lr"])
-            weight.sub_(change[:, :-1])
-            bias.sub_(change[:, -1])
+        for group in self.param_groups:
+            for weight, bias in _layers(group["params"]):
+                if weight.grad is not None or (bias is not None and bias.grad is not None):
+                    self._step_layer(weight, bias, group["lr"])
+
+    def _step_layer(self, weight: Tensor, bias: Tensor | None, rate: float) -> None:
+        gradient = _gradient(weight)
+        if weight.ndim > 2:
+            gradient = gradient.flatten(1)
+        if bias is not None:
+            gradient = torch.column_stack([gradient, _gradient(bias)])
+        change = _direction(self.state[weight], gradient).mul_(rate)
+        if bias is not None:
+            if bias.grad is not None:
+                bias.sub_(change[:, -1])
+            change = change[:, :-1]
+        if weight.grad is not None:
+            weight.sub_(change.reshape(weight.shape))
+
+
+def _layers(parameters: list[Tensor]) -> Iterator[tuple[Tensor, Tensor | None]]:
+    """Each parameter that is no bias, with its bias if it has one."""
+    bias = None
+    for weight, after in pairwise([*parameters, None]):
+        if weight is not None and weight is not bias:
+            bias = after if after is not None and weight.ndim > 1 and after.shape == weight.shape[:1] else None
+            yield weight, bias
+
+
+def _gradient(parameter: Tensor) -> Tensor:
+    return torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.to_dense()
 
 
 def _direction(state: dict[str, Any], gradient: Tensor) -> Tensor:
-    """`mean` and `square` are Adam's moments, in the bases `left` and `right`."""
+    """`mean` and `square` are Adam's moments, in the bases `left` and `right`. With neither, this is Adam."""
     if not state:
         state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        for side, size in zip(("left", "right"), gradient.shape, strict=True):
-            state[side] = torch.eye(size, device=gradient.device)
-            state[f"{side}_covariance"] = torch.zeros_like(state[side])
+        for side, size in zip(SIDES, gradient.shape, strict=False):
+            if gradient.ndim == 2 and size <= MAX_SIDE:
+                state[side] = torch.eye(size, dtype=gradient.dtype, device=gradient.device)
+                state[f"{side}_covariance"] = torch.zeros_like(state[side])
     state["step"] = step = state["step"] + 1
-    if step % 2:
+    if step % 2 and "left" in state:
         state["left_covariance"].addmm_(gradient, gradient.T, beta=BETA2**2)
+    if step % 2 and "right" in state:
         state["right_covariance"].addmm_(gradient.T, gradient, beta=BETA2**2)
     if step % REFRESH == 1:
-        mean = state["left"] @ state["mean"] @ state["right"].T
-        for axis, side in enumerate(("left", "right")):
-            _refresh(state, side, axis)
-        state["mean"] = state["left"].T @ mean @ state["right"]
-    rotated = state["left"].T @ gradient @ state["right"]
+        mean = _from_bases(state, state["mean"])
+        for axis, side in enumerate(SIDES):
+            if side in state:
+                _refresh(state, side, axis)
+        state["mean"] = _to_bases(state, mean)
+    rotated = _to_bases(state, gradient)
     state["mean"].lerp_(rotated, 1 - BETA1)
-    state["square"].lerp_(rotated.square_(), 1 - BETA2)
+    state["square"].lerp_(rotated.square(), 1 - BETA2)
     spread = state["square"].sqrt().mul_((1 - BETA1**step) / (1 - BETA2**step) ** 0.5).add_(1e-8)
-    return state["left"] @ (state["mean"] / spread) @ state["right"].T
+    return _from_bases(state, state["mean"] / spread)
+
+
+def _to_bases(state: dict[str, Any], matrix: Tensor) -> Tensor:
+    if "left" in state:
+        matrix = state["left"].T @ matrix
+    return matrix @ state["right"] if "right" in state else matrix
+
+
+def _from_bases(state: dict[str, Any], matrix: Tensor) -> Tensor:
+    if "left" in state:
+        matrix = state["left"] @ matrix
+    return matrix @ state["right"].T if "right" in state else matrix
 
 
 def _refresh(state: dict[str, Any], side: str, axis: int) -> None:

@@ -4,6 +4,7 @@ Games repeat their positions, so a network is run once for each distinct observa
 That gives the same gradient as one pass for each move, at a fraction of the cost.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,11 +80,13 @@ class Trajectories:
     seats: ndarray
     policies: ndarray
     actions: ndarray
+    numbers: ndarray  # one that the moves of a game share, from one rollout to the next
     ended: ndarray  # whether the game ended before the next tick
     results: ndarray  # if so, seat 0's payoff, as a share of the game's largest
     carried: ndarray  # [game]
     carried_probabilities: ndarray  # [game, action]: those with which the moves of tick 0 were made
     moves: int  # the opponents' too
+    others: Callable[[ndarray], ndarray]  # what the other seat saw, at some places in the flattened [tick, game]
 
     @property
     def steps(self) -> int:
