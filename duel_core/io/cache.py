@@ -39,6 +39,8 @@ def cached(game: "Game", what: str, compute: Callable[[], Arrays]) -> Arrays:
         if str(_read(archive, "key")) == key:
             return {field: _read(archive, field) for field in _read(archive, "fields").tolist()}
     arrays = compute()
+    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
+        return arrays
     with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
         with atomic(folder() / name) as file:
             np.savez(file, key=key, fields=list(arrays), **arrays)  # type: ignore[arg-type]
@@ -56,9 +58,11 @@ def _read(archive: ZipFile, field: str) -> np.ndarray:
 
 
 def _prune() -> None:
-    """The pattern also takes in the partial files that killed writers leave."""
+    """Keep the newest files that fit. The pattern also takes in the partial files that killed writers leave."""
     total = 0
     for path in sorted(folder().glob("*-" + "[0-9a-f]" * 32 + ".npz*"), key=lambda path: -path.stat().st_mtime):
-        total += path.stat().st_size
-        if total > MAX_BYTES:
+        size = path.stat().st_size
+        if total + size > MAX_BYTES:
             path.unlink()
+        else:
+            total += size

@@ -107,3 +107,13 @@ def test_a_cached_solution_is_the_fresh_one(kind, arguments, monkeypatch):
     again = kind(*arguments)
     assert again.value == fresh.value
     assert np.array_equal(again.rung("perfect"), fresh.rung("perfect"))
+
+
+@pytest.mark.parametrize("spare", [0, 30_000], ids=["by its header", "by far"])
+def test_an_entry_beyond_the_limit_leaves_the_others(folder, monkeypatch, spare):
+    computes()
+    (small,) = folder.iterdir()
+    os.utime(small, (0, 0))
+    monkeypatch.setattr(cache, "MAX_BYTES", 80_000 - spare)
+    assert len(cache.cached(SORTS, "large", lambda: {"values": np.zeros(10_000)})["values"]) == 10_000
+    assert list(folder.iterdir()) == [small]
