@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from duel_core.io.inputs import InputError
 from duel_core.known import rules
 from duel_core.known.rules import NO_ROW, STATE, Rules
 from duel_core.known.solution import KnownSolution
+from duel_core.known.table import label, listed
 from duel_core.solution import Solver
 from duel_core.tree.grader import TreeGrader
 from duel_core.tree.walk import Tree
@@ -33,7 +34,7 @@ class KnownView(View):
     winner: int | str | None  # a seat, or "shared"
     payoff: float | None  # player_0's
     seat: int | None  # whose view this is; None for a spectator
-    information: str | None  # that seat's information state, in OpenSpiel's words
+    information: str | None  # that seat's information state, in words
 
 
 class OpenSpiel(Game):
@@ -51,6 +52,7 @@ class OpenSpiel(Game):
     arrays: Arrays
     tree: Tree
     tells_apart: bool  # whether a mover's tensor says which decision it faces
+    by_string: bool  # whether OpenSpiel's string tells a mover just what its tensor does
 
     def __init__(self, game_string: str = "kuhn_poker") -> None:
         from duel_core.known.loading import Loaded  # which needs the extra
@@ -75,7 +77,13 @@ class OpenSpiel(Game):
         """The result of `compute`, which is kept on disk unless the game's code could change unseen."""
         from duel_core.known.loading import VERSION
 
-        return cached(self, f"{what}, OpenSpiel {VERSION}", compute) if self._loaded.is_fixed else compute()
+        return compute() if self._loaded.python_classes else cached(self, f"{what}, OpenSpiel {VERSION}", compute)
+
+    def __eq__(self, other: Any) -> bool:
+        """A game that is written in Python may be registered again, with other rules, under the same name."""
+        return super().__eq__(other) and other._loaded.python_classes == self._loaded.python_classes
+
+    __hash__ = Game.__hash__
 
     def _at(self, nodes: Any, posed: int = NO_ROW) -> np.ndarray:
         states = np.zeros(len(nodes), STATE)
@@ -87,8 +95,10 @@ class OpenSpiel(Game):
         return self._at([0])
 
     def _information(self, row: int) -> str:
-        start, stop = self.arrays["first_letter"][row : row + 2]
-        return self.arrays["text"][start:stop].tobytes().decode()
+        table = self.rules[0]
+        if not self.by_string:
+            return listed(table.pieces[table.tensors[row]])
+        return self.spiel_state(table.members[table.first_member[row]]).information_state_string(int(table.seats[row]))
 
     def view(self, board: Record, seat: int | None, secret: int) -> KnownView:
         movers, winner = int(board["movers"]), int(board["winner"])
@@ -100,13 +110,6 @@ class OpenSpiel(Game):
             information=None if seat is None else self._information(secret),
         )
 
-    @cached_property
-    def _rows(self) -> dict[tuple[int, bool, str], int]:
-        """Those of unfinished games, by the seat, whether it is to move, and what it knows."""
-        table = self.rules[0]
-        rows = np.unique(table.nodes["rows"][table.nodes["mover"] >= 0]).tolist()
-        return {(int(table.seats[row]), bool(table.legal[row]), self._information(row)): row for row in rows}
-
     def pose(self, view: Mapping[str, Any]) -> np.ndarray:
         inputs.fields(view, "a view", ("mover", "seat", "information"))
         if view["mover"] is None:
@@ -114,18 +117,30 @@ class OpenSpiel(Game):
         if view["seat"] is None:
             raise InputError("a spectator's view shows no position in this game: pass a seat's")
         seat, mover = (inputs.whole_number(view[key], key, 0, 1) for key in ("seat", "mover"))
-        if (row := self._rows.get((seat, seat == mover, str(view["information"])))) is None:
+        wanted = label(seat, seat == mover, str(view["information"]))
+        place = self.arrays["labels"].searchsorted(wanted)
+        if wanted not in self.arrays["labels"][place : place + 1]:
             raise InputError(f"seat {seat} has no information state {inputs.shown(view['information'])} in {self!r}")
+        row = int(self.arrays["by_label"][place])
         table = self.rules[0]
         return self._at([table.members[table.first_member[row]]], row)
 
     def history(self, node: int) -> list[int]:
         """OpenSpiel's actions that lead to a node."""
-        nodes, history = self.tree.nodes, list[int]()
+        actions = self.tree.nodes["action"]
+        parents = self.tree.nodes["parent"]
+        history: list[int] = []
         while node:
-            history.insert(0, int(nodes[node]["action"]))
-            node = int(nodes[node]["parent"])
+            history.insert(0, actions.item(node))
+            node = parents.item(node)
         return history
+
+    def spiel_state(self, node: int) -> Any:
+        """OpenSpiel's own state at a node."""
+        state = self.spiel.new_initial_state()
+        for action in self.history(node):
+            state.apply_action(action)
+        return state
 
     def secrets(self, state: np.ndarray) -> dict[str, Any]:
         """The history of the node at which play began, and the key from which chance draws after it."""
@@ -160,7 +175,7 @@ def _tabulated(game: OpenSpiel) -> dict[str, Any]:
     """The attributes that follow from the tree. Equal games share them."""
     arrays = game.kept("tree", game._loaded.tabulate)
     table, tree = Rules(*(arrays[name] for name in Rules._fields)), Tree(arrays["nodes"], arrays["decisions"])
-    span = min(float(table.seen.min()), 0.0), max(float(table.seen.max()), 1.0)
+    span = min(float(table.pieces.min()), 0.0), max(float(table.pieces.max()), 1.0)
     prints = table.prints[table.legal[table.by_print] != 0]
     return {
         "arrays": arrays,
@@ -170,6 +185,7 @@ def _tabulated(game: OpenSpiel) -> dict[str, Any]:
         "longest": int(tree.nodes["depth"].max()),
         "largest_payoff": float(np.abs(tree.nodes["payoff"]).max()) or 1.0,
         "tells_apart": bool((prints[1:] != prints[:-1]).all()),
+        "by_string": bool(arrays["by_string"]),
     }
 
 

@@ -16,6 +16,7 @@ from duel_core.tree.walk import CHANCE
 RUNGS = ("random", "perfect")
 RANDOM = 0
 NO_ROW = -1
+PIECE = 32  # numbers in a piece of a tensor
 MAX_KEY = 2**53 - 1  # which JSON holds exactly
 
 BOARD = np.dtype([*BOARD_FIELDS, ("turn", "i4"), ("payoff", "f8")], align=True)  # `turn`: a mover's most moves yet
@@ -36,7 +37,8 @@ STATE = np.dtype(
 class Rules(NamedTuple):
     nodes: ndarray
     decisions: ndarray
-    seen: ndarray  # [row]: its tensor
+    pieces: ndarray  # [piece, place]: the distinct pieces of the tensors
+    tensors: ndarray  # [row, part]: the piece there
     legal: ndarray  # [row]: no action, unless its seat is to move
     seats: ndarray  # [row]
     members: ndarray  # the nodes of each row in turn
@@ -114,10 +116,17 @@ def allowed(rules: Rules, sight: Sight, encoding: int) -> int:
 
 
 @compiled
+def _join(pieces: ndarray, tensor: ndarray, out: ndarray) -> None:
+    for part in range(len(tensor)):
+        piece = pieces[tensor[part]]
+        rest = out[part * PIECE :]
+        for place in range(min(PIECE, len(rest))):
+            rest[place] = piece[place]
+
+
+@compiled
 def observe(rules: Rules, sight: Sight, encoding: int, out: ndarray) -> None:
-    tensor = rules.seen[sight.secret]
-    for index in range(len(out)):
-        out[index] = tensor[index]
+    _join(rules.pieces, rules.tensors[sight.secret], out)
 
 
 @compiled
@@ -146,9 +155,10 @@ def _fingerprint(tensor: ndarray) -> int:
 
 
 @kernel
-def fingerprints(tensors: ndarray, out: ndarray) -> None:
+def fingerprints(pieces: ndarray, tensors: ndarray, room: ndarray, out: ndarray) -> None:
     for row in range(len(tensors)):
-        out[row] = _fingerprint(tensors[row])
+        _join(pieces, tensors[row], room)
+        out[row] = _fingerprint(room)
 
 
 @compiled

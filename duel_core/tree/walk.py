@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from duel_core.io import memory
 from duel_core.io.inputs import InputError
 
 MAX_NODES = 4_000_000
+BYTES_A_NODE = 250  # that a walk takes, with the numbering of its information states
 SAMPLE = 1000  # nodes at each depth, from which a tree's size is estimated
 CHANCE, OVER = -1, -4  # in place of a mover, as in OpenSpiel
 EMPTY = -1  # the sequence of a seat that has not moved: the last place in a table by sequence
@@ -65,20 +67,26 @@ def _too_large(found: str) -> InputError:
     return InputError(f"the limit for a game's tree is {MAX_NODES:,} nodes, and this one has {found}")
 
 
-def check_size(root: State) -> None:
-    """Refuse a tree that is far too large, judging by an even sample of each depth."""
+def _estimated_nodes(root: State) -> int:
+    """From an even sample of each depth. A tree that is far too large is refused."""
     level, weight, total, rng = [root], 1.0, 1.0, random.Random(0)
     while branches := [(state, action) for state in level for action in state.legal_actions()]:
         if (total := total + weight * len(branches)) > 2 * MAX_NODES:
             raise _too_large("far more")
         kept = rng.sample(branches, min(len(branches), SAMPLE))
         level, weight = [state.child(action) for state, action in kept], weight * len(branches) / len(kept)
+    return min(round(total), MAX_NODES)
 
 
 def walk(root: State, actions: int, rows_of: Callable[[Any, int], tuple[int, int]]) -> Tree:
     """`rows_of(state, mover)` numbers both seats' information states. No number may serve both seats."""
-    check_size(root)
-    nodes, count = np.empty(MAX_NODES, NODE), 1  # memory is spent only on those that are written
+    with memory.needed(BYTES_A_NODE * _estimated_nodes(root), "its tree", "choose a smaller game"):
+        return _walk(root, actions, rows_of)
+
+
+def _walk(root: State, actions: int, rows_of: Callable[[Any, int], tuple[int, int]]) -> Tree:
+    nodes = np.zeros(1, NODE)
+    count = 1
     decisions: list[tuple[int, ...]] = []
     known: dict[int, tuple[int, Sequence[int], int]] = {}  # by row: its decision, legal actions and last sequence
     waiting = [(root, 0, 0, 0, 0, (EMPTY, EMPTY), 1.0, 1.0)]
@@ -89,9 +97,9 @@ def walk(root: State, actions: int, rows_of: Callable[[Any, int], tuple[int, int
         if mover == OVER:
             payoff = state.returns()[0]
         elif mover == CHANCE:
-            for action, odds in state.chance_outcomes():
-                if odds > 0:
-                    waiting.append((state.child(action), count, node, action, depth, sequences, odds, reach * odds))
+            for action, prob in state.chance_outcomes():
+                if prob > 0:
+                    waiting.append((state.child(action), count, node, action, depth, sequences, prob, reach * prob))
                     count += 1
         else:
             legal, before = sorted(state.legal_actions()), sequences[mover]
@@ -110,10 +118,13 @@ def walk(root: State, actions: int, rows_of: Callable[[Any, int], tuple[int, int
             raise _too_large("more")
         if count == first and mover != OVER:
             raise InputError("it has an unfinished position from which nothing can follow")
+        if count > len(nodes):
+            nodes.resize(count + count // 8, refcheck=False)
         nodes[node] = mover, taken, first, count - first, parent, depth, decision, rows, sequences, share, reach, payoff
     if not decisions:
         raise InputError("no seat ever has a move in it")
-    return Tree(nodes[:count].copy(), np.array(decisions, DECISION))
+    nodes.resize(count, refcheck=False)
+    return Tree(nodes, np.array(decisions, DECISION))
 
 
 def _as_bits(actions: Sequence[int]) -> int:
