@@ -4,14 +4,15 @@ The policy wants a state, and an agent is shown only observations at its own mov
 fits them all. That may differ from the real one in what the seat has not seen, but has the same information state.
 """
 
-from contextlib import suppress
+import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from duel_core import Agent, Game, InputError, translation
-from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, load, pyspiel, replay
+from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, load, pyspiel
 from duel_core.chance import Chance
 from duel_core.known.game import OpenSpiel
 
@@ -28,23 +29,49 @@ class Memory(NamedTuple):
     state: Any  # the same node in the policy's own game
 
 
+def _is_cpp(policy: Any) -> bool:
+    return isinstance(policy, pyspiel.Policy) and not inspect.isfunction(type(policy).action_probabilities)
+
+
+def _answer(policy: Any, state: Any, seat: int) -> Mapping[int, float]:
+    """A policy's probabilities, by action. Raises `LookupError` if it has none for this state."""
+    if _is_cpp(policy):
+        try:
+            pairs = pyspiel.Policy.get_state_policy(policy, state, seat)  # subclasses hide this form of the method
+        except pyspiel.SpielError as error:
+            raise LookupError(error) from None
+        if not pairs:
+            raise LookupError("its answer is empty")
+        return dict(pairs)
+    try:
+        inspect.signature(policy.action_probabilities).bind(state, seat)
+    except TypeError:
+        if state.is_simultaneous_node():
+            raise InputError(
+                f"both seats move at once here, so {type(policy).__name__}.action_probabilities must take a player_id "
+                "after the state; or make the policy on pyspiel.convert_to_turn_based(game)"
+            ) from None
+        return policy.action_probabilities(state)
+    return policy.action_probabilities(state, seat)
+
+
 def _ask(policy: Any, state: Any, seat: int, mask: np.ndarray) -> np.ndarray:
     name = type(policy).__name__
     if seat not in getattr(policy, "player_ids", (0, 1)):
         raise InputError(f"{name} is seated as player {seat}, but its player_ids are {policy.player_ids}")
     if state.current_player() == 1 - seat:  # in `convert_to_turn_based`, where any move can stand for the rival's
         state.apply_action(0)
-    if isinstance(policy, pyspiel.Policy):  # its C++ subclasses hide this form of the method
-        try:
-            chosen = dict(pyspiel.Policy.get_state_policy(policy, state, seat))
-        except pyspiel.SpielError:
-            raise InputError(f"{name} has no entry for {state.information_state_string(seat)!r}") from None
-    else:
-        chosen = policy.action_probabilities(state, seat)
-    odds = np.array([chosen.get(action, 0.0) for action in range(len(mask))], np.float64) * mask
-    if not (odds.min() >= 0 and abs(odds.sum() - 1) < 0.01):
-        raise InputError(f"{name} must give the legal actions probabilities that sum to 1, not {odds.sum():g}")
-    return odds / odds.sum()
+    try:
+        chosen = _answer(policy, state, seat)
+    except LookupError as error:
+        raise InputError(
+            f"{name} has no entry for {state.information_state_string(seat)!r}, as player {seat}. An agent plays both "
+            "seats: this policy may be for one seat, as a best response is, or for another game"
+        ) from error
+    probs = np.array([chosen.get(action, 0.0) for action in range(len(mask))], np.float64) * mask
+    if not (probs.min() >= 0 and abs(probs.sum() - 1) < 0.01):
+        raise InputError(f"{name} must give the legal actions probabilities that sum to 1, not {probs.sum():g}")
+    return probs / probs.sum()
 
 
 @dataclass(eq=False)
@@ -60,7 +87,7 @@ class KnownPolicy:
         _, firsts, places = np.unique(states["posed"], return_index=True, return_inverse=True)
         odds = np.full((len(firsts), masks.shape[1]), 1 / masks.shape[1])  # for a seat that waits
         for index, row in enumerate(firsts):
-            state = replay(self.game.spiel, self.game.history(states["node"][row]))
+            state = self.game.spiel_state(states["node"][row])
             if state.current_player() == seats[row]:
                 odds[index] = _ask(self.policy, state, int(seats[row]), masks[row])
         return odds[places]
@@ -146,6 +173,18 @@ def _forms(game: Game) -> list[Any]:
     return [pyspiel.convert_to_turn_based(tree) for tree in trees if tree.chance.simultaneous] + trees
 
 
+def _has_entry(policy: Any, state: Any) -> bool:
+    """Whether a C++ policy's own table has this state. Unless it is asked by a string, MCCFR's answers any."""
+    seat = max(state.current_player(), 0)
+    try:
+        pairs = pyspiel.Policy.get_state_policy(policy, state.information_state_string(seat))
+    except pyspiel.SpielError:
+        return False
+    if type(policy) is pyspiel.Policy:  # a solver's: games may share a string, but its entry lists every legal action
+        return sorted(action for action, _ in pairs) == state.legal_actions(seat)
+    return bool(pairs)
+
+
 def _game_of(game: Game, policy: Any) -> Any:
     """A C++ policy does not name its game. It is the one in which the policy's table has an entry for a first move."""
     for form in _forms(game):
@@ -153,14 +192,24 @@ def _game_of(game: Game, policy: Any) -> Any:
             return form
         opening = form.new_initial_state()
         firsts = [opening.child(each) for each in opening.legal_actions()] if opening.is_chance_node() else [opening]
-        for state in firsts:
-            with suppress(pyspiel.SpielError):
-                if pyspiel.Policy.get_state_policy(policy, state.information_state_string(0)):
-                    return form
+        if any(_has_entry(policy, state) for state in firsts):
+            return form
     raise InputError(
         f"this C++ OpenSpiel policy has no entry for the first move of {game}: "
         "make it on `open_spiel_game`, under the same rule options"
     )
+
+
+def _is_for_another_game(game: OpenSpiel, policy: Any) -> bool:
+    """Some C++ policies play evenly wherever their table has no entry, and so would pass for a policy of any game."""
+    nodes = game.tree.decisions["node"]
+    if isinstance(policy, pyspiel.PartialTabularPolicy):
+        table = policy.policy_table()
+        return bool(table) and not any(game.spiel_state(node).information_state_string() in table for node in nodes)
+    if type(policy) is pyspiel.Policy:  # a solver's
+        firsts = nodes[game.tree.nodes["depth"][nodes] == 0]
+        return not any(_has_entry(policy, game.spiel_state(node)) for node in firsts)
+    return False
 
 
 def _in_known_game(game: OpenSpiel, policy: Any, name: str, played: Any) -> Agent:
@@ -169,8 +218,12 @@ def _in_known_game(game: OpenSpiel, policy: Any, name: str, played: Any) -> Agen
 
     if isinstance(played, pyspiel.Game) and terms(played) != terms(game.spiel):
         raise InputError(f"the OpenSpiel policy {name} plays {played}, not {game.spiel}")
-    if not game.tells_apart:
-        raise InputError(f"{name} cannot be asked: in {game.spiel}, different information states have the same tensor")
+    if not (game.tells_apart and game.by_string):
+        raise InputError(f"{name} cannot be asked: in {game.spiel}, a tensor does not stand for one information state")
+    if _is_for_another_game(game, policy):
+        raise InputError(
+            f"this C++ OpenSpiel policy has no entry for {game.spiel}: it is for another game, or untrained"
+        )
     return Agent(name, KnownPolicy(game, policy, bool(getattr(policy, "costly", False))), verified=played is not None)
 
 
