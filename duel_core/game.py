@@ -24,6 +24,7 @@ from duel_core.view import VIEW_ENCODING, Encoding, View, lay_out
 __all__ = ["BOARD_FIELDS", "NOBODY", "PERFECT", "SHARED", "Encoding", "Functions", "Game", "Sight", "View", "lay_out"]
 
 PERFECT = "perfect"  # the rung that plays from the solution
+_RULE_FUNCTIONS = ("deal", "play", "allowed", "decode", "observe", "secret", "margin", "payoff")
 
 
 class Game(Shortcuts, ABC):
@@ -50,6 +51,19 @@ class Game(Shortcuts, ABC):
     longest: int  # no game has more moves than this
     rung_tables: tuple[np.ndarray, ...] = ()  # whatever the rungs look up
     largest_payoff: float = 1.0  # the most that a seat can win or lose, which is also what a forfeit costs
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """A variant that changes a game's rules, and has no name or version of its own, is named after its class.
+
+        Under its parent's name, its agents, runs and replays would pass for the parent's.
+        """
+        super().__init_subclass__(**keywords)
+        parent: Any = super(cls, cls)
+        if {"name", "version"} & vars(cls).keys() or not (hasattr(parent, "name") and hasattr(parent, "functions")):
+            return
+        same = all(getattr(cls.functions, each, None) is getattr(parent.functions, each) for each in _RULE_FUNCTIONS)
+        if not same or cls.opening is not parent.opening:
+            cls.name = f"{cls.__name__.lower()}-{parent.name}"
 
     @abstractmethod
     def opening(self) -> np.ndarray:
@@ -175,7 +189,14 @@ class Game(Shortcuts, ABC):
             if key not in known:
                 choices = ", ".join(known + also)
                 raise UnknownOptionError(f"unknown option {shown(key)} for {cls.name}; choose from: {choices}")
-        return cls(**options)
+        game = cls(**options)
+        for key in options.keys() - getattr(game, "_options", options).keys():
+            if options[key] != inspect.signature(cls).parameters[key].default:
+                raise InputError(
+                    f"{cls.__name__} leaves {key} out of its `options`, so two games would have one name: "
+                    "they must hold every argument of the constructor"
+                )
+        return game
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self._options.items())})"

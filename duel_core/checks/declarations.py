@@ -35,8 +35,9 @@ def check_declarations(probe: Probe) -> None:
     )
     with probe.calling("making the game again from its `options`, stored as JSON,"):
         again = type(game).create(json.loads(json.dumps(game.options)))
+    same_rules = not isinstance(game.rules, np.ndarray) or np.array_equal(again.rules, game.rules)
     probe.require(
-        again == game and again.longest == game.longest and again.encodings == game.encodings,
+        again == game and same_rules and again.longest == game.longest and again.encodings == game.encodings,
         f"its `options`, {game.options}, make another game. They must hold every argument of the constructor.",
     )
     with probe.calling("`opening`"):
