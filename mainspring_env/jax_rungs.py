@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from duel_core.adapters.jax import ops
-from duel_core.adapters.jax.rules import Odds
+from duel_core.adapters.jax.rules import Weights
 from duel_core.compiled.functions import NOBODY
 from duel_core.game import PERFECT
 from duel_core.translation import even_odds
@@ -32,16 +32,26 @@ class Seen(NamedTuple):
     wind: Array  # from 0
 
 
-def rung(rules: MainspringRules, name: str) -> Odds:
-    odds, layout, floor_of = _odds(rules, name), rules.encoding.layout, _finder(rules.floors.vises)
+def rung(rules: MainspringRules, name: str) -> Weights:
+    if name not in (*ROUTES, "reader", PERFECT):
+        return _blind(rules, name)
+    weights, layout, floor_of = _sighted(rules, name), rules.encoding.layout, _finder(rules.floors.vises)
 
     def answer(observation: Array, mask: Array) -> Array:
-        names = "house", "lead", "own_courier", "rival_courier", "wind"
-        house, rival_leads, *rest = (jnp.int32(observation[layout[name]].argmax()) for name in names)
+        board, _ = rules.recall(observation)
+        own, rival = for_house(board.mover, rules.couriers_at(board.position))
         floor, known = floor_of(observation[layout["vises"]] > 0.5) if "vises" in layout else (jnp.int32(0), True)
-        return jnp.where(known, odds(Seen(floor, house, house ^ rival_leads, *rest)), jnp.nan)
+        return jnp.where(known, weights(Seen(floor, board.mover, board.lead, own, rival, board.wind - 1)), jnp.nan)
 
     return answer
+
+
+def _blind(rules: MainspringRules, name: str) -> Weights:
+    """A rung that ignores the board, and so plays on any floor."""
+    game = rules.game
+    anywhere = game.state_of(game.random_position(np.random.default_rng(0))).repeat(2)
+    by_house = even_odds(game, game.rung_tables, name, anywhere, np.arange(2))
+    return lambda observation, mask: ops.look_up(by_house, rules.recall(observation)[0].mover)
 
 
 def _finder(vises: np.ndarray) -> Callable[[Array], tuple[Array, Array]]:
@@ -59,7 +69,7 @@ def _finder(vises: np.ndarray) -> Callable[[Array], tuple[Array, Array]]:
     return find
 
 
-def _odds(rules: MainspringRules, name: str) -> Callable[[Seen], Array]:
+def _sighted(rules: MainspringRules, name: str) -> Callable[[Seen], Array]:
     game, floors = rules.game, rules.floors
     if name == PERFECT:
         numbers, cumulative = game.solve().rung_tables[2:]
@@ -74,11 +84,7 @@ def _odds(rules: MainspringRules, name: str) -> Callable[[Seen], Array]:
         sizes = len(floors), 2, 2, floors.squares, floors.squares
         replies = ops.tabled(partial(_replies, rules), sizes, MAX_TABLED_REPLIES)
         return lambda seen: replies(seen.floor, seen.house, seen.lead, seen.own, seen.rival)
-    if name in ROUTES:
-        return lambda seen: _route(rules, name, seen.floor, seen.house, seen.own)
-    anywhere = game.state_of(game.random_position(np.random.default_rng(0))).repeat(2)  # the rest ignore the board
-    by_house = even_odds(game, game.rung_tables, name, anywhere, np.arange(2))
-    return lambda seen: ops.look_up(by_house, seen.house)
+    return lambda seen: _route(rules, name, seen.floor, seen.house, seen.own)
 
 
 def _route(rules: MainspringRules, name: str, floor: Array, house: Array, square: Array) -> Array:
@@ -93,7 +99,7 @@ def _replies(rules: MainspringRules, floor: Array, house: Array, lead: Array, ow
     start, windings = rules.position_of(*for_house(house, (own, rival))), jnp.arange(WINDINGS, dtype=jnp.int32)
 
     def score(winding: Array, other: Array) -> Array:
-        position = rules.march(floor, start, lead, for_house(house, (winding, other)))[0]
+        position = rules.march(rules.vises_of(floor), start, lead, for_house(house, (winding, other)))[0]
         (ivory, coral), winner = rules.couriers_at(position), rules.deliverer(position)
         gain = ops.look_up(distances, floor, 1, coral) - ops.look_up(distances, floor, 0, ivory)
         return (1 - 2 * house) * jnp.where(winner == NOBODY, gain, DELIVERY * (1 - 2 * winner))

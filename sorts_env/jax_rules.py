@@ -92,8 +92,7 @@ class SortsRules(Rules):
         sticks = board.sticks[0] + worth * (board.mover == 0), board.sticks[1] + worth * (board.mover == 1)
         keeps_turn, idle = match & ~(both_marked & self.bookkeeping), ~match & both_marked
         over = (darks | halves | wholes == 0) | idle & board.after_idle  # only the rule "ends" allows the latter
-        richer = jnp.where(sticks[0] == sticks[1], SHARED, jnp.int32(sticks[1] > sticks[0]))
-        mover, winner = jnp.where(keeps_turn, board.mover, 1 - board.mover), jnp.where(over, richer, NOBODY)
+        mover, winner = jnp.where(keeps_turn, board.mover, 1 - board.mover), _winner(over, sticks)
         return Board(mover, winner, darks, halves, wholes, jnp.uint32(0), False, idle, sticks, board.faces, board.place)
 
     def margin(self, board: Board) -> Array:
@@ -124,6 +123,24 @@ class SortsRules(Rules):
         shares = _share(jnp.maximum(board.faces, 0), self.pairs)
         return jnp.concatenate([by_letter, board.faces == DARK, shares, turned, paired, matches & ~turned])
 
+    def recall(self, observation: Array) -> tuple[Board, None]:
+        """An observation does not say which seat it is of, so it is taken to be player_0's."""
+        seen = {name: observation[part] for name, part in self.encoding.layout.items()}
+        darks, halves, wholes, turned = (
+            ops.as_set(seen[name] > 0.5) for name in ("both_dark", "one_marked", "both_marked", "turned_letter")
+        )
+        turned_dark, after_idle, my_move = (seen[name][0] > 0.5 for name in ("turned_dark", "after_idle", "my_move"))
+        own, rival = jnp.int32(jnp.round(seen["sticks"] * self.total))
+        winner = _winner(darks | halves | wholes == 0, (own, rival))
+        mover = jnp.int32(~my_move & (winner == NOBODY))
+        board = Board(mover, winner, darks, halves, wholes, turned, turned_dark, after_idle, (own, rival))
+        if self.by_place:
+            letters = jnp.int32(jnp.round(seen["place_letter"] * self.pairs))
+            faces = jnp.where(letters > 0, letters, jnp.where(seen["place_dark"] > 0.5, DARK, GONE))
+            place = jnp.where(turned != 0, jnp.int32(seen["place_turned"].argmax()), NONE)
+            board = board._replace(faces=faces, place=place)
+        return board, None
+
     def posed(self, states: np.ndarray) -> tuple[Board, None]:
         boards = states["board"]
         halves, wholes, claimed = (boards[name].astype(np.uint32) for name in ("halves", "wholes", "claimed"))
@@ -138,6 +155,11 @@ class SortsRules(Rules):
             gone = (faces == 0) & (boards["dark"][:, None] >> np.arange(faces.shape[1]) & 1 == 0)
             board = board._replace(faces=np.where(gone, GONE, faces)[:, : 2 * self.pairs], place=place)
         return board, None
+
+
+def _winner(over: Array, sticks: tuple[Array, Array]) -> Array:
+    richer = jnp.where(sticks[0] == sticks[1], SHARED, jnp.int32(sticks[1] > sticks[0]))
+    return jnp.where(over, richer, NOBODY)
 
 
 def _share(part: Array, whole: int) -> Array:

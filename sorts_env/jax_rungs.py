@@ -8,18 +8,17 @@ import numpy as np
 from jax import Array
 
 from duel_core.adapters.jax import ops
-from duel_core.adapters.jax.rules import Odds
-from duel_core.compiled.functions import NOBODY
+from duel_core.adapters.jax.rules import Weights
 from duel_core.game import PERFECT
 from sorts_env import positions
 from sorts_env.jax_rules import Board, SortsRules, marked_partner, unseen
 
 
-def rung(rules: SortsRules, name: str) -> Odds:
+def rung(rules: SortsRules, name: str) -> Weights:
     if name == PERFECT:
-        return partial(_odds, rules, [partial(_perfect, rules.game.solve().rung_tables)])
+        return partial(_weights, rules, [partial(_perfect, rules.game.solve().rung_tables)])
     ways = {"random": [_random], "dabbler": [_random, _grabber], "grabber": [_grabber], "reader": [_reader]}
-    return partial(_odds, rules, ways[name])
+    return partial(_weights, rules, ways[name])
 
 
 def _random(rules: SortsRules, board: Board) -> Array:
@@ -45,21 +44,15 @@ def _perfect(tables: tuple[np.ndarray, ...], rules: SortsRules, board: Board) ->
     return jnp.uint32(ops.look_up(best, ops.look_up(first, node) + ops.look_up(rank, claimed, board.sticks[0])))
 
 
-def _odds(rules: SortsRules, ways: list[Callable[..., Array]], observation: Array, mask: Array) -> Array:
+def _weights(rules: SortsRules, ways: list[Callable[..., Array]], observation: Array, mask: Array) -> Array:
     """It takes one of its ways, evenly, and then one of the legal places that those actions stand for."""
-    seen = {name: observation[part] for name, part in rules.encoding.layout.items()}
-    darks, halves, wholes, turned = (
-        ops.as_set(seen[name] > 0.5) for name in ("both_dark", "one_marked", "both_marked", "turned_letter")
-    )
-    turned_dark, after_idle = seen["turned_dark"][0] > 0.5, seen["after_idle"][0] > 0.5
-    own, rival = jnp.int32(jnp.round(seen["sticks"] * rules.total))
-    board = Board(0, NOBODY, darks, halves, wholes, turned, turned_dark, after_idle, (own, rival))
-
-    if rules.by_place:  # the mask leaves out the claimed places
-        actions = rules.action_at(jnp.int32(jnp.round(seen["place_letter"] * rules.pairs)))
+    board, _ = rules.recall(observation)
+    if rules.by_place:
+        actions = rules.action_at(board.faces)
         places = jnp.ones(len(mask), jnp.float32)
     else:
         actions = jnp.arange(rules.pairs + 1)
+        seen = {name: observation[part] for name, part in rules.encoding.layout.items()}
         marked = seen["one_marked"] + 2 * seen["both_marked"] - seen["turned_letter"] * seen["turned_marked"]
         places = jnp.append(marked, jnp.float32(ops.count(unseen(board, rules.pairs))))
     fits = (jnp.float32(way(rules, board) & ops.only(actions) != 0) * mask * places for way in ways)

@@ -221,6 +221,70 @@ def test_a_finished_game_stays_as_it_is(game):
     assert jax.tree.all(jax.tree.map(np.array_equal, again, state.replace(rewards=again.rewards)))
 
 
+@pytest.mark.parametrize("game", [sorts, mainspring])
+@pytest.mark.parametrize("flag", ["terminated", "truncated"])
+def test_a_flag_that_the_caller_sets_stops_the_game(game, flag):
+    _, state, step = game()
+    stopped, flagged = np.arange(GAMES) % 2 == 0, rows_of(state, everyone(0))
+    for turn in range(3):
+        flagged = to_numpy(step(flagged, everyone(-1), keys(GAMES, seed=turn)))
+    flagged = flagged.replace(rewards=np.ones((GAMES, 2), np.float32), **{flag: stopped})
+    after = to_numpy(step(flagged, everyone(-1), keys(GAMES)))
+    mask = flagged.legal_action_mask | (flag == "terminated")  # as in Pgx, a truncated game keeps its mask
+    expected = flagged.replace(rewards=0 * flagged.rewards, legal_action_mask=mask)
+    assert jax.tree.all(jax.tree.map(np.array_equal, rows_of(after, stopped), rows_of(expected, stopped)))
+    assert (after._step_count[~stopped] == 4).all() and not after.truncated[~stopped].any()
+
+
+@pytest.mark.slow
+def test_a_time_limit_works_under_pgx_auto_reset():
+    auto_reset = pytest.importorskip("pgx.experimental").auto_reset
+    env = make("sorts-small", encoding="letters")
+
+    def limited(state, action, key):
+        state = env.step(state, action, key)
+        return state.replace(truncated=state._step_count == 3)
+
+    def tick(state, key):
+        state = auto_reset(limited, env.init)(state, np.int32(-1), key)
+        return state, state.truncated
+
+    truncated = quick(lambda key: jax.lax.scan(tick, env.init(key[0]), key[1:])[1])(keys(10))
+    assert truncated.tolist() == [False, False, True] * 3
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("mainspring", {"winds": 2}),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ("mainspring-drawn", {"floors": 20, "winds": 2, "encoding": "history", "illegal": "forfeit"}),
+                ("sorts-small", {"encoding": "letters"}),
+                ("sorts-small", {"encoding": "case", "reward": "margin", "illegal": "forfeit"}),
+            ]
+        ),
+    ],
+)
+def test_strict_promotion_and_64_bits_change_nothing(game, options):
+    def played():
+        env = make(game, **options)
+
+        def play(key):
+            state = env.step(env.init(key), 0, key)
+            state = env.step(env.state_of(env.observe(state)), state.legal_action_mask.argmax(), key)
+            return state, [env.rung(name)(state.observation, state.legal_action_mask) for name in env.game.rungs]
+
+        return jax.tree.leaves(to_numpy(quick(jax.vmap(play))(keys(16))))
+
+    usual = played()
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.enable_x64(True):
+        strict = played()
+    for one, other in zip(usual, strict, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-6, strict=True)
+
+
 def test_one_game_plays_without_jit_and_pickles():
     env, key = make("mainspring", floor="I.../...C", winds=1), jax.random.key(0)
     state = env.step(env.init(key), HOME[0], key)
@@ -239,6 +303,7 @@ def test_init_and_step_give_the_same_types(game, wide):
         env, key = make(game, encoding={"sorts-small": "case", "mainspring-drawn": "history"}[game]), keys()
         first = jax.eval_shape(env.init, key)
         assert jax.eval_shape(env.step, first, jax.numpy.array(0), key) == first
+        assert jax.eval_shape(env.state_of, np.zeros(env.observation_shape)) == first
     assert {field.dtype.name for field in jax.tree.leaves(first)} <= {"int32", "uint32", "float32", "bool"}
     assert not any(field.weak_type for field in jax.tree.leaves(first))
 
@@ -256,6 +321,8 @@ def test_bad_input_is_refused_with_its_cause():
         (partial(env.rung("random"), np.zeros((3, 7)), np.ones((3, 6))), "encoding letters"),
         (partial(env.step, state, 0), "need a key"),
         (partial(env.observe, state, 2), "player_0, player_1"),
+        (partial(env.state_of, states.observation), "jax.vmap"),
+        (partial(env.state_of, np.zeros(7)), "encoding letters"),
         (partial(env.init, 0), "need a key"),
         (partial(env.init, keys(3)), "jax.vmap"),
         (partial(env.step, states, everyone(0), keys(GAMES)), "jax.vmap"),

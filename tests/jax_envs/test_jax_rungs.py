@@ -89,3 +89,10 @@ def test_a_match_between_rungs_inside_jit_has_the_exact_score():
 def test_a_rung_gives_no_answer_on_a_floor_that_its_game_lacks():
     walker = make("mainspring-drawn", floors=4).rung("walker")
     assert np.isnan(walker(*questions("mainspring-drawn", {"floors": "held-out"}))).all()
+
+
+def test_a_rung_that_ignores_the_board_plays_on_any_floor():
+    env = make("mainspring-drawn", floors=4)
+    observations, masks = questions("mainspring-drawn", {"floors": "held-out"})
+    expected = agents.load("mainspring-drawn", "drifter", floors="held-out")(observations, masks)
+    np.testing.assert_allclose(env.rung("drifter")(observations, masks), expected, atol=1e-6)

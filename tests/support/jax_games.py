@@ -34,12 +34,7 @@ def to_numpy(tree):
 
 def posed(env, states):
     """Compiled states as JAX's."""
-
-    def state(board, secret):
-        base = env._rules.margin(board) if env._by_margin else None
-        return env._state(board, secret, np.float32(0), np.int32(0), base)
-
-    return to_numpy(quick(jax.vmap(state))(*env._rules.posed(states)))
+    return to_numpy(quick(jax.vmap(env._first_state))(*env._rules.posed(states)))
 
 
 def rows_of(state, rows):

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from duel_core.adapters.jax import ops
-from duel_core.adapters.jax.rules import Odds, Rules
+from duel_core.adapters.jax.rules import Rules, Weights
 from duel_core.compiled.functions import NOBODY
 from duel_core.engine.game_batch import GameBatch, Positions
 from duel_core.engine.spaces import env_encoding, seat_of
@@ -27,13 +27,15 @@ SIGNS = np.array([1, -1], np.float32)
 class State:
     """One game, or under `vmap` many. Its public fields hold nothing that either seat may not know.
 
+    A search must start from `env.state_of(observation)`, since stepping this state plays out the rival's secret move.
+
     Attributes:
         current_player: The seat to move, as an int32.
         observation: What that seat observes, as float32.
         legal_action_mask: Its legal actions. All are legal once the game is over.
         rewards: Both seats' rewards for the last step.
         terminated: Whether the game is over.
-        truncated: Always false.
+        truncated: False, unless the caller has set it. Either flag stops the game.
     """
 
     current_player: Array
@@ -76,7 +78,7 @@ class JaxEnv:
     num_players = 2
 
     def __init__(
-        self, kind: type[Rules], rung: Callable[[Any, str], Odds], /, *, encoding: str | None = None,
+        self, kind: type[Rules], rung: Callable[[Any, str], Weights], /, *, encoding: str | None = None,
         illegal: str = "replace", reward: str = "outcome", starts: Positions | None = None, **options: Any,
     ) -> None:  # fmt: skip
         self.game = game = kind.kind.create(options, also=("encoding", "illegal", "reward", "starts"))
@@ -91,9 +93,10 @@ class JaxEnv:
         self.num_actions, self.observation_shape = known.actions, (known.size,)
 
     @cached_property
-    def _jitted(self) -> tuple[Any, ...]:
+    def _jitted(self) -> dict[str, Callable[..., Any]]:
         """These keep their tables inside. Otherwise a caller's `cond`, under `vmap`, copies each for every game."""
-        return jax.jit(self._init), jax.jit(self._step), jax.jit(self._rules.observe)
+        functions = {"init": self._init, "step": self._step, "observe": self._rules.observe, "state_of": self._state_of}
+        return {name: ops.jit(function) for name, function in functions.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_jitted"}
@@ -104,17 +107,17 @@ class JaxEnv:
         Args:
             key: One random key.
         """
-        return self._jitted[0](_checked_key(key))
+        return self._jitted["init"](_checked_key(key))
 
     def step(self, state: State, action: Any, key: Array | None = None) -> State:
-        """The game after an action. A finished game stays as it is, and pays nothing more.
+        """The game after an action. One that is terminated or truncated stays as it is, and pays nothing more.
 
         Args:
             state: One game.
             action: The current player's. One that is masked, or outside the action space, is illegal.
             key: One random key, which decides whatever comes to light in this step.
         """
-        return self._jitted[1](self._checked(state), _checked_action(action), _checked_key(key))
+        return self._jitted["step"](self._checked(state), _checked_action(action), _checked_key(key))
 
     def observe(self, state: State, player_id: Any = None) -> Array:
         """What a seat observes, whether or not it is to move.
@@ -125,7 +128,22 @@ class JaxEnv:
         """
         board = self._checked(state)._board
         seat = board.mover if player_id is None else player_id if isinstance(player_id, Array) else seat_of(player_id)
-        return self._jitted[2](board, jnp.int32(seat))
+        return self._jitted["observe"](board, jnp.int32(seat))
+
+    def state_of(self, observation: Any) -> State:
+        """A state that holds only what the mover's observation shows, so that a search from it cannot cheat.
+
+        In Sorts the observer becomes player_0. In Mainspring it keeps its house, and its rival has yet to wind.
+
+        Args:
+            observation: One, in this env's encoding.
+        """
+        if np.shape(observation) != self.observation_shape:
+            raise InputError(
+                f"in the encoding {self.encoding}, state_of takes one observation of the shape "
+                f"{self.observation_shape}, not {np.shape(observation)}; for many, use jax.vmap"
+            )
+        return self._jitted["state_of"](jnp.asarray(observation, jnp.float32))
 
     def rung(self, name: str) -> "JaxRung":
         """A rung as a policy that can be traced. It returns each action's probability, for one game or for many.
@@ -139,8 +157,14 @@ class JaxEnv:
         start = ops.roll(key, START) % len(self._starts[0].mover)
         board, secret = jax.tree.map(lambda rows: ops.look_up(rows, start) if len(rows) > 1 else rows[0], self._starts)
         board = self._rules.deal(jax.tree.map(jnp.asarray, board), ops.kept(ops.roll(key, DEAL)))
+        return self._first_state(board, secret)
+
+    def _state_of(self, observation: Array) -> State:
+        return self._first_state(*self._rules.recall(observation))
+
+    def _first_state(self, board: Any, secret: Any) -> State:
         base = self._rules.margin(board) if self._by_margin else None
-        return self._state(board, secret, jnp.float32(0), jnp.int32(0), base)
+        return self._state(board, secret, jnp.float32(0), jnp.int32(0), base, jnp.bool_(False), jnp.bool_(False))
 
     def _step(self, state: State, action: Array, key: Array) -> State:
         rules, before, steps = self._rules, state._board, state._step_count
@@ -149,14 +173,15 @@ class JaxEnv:
         after = rules.play(before, state._secret, ops.kept(action), ops.kept(ops.roll(key, 2 * steps)))
         if self._forfeits:
             after = ops.either(legal, after, (before._replace(winner=1 - before.mover), state._secret))
-        over = before.winner != NOBODY
+        terminated, truncated = jnp.bool_(state.terminated), jnp.bool_(state.truncated)
+        over = terminated | truncated | (before.winner != NOBODY)
         board, secret = jax.tree.map(ops.kept, ops.either(over, (before, state._secret), after))
 
         reward = jnp.float32(board.winner == 0) - jnp.float32(board.winner == 1)
         if state._base is not None:  # a forfeit costs 1 in all, so it takes back what the game has paid
             margin = rules.margin(before)
             reward = jnp.where(self._forfeits & ~legal, reward - (margin - state._base), rules.margin(board) - margin)
-        return self._state(board, secret, jnp.where(over, 0, reward), steps + ~over, state._base)
+        return self._state(board, secret, jnp.where(over, 0, reward), steps + ~over, state._base, terminated, truncated)
 
     def _judge(self, board: Any, action: Array, dice: Array) -> tuple[Array, Array]:
         """Whether an action is legal, and a legal one at random."""
@@ -166,12 +191,16 @@ class JaxEnv:
         allowed = self._rules.allowed(board)
         return inside & (allowed & ops.only(action) != 0), ops.pick(allowed, self.num_actions, dice)
 
-    def _state(self, board: Any, secret: Any, reward: Array, steps: Array, base: Array | None) -> State:
-        over, mask = board.winner != NOBODY, jnp.ones(self.num_actions, jnp.bool_)
+    def _state(
+        self, board: Any, secret: Any, reward: Array, steps: Array, base: Array | None, terminated: Array,
+        truncated: Array,
+    ) -> State:  # fmt: skip
+        over = terminated | (board.winner != NOBODY)
+        mask = jnp.ones(self.num_actions, jnp.bool_)
         if self.game.masked:
             mask = ops.flags(jnp.where(over, ops.ALL, self._rules.allowed(board)), self.num_actions)
         rewards = jnp.where(reward == 0, 0, reward * SIGNS)  # with no negative zero
-        shown = board.mover, self._rules.observe(board, board.mover), mask, rewards, over, jnp.bool_(False)
+        shown = board.mover, self._rules.observe(board, board.mover), mask, rewards, over, truncated
         return State(*shown, steps, board, secret, base, self._env)
 
     def _checked(self, state: Any) -> State:
@@ -188,7 +217,7 @@ class JaxRung:
     def __init__(self, env: JaxEnv, name: str) -> None:
         self._env, self.name, self.encoding = env, name, env.encoding
         self._shapes = env.observation_shape, (env.num_actions,)
-        self._answer = jax.jit(partial(_answer, env._rung(env._rules, name)))
+        self._answer = ops.jit(partial(_answer, env._rung(env._rules, name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return JaxRung, (self._env, self.name)
@@ -202,9 +231,9 @@ class JaxRung:
         return self._answer(observations, masks)
 
 
-def _answer(odds: Odds, observations: Array, masks: Array) -> Array:
+def _answer(weigh: Weights, observations: Array, masks: Array) -> Array:
     masks = masks != 0
-    weights = jnp.float32(jnp.vectorize(odds, signature="(n),(a)->(a)")(observations, masks)) * masks
+    weights = jnp.float32(jnp.vectorize(weigh, signature="(n),(a)->(a)")(observations, masks)) * masks
     weights = jnp.where(weights.any(axis=-1, keepdims=True), weights, masks)  # in a finished game, any action will do
     return weights / weights.sum(axis=-1, keepdims=True)
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +14,17 @@ from jax import Array
 count = jax.lax.population_count
 ALL = np.uint32(2**32 - 1)
 _WORD = 31  # the flags in one word of an observation: so few that it can be `kept`
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit`, under JAX's usual promotion of types and ranks, however strict the caller is with its own code."""
+
+    @wraps(function)
+    def traced(*arguments: Any) -> Any:
+        with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+            return function(*arguments)
+
+    return jax.jit(traced)
 
 
 def kept(value: Any) -> Array:
@@ -79,7 +90,7 @@ def tabled(function: Callable[..., Array], sizes: tuple[int, ...], most: int) ->
         return function
     cases = tuple(np.indices(sizes, np.int32).reshape(len(sizes), -1))
     with jax.core.eval_context():  # now, even if the caller is being traced
-        table = np.asarray(jax.jit(jax.vmap(function))(*cases))
+        table = np.asarray(jit(jax.vmap(function))(*cases))
     return partial(look_up, table.reshape(*sizes, *table.shape[1:]))
 
 
@@ -87,10 +98,18 @@ class OneHot(NamedTuple):
     member: Any
 
 
-def packed(rows: np.ndarray) -> np.ndarray:
-    """Rows of flags as rows of words, which `write` takes."""
-    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % _WORD))).reshape(len(rows), -1, _WORD)
-    return (padded @ (1 << np.arange(_WORD))).astype(np.uint32)
+def packed(rows: Any) -> Any:
+    """Rows of flags as rows of words, which `has` and `write` take. The arrays are NumPy's or JAX's."""
+    padded = (jnp if isinstance(rows, Array) else np).pad(rows, ((0, 0), (0, -rows.shape[1] % _WORD)))
+    bits = np.uint32(1) << np.arange(_WORD, dtype=np.uint32)
+    return (padded.reshape(len(rows), -1, _WORD) * bits).sum(axis=2, dtype=np.uint32)
+
+
+def has(words: Array, member: Array) -> Array:
+    """Whether a `packed` row has this flag set."""
+    if len(words) == 1:
+        return words[0] & only(member) != 0
+    return words[member // _WORD] & only(member % _WORD) != 0
 
 
 def write(layout: Mapping[str, slice], **parts: Any) -> Array:

@@ -11,7 +11,7 @@ from jax import Array
 from duel_core.game import Game
 from duel_core.view import Encoding
 
-Odds = Callable[[Array, Array], Array]  # from one game's observation and mask, a weight for each action
+Weights = Callable[[Array, Array], Array]  # from one game's observation and mask, a weight for each action
 
 
 class Rules(ABC):
@@ -36,6 +36,10 @@ class Rules(ABC):
 
     @abstractmethod
     def observe(self, board: Any, seat: Array) -> Array: ...
+
+    @abstractmethod
+    def recall(self, observation: Array) -> tuple[Any, Any]:
+        """The board that an observation shows, and the secret of a game in which no move waits."""
 
     def deal(self, board: Any, dice: Array) -> Any:
         """The board, with whatever is drawn before the first move."""
