@@ -10,7 +10,7 @@ from duel_core.display.guide import as_seen_by
 from duel_core.display.replies import read_move, refused_cost
 from duel_core.engine.base import check_reset
 from duel_core.engine.copies import OwnsArrays
-from duel_core.engine.spaces import seat_of
+from duel_core.engine.spaces import AGENTS, seat_of
 from duel_core.engine.two_seats import TwoSeats
 from duel_core.game import Game
 from duel_core.io import inputs
@@ -32,7 +32,8 @@ Kind = textarena.ObservationType
 class TextEnv(OwnsArrays, textarena.Env):
     """A player is sent the rules once, each public event, and the position whenever it has to move.
 
-    Replies are passed on to nobody, not even to `state.logs`: they may hold a secret move, or the reasons for one.
+    Replies are passed on to nobody: they may hold a secret move, or the reasons for one. `state.logs`, `game_info` and
+    each step's info hold only what a spectator may know.
     """
 
     def __init__(self, kind: type[Game], costs: bool = True, **options: Any) -> None:
@@ -50,6 +51,7 @@ class TextEnv(OwnsArrays, textarena.Env):
             raise InputError(f"{self.game.name} is for 2 players, not {inputs.shown(num_players)}")
         movers = self._engine.reset(seed, options, self._out)
         self._returns = np.zeros(2)
+        self._held: list[dict[str, Any]] = []  # the verdicts that would hint at a secret
         self.state = textarena.TwoPlayerState(num_players=2)  # given a seed, it would reseed the module `random`
         self.state.reset(game_state={}, role_mapping={0: "player_0", 1: "player_1"})
         for seat in range(2):
@@ -62,18 +64,19 @@ class TextEnv(OwnsArrays, textarena.Env):
         return super().get_observation()
 
     def step(self, action: str | None) -> tuple[bool, dict[str, Any]]:
-        """Play the move in a reply; None is one that was cut short. The info is not for the rival's eyes."""
+        """Play the move in a reply; None is one that was cut short."""
         engine = self._engine
         check_reset(engine.ready and not self.state.done)
         if not isinstance(action, str | None):
             raise InputError(f"an action must be a reply as text, not {inputs.shown(action)}")
         seat, move, before = self.state.current_player_id, read_move(self.game, action or ""), self.view()
         legal = move is not None and bool(self._out.masks[seat][0, move])
-        info: dict[str, Any] = {"player_id": seat, "unreadable": move is None, "illegal": not (legal or move is None)}
+        verdict: dict[str, Any] = {"player_id": seat, "unreadable": move is None}
+        verdict["illegal"] = move is not None and not legal
         if self._graded and legal:
-            info["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
+            verdict["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
         else:
-            info["cost"] = refused_cost(self.game) if self._graded else None
+            verdict["cost"] = refused_cost(self.game) if self._graded else None
         played = move if legal and move is not None else self._refuse(seat, move)
         engine.actions[0] = NOTHING
         engine.actions[0, seat] = played
@@ -83,12 +86,33 @@ class TextEnv(OwnsArrays, textarena.Env):
         for reader in range(2):
             if lines := self._narrate(before, seat, played, as_seen_by(reader)):
                 self._tell(reader, "\n".join(lines), Kind.GAME_ACTION_DESCRIPTION)
+        events = self._narrate(before, seat, played, AGENTS)
+        self.state.logs += [(textarena.GAME_ID, event) for event in events]
         self.state.step(rotate_player=False)  # a turn of Sorts is several moves, so the rules say who is next
         if movers:
             self._ask(movers)
         else:
-            self._finish(" ".join(self._narrate(before, seat, played, ("player_0", "player_1"))[-1:]))
-        return not movers, info
+            self._finish(" ".join(events[-1:]))
+        return not movers, self._info(verdict)
+
+    def _info(self, verdict: dict[str, Any]) -> dict[str, Any]:
+        """A verdict is held while its player has a secret: a cost hints at it, and a refusal says that it is random."""
+        public = [self.state.done or not self._has_secret(seat) for seat in range(2)]
+        waiting = [*self._held, verdict]
+        revealed = [each for each in waiting if public[each["player_id"]]]
+        self._held = [each for each in waiting if not public[each["player_id"]]]
+        for each in revealed:
+            for fault in ("illegal", "unreadable"):
+                self.state.game_info[each["player_id"]][f"{fault}_moves"] += each[fault]
+        info = verdict | {"revealed": revealed}
+        if not public[verdict["player_id"]]:
+            info |= {"unreadable": None, "illegal": None, "cost": None}
+        return info
+
+    def _has_secret(self, seat: int) -> bool:
+        """Whether its view holds more than a spectator's, apart from whose view it is."""
+        spectators = vars(self.view())
+        return any(value != spectators[name] for name, value in vars(self.view(seat)).items() if name != "seat")
 
     def _refuse(self, seat: int, move: int | None) -> int:
         """Do as `illegal` says. Returns the move to play instead, or `NOTHING` after a forfeit."""
@@ -97,15 +121,14 @@ class TextEnv(OwnsArrays, textarena.Env):
         why = unclear if move is None else self.game.guide().why_illegal(self.view(seat), move)
         if engine.raises:
             raise InputError(why)
-        record["unreadable_moves" if move is None else "illegal_moves"] += 1
         if engine.terms.forfeit:
             board = batch.states[0]["board"]
             board["movers"], board["winner"] = 0, 1 - seat
             batch.episodes["forfeited"] = record["invalid_move"] = True
             self._tell(seat, why, Kind.GAME_ADMIN)
             return NOTHING
-        drawn, odds = np.zeros(1, np.int64), self._out.masks[seat].astype(np.float32)
-        sample(batch.episodes, np.array([0]), np.array([seat]), odds, drawn)
+        drawn, probs = np.zeros(1, np.int64), self._out.masks[seat].astype(np.float32)
+        sample(batch.episodes, np.array([0]), np.array([seat]), probs, drawn)
         self._tell(seat, f"{why} A random legal move takes its place.", Kind.GAME_ADMIN)
         return int(drawn[0])
 
@@ -115,7 +138,8 @@ class TextEnv(OwnsArrays, textarena.Env):
         return self.game.guide().narrate(before, self.view(), names, played)
 
     def _tell(self, seat: int, message: str, kind: Any) -> None:
-        self.state.add_observation(message, kind, to_id=seat)  # with no `to_id`, both players would get it
+        """For one player's eyes. TextArena's `add_observation` would put it in the logs too."""
+        self.state.observations[seat].append((textarena.GAME_ID, message, kind))
 
     def _ask(self, movers: int) -> None:
         self.state.current_player_id = seat = int(movers == 2)

@@ -5,11 +5,13 @@ import pickle
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
 
+import agents
 from duel_core import InputError
 from mainspring_env import mainspring_v0
 from sorts_env import sorts_v0
@@ -50,7 +52,7 @@ sorts_v0.text_env()
 
 @pytest.mark.parametrize(("module", "rules"), [*GAMES, (sorts_v0, {"worths": "1,2,3", "reward": "margin"})])
 def test_it_plays_the_games_of_the_other_envs_and_prices_each_move(module, rules, textarena):
-    rng, twin, costs = np.random.default_rng(0), module.env(**rules), []
+    rng, twin, verdicts, revealed = np.random.default_rng(0), module.env(**rules), [], []
     game, solution = twin.game, twin.game.solve(rules.get("reward", "outcome"))
     for seed in range(4):
         env = textarena.wrappers.GameBoardObservationWrapper(module.text_env(**rules))
@@ -64,15 +66,20 @@ def test_it_plays_the_games_of_the_other_envs_and_prices_each_move(module, rules
             move = moves[rng.integers(len(moves))]
             done, info = env.step(f"I think this is best: \\boxed{{{move.name}}}")
             cost = pytest.approx(max(each.value for each in moves) - move.value, abs=1e-6)
-            assert info == {"player_id": seat, "illegal": False, "unreadable": False, "cost": cost}
-            costs.append(info["cost"])
+            verdicts.append({"player_id": seat, "illegal": False, "unreadable": False, "cost": cost})
+            revealed += info.pop("revealed")
+            if module is mainspring_v0 and seat == 0:
+                assert info == {"player_id": 0, "illegal": None, "unreadable": None, "cost": None}
+                assert revealed == verdicts[:-1]
+            else:
+                assert info == verdicts[-1] and revealed == verdicts
             twin.step(move.action)
             returns += list(twin.rewards.values())
             turns[seat] += 1
         rewards, records = env.close()
         assert twin.view().winner is not None and [rewards[0], rewards[1]] == pytest.approx(returns)
         assert [records[seat]["turn_count"] for seat in range(2)] == turns and records[0]["reason"]
-    assert 0 < max(costs) <= 2
+    assert 0 < max(verdict["cost"] for verdict in revealed) <= 2
 
 
 @pytest.mark.parametrize(
@@ -122,6 +129,63 @@ def test_twin_games_are_told_alike():
     assert mainspring.get_observation()[0] == 1
 
 
+def shown_to(env, seat):
+    """All that one player is sent, and all that the env shows to anyone."""
+    state = env.state
+    return copy.deepcopy((state.observations[seat], state.logs, state.game_state, env.close(), env.get_board_str()))
+
+
+@needs_textarena
+def test_nothing_tells_the_first_winding_or_that_it_was_random_before_the_march():
+    env, before, after = mainspring_v0.text_env(floor="crowded", winds=3), [], []
+    for reply in [*(f"[{env.game.action_name(winding)}]" for winding in range(64)), "No idea.", None]:
+        env.reset(seed=0)
+        before.append((env.step(reply), shown_to(env, 1)))
+        after.append(env.step("[lll]")[1]["revealed"][0])
+    assert all(each == before[0] for each in before)
+    assert len({verdict["cost"] for verdict in after[:64]}) > 2
+    assert after[-1] == {"player_id": 0, "illegal": False, "unreadable": True, "cost": 3}
+    assert env.close()[1][0]["unreadable_moves"] == 1 and "random legal move" in str(env.get_observation())
+
+
+@needs_textarena
+def test_a_reset_drops_a_held_verdict():
+    env = mainspring_v0.text_env(winds=2)
+    env.reset(seed=0)
+    env.step("No idea.")
+    env.reset(seed=0)
+    env.step("[rru]")
+    assert [verdict["unreadable"] for verdict in env.step("[llu]")[1]["revealed"]] == [False, False]
+
+
+@needs_textarena
+def test_no_error_tells_a_dark_letter():
+    env, errors = sorts_v0.text_env(worths="1,2,3,4", illegal="raise"), []
+    for deal in ("aabcbcdd", "aabddcbc"):
+        env.reset(options={"deal": deal})
+        play_out(env, ["[0]", "[1]", "[2]"])
+        for reply in ("[0]", "[2]", "[8]", None):
+            with pytest.raises(InputError) as caught:
+                env.step(reply)
+            errors.append(str(caught.value))
+    assert errors[:4] == errors[4:] and len(set(errors)) == 3
+
+
+@pytest.mark.slow
+@needs_textarena
+def test_a_game_of_ones_own_keeps_a_private_die_out_of_the_logs_and_infos():
+    from duel_core.adapters.text_arena import TextEnv
+
+    game = agents.make_game(f"{Path(__file__).parents[2]}/examples/liars_dice.py:Dice")
+    env, seen = TextEnv(type(game)), []
+    for die in range(1, 7):
+        env.reset(options={"dice": [die, 1]})
+        seen.append((env.step("[5]"), shown_to(env, 1)))
+    assert all(each == seen[0] for each in seen) and seen[0][0][1]["revealed"] == []
+    done, info = env.step("[call]")
+    assert done and [verdict["player_id"] for verdict in info["revealed"]] == [0, 1]
+
+
 @needs_textarena
 @each_game
 def test_the_text_never_shows_a_cost(module, rules):
@@ -131,7 +195,7 @@ def test_the_text_never_shows_a_cost(module, rules):
         env.reset(seed=1)
         while not done:
             done, info = env.step("No idea.")
-            paid.append(info["cost"])
+            paid += [verdict["cost"] for verdict in info["revealed"]]
         seen.append((told(env), env.close()))
         assert max(paid) > 0 if costs else set(paid) == {None}
     assert seen[0] == seen[1]
@@ -160,6 +224,7 @@ def test_a_bad_reply_is_handled_as_illegal_says(reply, fault):
         env.step("[0]")
     before, view = told(env), env.view()
     info = {"player_id": 0, "illegal": False, "unreadable": False, fault: True, "cost": 3}  # a legal one: at most 2
+    info["revealed"] = [dict(info)]
 
     with pytest.raises(InputError, match=r"just turned|exactly one move"):
         envs["raise"].step(reply)
@@ -178,7 +243,9 @@ def test_a_bad_reply_is_handled_as_illegal_says(reply, fault):
 def test_mainspring_can_be_forfeited_too():
     env = mainspring_v0.text_env(winds=2, illegal="forfeit")
     env.reset(seed=0)
-    assert [env.step(reply)[0] for reply in ("[rru]", "north")] == [False, True]
+    assert env.step("[rru]")[0] is False
+    done, info = env.step("north")
+    assert done and [(each["player_id"], each["unreadable"]) for each in info["revealed"]] == [(0, False), (1, True)]
     assert env.close()[0] == {0: 1, 1: -1}
     with pytest.raises(ResetNeeded):
         env.step("[rru]")
