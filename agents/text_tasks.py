@@ -104,14 +104,14 @@ def _decisions(game: Game, seed: int, number: int) -> tuple[np.ndarray, np.ndarr
 
 
 def move_reward(
-    completions: Sequence[str | Sequence[Mapping[str, Any]] | None], move_costs: Sequence[Sequence[float]],
-    duel_stamp: Sequence[str], **others: Any,
-) -> list[float]:  # fmt: skip
+    completions: Sequence[str | Sequence[Mapping[str, Any]] | None], move_costs: Sequence[Sequence[float] | None],
+    duel_stamp: Sequence[str | None], **others: Any,
+) -> list[float | None]:  # fmt: skip
     """The reward of each reply to a prompt of `prompt_dataset`, in the form that TRL's `GRPOTrainer` calls.
 
     A reward is minus the cost of the reply's move: 0 for a best move, and down to −2 for one that turns a sure win into
     a sure loss. An illegal or unreadable reply gets −3, which is less than any legal move. In a game with stakes, both
-    figures are multiples of its largest payoff.
+    figures are multiples of its largest payoff. A row of another task, which has None in these columns, gets None.
 
     Args:
         completions: The replies, each a string or a list of chat messages, of which the last counts. None stands for a
@@ -122,12 +122,17 @@ def move_reward(
     """
     if isinstance(completions, str) or not len(completions) == len(move_costs) == len(duel_stamp):
         raise InputError("completions, move_costs and duel_stamp must be lists with an entry for each reply")
-    rewards = []
-    for completion, costs, stamp in zip(completions, move_costs, duel_stamp, strict=True):
-        game = _game_of(stamp)
-        move = read_move(game, _text(completion))
-        rewards.append(0.0 - (refused_cost(game) if move is None else float(costs[move])))
-    return rewards
+    return list(map(_reward, completions, move_costs, duel_stamp))
+
+
+def _reward(completion: Any, costs: Sequence[float] | None, stamp: str | None) -> float | None:
+    if stamp is None and costs is None:
+        return None
+    if stamp is None or costs is None:
+        raise InputError("a row has only one of move_costs and duel_stamp: keep both columns of prompt_dataset")
+    game = _game_of(stamp)
+    move = read_move(game, _text(completion))
+    return 0.0 - (refused_cost(game) if move is None else float(costs[move]))
 
 
 def _text(completion: Any) -> str:

@@ -1,6 +1,9 @@
 """Fine-tune a chat model with TRL's GRPO, rewarding each reply by its move's exact cost. It needs `trl`."""
 
 import argparse
+import os
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Hugging Face's libraries read this as they are imported
 
 import torch
 from datasets import Dataset

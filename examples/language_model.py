@@ -1,6 +1,9 @@
 """Grade a chat model from Hugging Face, by name. It needs `transformers` and PyTorch."""
 
 import argparse
+import os
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Hugging Face's libraries read this as they are imported
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer

@@ -212,6 +212,8 @@ def test_bad_arguments_are_refused_before_any_call(tmp_path):
 @pytest.mark.slow
 @pytest.mark.torch
 def test_the_example_grades_a_real_model(monkeypatch, tmp_path, capsys):
+    hub = pytest.importorskip("huggingface_hub.constants")
+    monkeypatch.setattr(hub, "HF_HUB_DISABLE_TELEMETRY", True)  # it is imported before the example can say so
     pytest.importorskip("transformers")
     flags = "--game mainspring --option winds=1 --games 2 --tokens 4 --log"
     monkeypatch.setattr(sys, "argv", ["", *flags.split(), str(tmp_path / "log")])

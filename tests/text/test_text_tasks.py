@@ -1,7 +1,10 @@
 """The dataset and the reward for fine-tuning, and the ids in TextArena."""
 
+import importlib.util
 import json
+import os
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +14,7 @@ import agents
 from duel_core import InputError
 from sorts_env import sorts_v0
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 GAMES = [agents.make_game("sorts", worths=[1, 2, 3, 4]), agents.make_game("mainspring-crowded", winds=3)]
 
 
@@ -46,6 +50,15 @@ def test_a_refused_reply_earns_less_than_any_move_and_games_can_be_mixed():
     assert rewards([sorts, mainspring], [[{"role": "assistant", "content": reply}] for reply in best]) == [0, 0]
     assert rewards([sorts], [[{"role": "assistant", "content": [{"type": "text", "text": best[0]}]}]]) == [0]
     assert [message["role"] for message in sorts["prompt"]] == ["user"]
+
+
+def test_a_row_of_another_task_gets_none():
+    (row,) = agents.prompt_dataset(GAMES[1], 1)
+    other = dict.fromkeys(row)  # a dataset fills the columns that a task lacks with None
+    assert rewards([other, row, other], ["seven", "seven", [{"content": [{"type": "image"}]}]]) == [None, -3, None]
+    for column in ("move_costs", "duel_stamp"):
+        with pytest.raises(InputError, match="keep both columns"):
+            rewards([row | {column: None}], ["[uuu]"])
 
 
 def test_a_seed_repeats_its_rows_and_they_are_plain_json():
@@ -92,6 +105,8 @@ def test_textarena_makes_each_game_by_its_id(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.torch
 def test_trl_trains_on_them(monkeypatch, tmp_path):
+    hub = pytest.importorskip("huggingface_hub.constants")
+    monkeypatch.setattr(hub, "HF_HUB_DISABLE_TELEMETRY", True)  # it is imported before the example can say so
     pytest.importorskip("trl")
     from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
@@ -103,6 +118,25 @@ def test_trl_trains_on_them(monkeypatch, tmp_path):
         part.save_pretrained(tmp_path / "tiny")
     flags = f"--model {tmp_path / 'tiny'} --prompts 2 --updates 1 --replies 2 --tokens 4 --out {tmp_path}"
     monkeypatch.setattr(sys, "argv", ["", *flags.split()])
-    trainer = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "grpo.py"))["trainer"]
+    trainer = runpy.run_path(str(EXAMPLES / "grpo.py"))["trainer"]
     assert -3 <= trainer.state.log_history[-1]["rewards/move_reward/mean"] <= 0
     assert (tmp_path / "config.json").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.torch
+@pytest.mark.parametrize("example", ["grpo.py", "language_model.py"])
+def test_an_example_turns_telemetry_off(example):
+    """Offline, and only as far as its help, so that nothing is sent even if it does not."""
+    if importlib.util.find_spec("trl") is None:
+        pytest.skip("needs trl")
+    code = """
+import contextlib, runpy, sys
+with contextlib.suppress(SystemExit):
+    runpy.run_path(sys.argv[1], run_name="__main__")
+assert sys.modules["huggingface_hub.constants"].HF_HUB_DISABLE_TELEMETRY
+"""
+    env = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name and name != "DO_NOT_TRACK"}
+    command = [sys.executable, "-c", code, EXAMPLES / example, "--help"]
+    done = subprocess.run(command, env=env | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0 and "--model" in done.stdout, done.stderr[-2000:]
