@@ -95,8 +95,12 @@ class JaxEnv:
     @cached_property
     def _jitted(self) -> dict[str, Callable[..., Any]]:
         """These keep their tables inside. Otherwise a caller's `cond`, under `vmap`, copies each for every game."""
-        functions = {"init": self._init, "step": self._step, "observe": self._rules.observe, "state_of": self._state_of}
-        return {name: ops.jit(function) for name, function in functions.items()}
+        return {
+            "init": ops.jit(self._init),
+            "step": ops.jit(self._step),
+            "observe": ops.jit(self._rules.observe),
+            "state_of": ops.jit(self._state_of),
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_jitted"}
