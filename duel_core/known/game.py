@@ -77,11 +77,11 @@ class OpenSpiel(Game):
         """The result of `compute`, which is kept on disk unless the game's code could change unseen."""
         from duel_core.known.loading import VERSION
 
-        return compute() if self._loaded.python_classes else cached(self, f"{what}, OpenSpiel {VERSION}", compute)
+        return compute() if self._loaded.from_python else cached(self, f"{what}, OpenSpiel {VERSION}", compute)
 
     def __eq__(self, other: Any) -> bool:
         """A game that is written in Python may be registered again, with other rules, under the same name."""
-        return super().__eq__(other) and other._loaded.python_classes == self._loaded.python_classes
+        return super().__eq__(other) and other._loaded.from_python == self._loaded.from_python
 
     __hash__ = Game.__hash__
 

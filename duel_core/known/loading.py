@@ -101,6 +101,15 @@ def _without_defaults(parameters: dict[str, Any], declared: Mapping[str, Any]) -
     return parameters
 
 
+def _from_python(parameters: Mapping[str, Any]) -> Iterator[tuple[type, str]]:
+    """What Python code has registered under the names here. That can change, with no change of name or version."""
+    for game in _games_in(parameters):
+        spiel = pyspiel.load_game(_spelled(game))
+        is_alias = spiel.get_type().short_name != game["name"]  # a function that returns one of OpenSpiel's games
+        if is_alias or type(spiel).__module__ != "pyspiel":
+            yield type(spiel), str(spiel)
+
+
 class Loaded:
     """An OpenSpiel game that has passed every check that needs no walk. It is loaded from its own `name`."""
 
@@ -123,9 +132,7 @@ class Loaded:
             self.spiel = spiel if in_turns else pyspiel.convert_to_turn_based(spiel)
             self.actions = self.spiel.num_distinct_actions()
             self.size = self.spiel.information_state_tensor_size()
-            # The code of a game that is written in Python can change under the same name and version.
-            classes = (type(pyspiel.load_game(_spelled(game))) for game in _games_in(parameters))
-            self.python_classes = [each for each in classes if each.__module__ != "pyspiel"]
+            self.from_python = list(_from_python(parameters))
 
     def tabulate(self) -> Arrays:
         with _errors_as_refusals():

@@ -88,6 +88,23 @@ def test_a_python_game_that_is_registered_again_is_another_game():
     assert exact.exploitability(second, "random") == pytest.approx(2 * before)
 
 
+def test_a_name_that_a_function_answers_is_not_kept_on_disk(tmp_path):
+    script = """
+import os, pyspiel
+from open_spiel.python.games import kuhn_poker
+from duel_core.registry import make_game
+kind = pyspiel.load_game("python_kuhn_poker").get_type()
+for name in ("kuhn_poker", "leduc_poker"):
+    pyspiel.register_game(kind, lambda parameters: pyspiel.load_game(name))
+    print(len(make_game("openspiel:python_kuhn_poker").tree.nodes), flush=True)
+os._exit(0)  # OpenSpiel crashes as it lets go of a function
+"""
+    env = os.environ | {"DUEL_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=False)
+    assert done.stdout.split() == ["58", "9457"], done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_stored_files_open_under_the_names_and_views_that_they_hold():
     noisy = agents.load_replay(FORMATS / "replay-1-add-noise.json")  # its name lacks the mandatory seed
     assert name_of(noisy.game) == f"openspiel:{NOISY}"
