@@ -109,4 +109,4 @@ def from_logits(
     if isinstance(encoding, Encoding):
         encoding = encoding.name
     name = name or getattr(model, "__name__", None) or type(model).__name__
-    return Agent(name, Logits(model), encoding)
+    return Agent(name, Logits(model), encoding, verified=False, bare=True)

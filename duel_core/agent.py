@@ -67,6 +67,8 @@ class Agent:
         verified: False unless a checkpoint shows that it was made for these rules and their observations.
         members: In a mixture, each agent with its weight. The weights add up to 1.
         original: The agent of which this one is a translation into `encoding`, if any.
+        made_for: The game in its checkpoint's stamp, if it is verified. That may draw other floors than `game`.
+        bare: Whether it came as a policy, with no checkpoint. It is then unverified until it is exported for a game.
     """
 
     name: str
@@ -78,6 +80,8 @@ class Agent:
     verified: bool = True  # False unless a checkpoint shows that it was made for these rules and their observations
     members: tuple[tuple["Agent", float], ...] = ()  # of a mixture, with weights that add up to 1
     original: "Agent | None" = None  # if this is another agent, translated into `encoding`
+    made_for: Game | None = None
+    bare: bool = False
 
     @cached_property
     def stateful(self) -> bool:
@@ -290,6 +294,8 @@ def as_agent(game: Game, source: Any) -> Agent:
             policy=source,
             encoding=getattr(source, "encoding", None),
             deterministic=bool(getattr(source, "deterministic", False)),
+            verified=False,
+            bare=True,
         )
     else:
         raise InputError(

@@ -98,12 +98,15 @@ def evaluate(
         rungs: The names of the rungs to play. By default, all.
         exploiter: What bounds an agent that cannot be graded exactly. `"fitted"` responds to a model of its moves;
             `"trained"` also trains a network against it, and needs no solution.
-        **options: Rule options, such as `floor="crowded"`.
+        **options: Rule options, such as `floor="crowded"`. If `game` is a name, `floors` is by default the agent's own.
     """
-    game = make_game(game, **options)
+    asked = game
+    game = make_game(asked, **options)
     games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
     batch, mistakes = inputs.whole_number(batch_size, "batch_size", 1), inputs.whole_number(mistakes, "mistakes", 0)
-    rivals, player = playable_rungs(game, rungs), load(game, agent, greedy=greedy)
+    player = load(game, agent, greedy=greedy)
+    game = floors.by_default(game, asked, options, [player])
+    rivals = playable_rungs(game, rungs)
     exploiter, obstacle = bounds.check_exploiter(exploiter, player), _obstacle(game, player, exact)
     grade = None
     if not obstacle and not game.why_ungradable():
@@ -190,9 +193,11 @@ def ladder(
         exploiter: `"fitted"` or `"trained"`, as in `evaluate`.
         **options: Rule options, such as `floor="crowded"`.
     """
-    game = make_game(game, **options)
+    asked = game
+    game = make_game(asked, **options)
     games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
     guests = [load(game, agent, greedy=greedy) for agent in agents]
+    game = floors.by_default(game, asked, options, guests)
     named = [guest.name for guest in guests if guest.policy is None]
     scripted = playable_rungs(game, None if rungs is None else [*inputs.items(rungs, "rungs"), *named])
     players = scripted + [guest for guest in guests if guest.policy is not None]

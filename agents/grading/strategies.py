@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from agents.grading.progress import tracked
+from agents.loading.onnx_policy import OnnxPolicy
 from agents.network import Network
 from agents.reports.scores import Scale
 from duel_core import Agent, InputError
@@ -105,7 +106,7 @@ def in_threads(
 
 def is_ours(agent: Agent) -> bool:
     """Whether it may be asked in another thread. A user's code stays in the caller's."""
-    return all(member.policy is None or type(member.policy) is Network for member, _ in members_of(agent))
+    return all(member.policy is None or type(member.policy) in (Network, OnnxPolicy) for member, _ in members_of(agent))
 
 
 def room(grader: Grader, agents: Sequence[Agent]) -> AbstractContextManager[None]:

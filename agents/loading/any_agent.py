@@ -1,5 +1,6 @@
 """Turning anything that can play into an `Agent`, and an agent into a file."""
 
+import inspect
 import math
 import os
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.loading import checkpoint, exported
+from agents.logits import is_module
 from agents.mixture import mix
 from agents.translated import speaking
 from duel_core import Agent, Game, InputError
@@ -20,6 +22,7 @@ from duel_core.registry import make_game, name_of
 CHAMPION = "champion"
 CHAMPIONS = Path(__file__).parents[1] / "champions"
 RUN_AGENT, RUN_MODEL = "agent.safetensors", "model.zip"  # a run's best agent, in both forms
+RUN_ONNX = "agent.onnx"  # in their place, if its network is not the stock one
 
 
 class UnknownAgentError(InputError):
@@ -34,9 +37,10 @@ def load(
 
     Args:
         game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
-        agent: A rung's name, `"champion"`, a run's folder, an exported agent, an SB3 zip, `"module:attribute"` or
-            `"file.py:attribute"`; a policy, a live SB3 model, an OpenSpiel policy or an `Agent`; or a dict from any of
-            those to their weights in a mixture. `"ladder"` is an even mixture of the scripted rungs.
+        agent: A rung's name, `"champion"`, a run's folder, an exported agent, an ONNX file, an SB3 zip,
+            `"module:attribute"` or `"file.py:attribute"`; a policy, a live SB3 model, an OpenSpiel policy or an
+            `Agent`; or a dict from any of those to their weights in a mixture. `"ladder"` is an even mixture of the
+            scripted rungs.
         greedy: Whether it plays its likeliest action, or samples. By default it does as its file asks, or else samples.
         force: Play a checkpoint that was made for other rules, if its shapes fit.
         trust: Allow unpickling, which runs code from the file. A zip with a custom policy needs it, as does
@@ -77,12 +81,16 @@ def _greedy(game: Game, agent: Agent, greedy: bool) -> Agent:
 def export(
     game: str | Game, agent: Any, path: str | Path, /, *, origin: Mapping[str, Any] | None = None, **options: Any
 ) -> None:
-    """Write an agent as one safetensors file, which loads without PyTorch and runs no code.
+    """Write an agent as one file, which loads without PyTorch and runs no code.
+
+    The file is read back first, and is kept only if it gives the agent's own probabilities on probe positions.
 
     Args:
         game: A name such as `"sorts-small"`, `"file.py:Class"`, or a `Game`.
-        agent: A plain MLP, a best response, or a mixture of those and rungs, in any form that `agents.load` takes.
-        path: The file to write.
+        agent: A plain MLP, a PyTorch module from `agents.from_logits`, an SB3 or ONNX model without memory, a best
+            response, or a mixture of those and rungs, in any form that `agents.load` takes.
+        path: The file to write. One that ends in `.onnx` holds any one network, and needs the `train` extra. Any other
+            is a safetensors file, which holds a plain MLP, a best response or a mixture.
         origin: Any JSON data to keep in the file's metadata.
         **options: Rule options, such as `floor="crowded"`.
     """
@@ -106,7 +114,14 @@ def _held(game: Game, source: Any, force: bool, normaliser: Any = None) -> Agent
         from agents.loading import open_spiel
 
         return open_spiel.read(game, source)
+    if is_module(source) and _takes_one_argument(source.forward):
+        kind = type(source).__name__
+        raise InputError(f"{kind} takes no masks, so it is no policy: pass agents.from_logits(module, encoding=...)")
     return as_agent(game, source)
+
+
+def _takes_one_argument(method: Any) -> bool:
+    return inspect.ismethod(method) and len((spec := inspect.getfullargspec(method)).args) == 2 and not spec.varargs
 
 
 def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool, normaliser: Any = None) -> Agent:
@@ -130,7 +145,7 @@ def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool,
         return replace(held, name=name if held.policy else held.name)
     raise UnknownAgentError(
         f"unknown agent {inputs.shown(name)}, and no such file; choose from: {', '.join(game.rungs)}, {CHAMPION}, "
-        f"{LADDER}, a run's folder, an exported agent, an SB3 zip, module:attribute or file.py:attribute"
+        f"{LADDER}, a run's folder, an exported agent, an ONNX file, an SB3 zip, module:attribute or file.py:attribute"
     )
 
 
@@ -152,7 +167,8 @@ def read_weights(typed: Iterable[str]) -> dict[str, float]:
 
 
 def file_at(path: Path) -> Path | None:
-    options = (path, Path(f"{path}.zip"), Path(f"{path}{exported.SUFFIX}"), path / RUN_AGENT, path / RUN_MODEL)
+    named = (Path(f"{path}{suffix}") for suffix in (".zip", exported.SUFFIX, exported.ONNX_SUFFIX))
+    options = (path, *named, path / RUN_AGENT, path / RUN_ONNX, path / RUN_MODEL)
     return next((option for option in options if os.path.isfile(option)), None)  # noqa: PTH113 - it never raises
 
 
@@ -163,6 +179,9 @@ def _find_file(name: str) -> Path | None:
     found = file_at(path) if name.strip() else None
     if found is None and name.strip() and os.path.isdir(path):  # noqa: PTH112 - it never raises
         if (path / "latest.zip").is_file():
-            raise InputError(f"the run in {name} has no exported agent. {checkpoint.OWN_KIND}")
-        raise InputError(f"the folder {name} holds no run: it has neither {RUN_AGENT} nor {RUN_MODEL}")
+            raise InputError(
+                f"the run in {name} has no exported agent. If it was killed, resume it with --resume: a network of "
+                f"your own is exported when its run ends or is stopped. {checkpoint.OWN_KIND}"
+            )
+        raise InputError(f"the folder {name} holds no run: it has none of {RUN_AGENT}, {RUN_ONNX} and {RUN_MODEL}")
     return found

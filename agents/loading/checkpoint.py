@@ -69,8 +69,6 @@ def _other_kind(archive: zipfile.ZipFile) -> str | None:
 
 
 def _arrays(data: bytes, what: str) -> dict[str, np.ndarray]:
-    if data.startswith(tensors.ZIP):
-        members(io.BytesIO(data), (), what)
     try:
         return actors.uncompiled(tensors.read(data))
     except Exception as error:
@@ -125,7 +123,7 @@ def _check_layers(state: Mapping[str, np.ndarray], family: actors.Family, widths
 
 
 def _stock_policy(
-    data: Mapping[str, Any], state: Mapping[str, np.ndarray], name: str
+    data: Mapping[str, Any], weights: bytes, path: Path, name: str
 ) -> tuple[Network | Recurrent, actors.Family]:
     policy_class, options = _section(data, "policy_class"), _section(data, "policy_kwargs")
     reads_mask = _reads_mask(_section(data, "observation_space"), name)
@@ -137,6 +135,7 @@ def _stock_policy(
     activation = _activation(options, family)
     quantiles = inputs.whole_number(options.get("n_quantiles", 200), f"n_quantiles of {name}", 1)
     usual = [] if "ARSLinearPolicy" in str(policy_class.get("__init__")) else [64, 64]
+    state = _arrays(weights, str(path))  # only now, as a policy of one's own may have tensors that NumPy lacks
     try:
         policy = actors.rebuild(state, family, activation, reads_mask, quantiles)
         _check_layers(state, family, usual if options.get("net_arch") is None else options["net_arch"])
@@ -187,16 +186,22 @@ def read(game: Game, path: Path, name: str, force: bool, trust: bool, normaliser
     data = inputs.fields(inputs.parse_json(text, f"the data in {path}"), f"the data in {path}", ("policy_class",))
     if (kind := _kind(_section(data, "action_space"))) != "Discrete":
         raise InputError(f"{name} was trained on {inputs.shown(kind)}, not on the discrete actions of these games")
-    state, evidence, greedy = _arrays(weights, str(path)), _evidence(data, name), data.get(GREEDY) is True
+    if "predict" in data:
+        raise InputError(f"{name} was saved with a `predict` of its own: load it yourself, and pass the live model")
+    if weights.startswith(tensors.ZIP):
+        members(io.BytesIO(weights), (), str(path))
+    evidence = _evidence(data, name)
+    greedy = data.get(GREEDY) is True
     try:
         if normaliser is not None:
             raise CustomPolicyError("has a normaliser")
-        policy, family = _stock_policy(data, state, name)
+        policy, family = _stock_policy(data, weights, path, name)
     except CustomPolicyError as error:
         if not trust:
             raise InputError(f"{name} {error}, so it can only be loaded by unpickling, {_IF_TRUSTED}") from None
-        return _trusted(path).read(game, data, state, evidence, name, force, greedy, normaliser)
+        return _trusted(path).read(game, data, weights, evidence, name, force, greedy, normaliser)
     stamp = _section(data, "observation_space").get(STAMP)
     encoding, verified = stamps.match(game, stamp, policy.size, policy.actions, name, force)
     verified &= observed.check(evidence, game, encoding, name, force)
-    return Agent(name, policy, encoding.name, greedy=greedy or family.greedy, verified=verified)  # type: ignore[arg-type]
+    agent = Agent(name, policy, encoding.name, greedy=greedy or family.greedy, verified=verified)  # type: ignore[arg-type]
+    return stamps.noted(game, agent, stamp)

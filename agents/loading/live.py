@@ -1,20 +1,24 @@
 """Playing a stable-baselines3 model that is in memory, whatever its architecture. This module needs PyTorch."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor, MlpExtractor
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
+from agents import copies
 from agents.loading import actors, observed, stamps
+from agents.logits import playing
 from agents.network import ACTIVATIONS, Network, inputs_of
-from agents.recurrent import State
+from agents.recurrent import Recurrent, State
 from duel_core import Agent, Game, InputError
 from duel_core.engine.spaces import STAMP
 from duel_core.io import inputs
@@ -22,7 +26,9 @@ from duel_core.io import inputs
 _PLAIN_PARTS = (
     *(ActorCriticPolicy, MaskableActorCriticPolicy, FlattenExtractor, MlpExtractor),
     *(nn.Flatten, nn.Sequential, nn.Linear, nn.ReLU, nn.Tanh),
+    *(CategoricalDistribution, MaskableCategoricalDistribution),
 )
+_OWN_POLICY = "pass a policy(observations, masks) that returns the probabilities with which it plays"
 
 
 def actor_logits(policy: Any, observations: torch.Tensor) -> torch.Tensor:
@@ -40,17 +46,21 @@ def _family(policy: Any) -> actors.Family | None:
     return next(filter(None, families), None)
 
 
-@contextmanager
-def _playing(policy: Any) -> Iterator[None]:
-    """The mode in which `predict` plays. Each part's own is put back."""
-    modes = [(part, part.training) for part in policy.modules()]
-    policy.set_training_mode(False)
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        for part, mode in modes:
-            part.training = mode
+def _logits(distribution: Any) -> torch.Tensor:
+    if not hasattr(getattr(distribution, "distribution", None), "logits"):
+        raise InputError(f"the model's {type(distribution).__name__} has no `distribution.logits`; {_OWN_POLICY}")
+    return distribution.distribution.logits
+
+
+def _scores(policy: Any, family: actors.Family, seen: Any, masks: Any) -> torch.Tensor:
+    """Logits, or the values of which a greedy algorithm takes the highest."""
+    if family == actors.DQN:
+        return policy.q_net(seen)
+    if family == actors.QRDQN:
+        return policy.quantile_net(seen).mean(dim=1)
+    if family == actors.ARS:
+        return policy.action_net(policy.extract_features(seen, policy.features_extractor))
+    return _logits(policy.get_distribution(seen, masks) if family.masked else policy.get_distribution(seen))
 
 
 class _Live:
@@ -81,42 +91,21 @@ class _Live:
             scores = scores.masked_fill(torch.as_tensor(masks == 0, device=scores.device), -torch.inf)
         return scores.T.contiguous().softmax(dim=0).T.cpu().numpy()  # over a short last axis, softmax is slow
 
-
-class LivePolicy(_Live):
-    def __init__(self, policy: Any, normaliser: Any = None) -> None:
-        super().__init__(policy, normaliser)
-        stock = all(type(part) in _PLAIN_PARTS for part in self.policy.modules())
-        self.plain = stock and normaliser is None and isinstance(self.policy.observation_space, spaces.Box)
-
-    def __call__(self, observations: Any, masks: np.ndarray) -> np.ndarray:
-        return self._probabilities(self._scores(observations, masks), masks)
-
-    @torch.no_grad()
-    def _scores(self, observations: Any, masks: np.ndarray) -> torch.Tensor:
-        policy = self.policy
-        if self.plain:  # SB3's distributions and checks cost more than a small network does
-            rows = inputs_of(observations, masks, self.size, False)
-            return actor_logits(policy, torch.as_tensor(rows, device=policy.action_net.weight.device))
-        with _playing(policy):
-            seen = policy.obs_to_tensor(self.seen(observations, masks))[0]
-            if self.family is actors.DQN:
-                return policy.q_net(seen)
-            if self.family is actors.QRDQN:
-                return policy.quantile_net(seen).mean(dim=1)
-            if self.family is actors.ARS:
-                return policy.action_net(policy.extract_features(seen, policy.features_extractor))
-            return policy.get_distribution(seen).distribution.logits
-
-    def freeze(self) -> Network:
-        """The current weights as a NumPy network. Raises `InputError` unless that plays as the policy does."""
+    def freeze(self, game: Game, encoding: str | None) -> Network | Recurrent:
+        """The current weights in NumPy. Raises `InputError` unless they play as the policy does."""
+        policy: Any = self
         try:
-            network = self._copy()
-            self._compare(network)
+            network: Any = self._copy()
+            if (network.size, network.actions) != (self.size, self.actions):
+                raise InputError("its layers do not fit its spaces")
+            own, copied = (copies.probabilities(game, Agent("it", each, encoding)) for each in (policy, network))
+            if fault := copies.difference(own, copied):
+                raise InputError(f"it differs from its copy, so an activation or another part is not stock: {fault}")
         except InputError as error:
             raise InputError(f"the model cannot be exported or frozen as a plain network: {error}") from None
         return network
 
-    def _copy(self) -> Network:
+    def _copy(self) -> Network | Recurrent:
         policy = self.policy
         if self.normaliser is not None:
             raise InputError("it plays behind an observation normaliser")
@@ -131,27 +120,68 @@ class LivePolicy(_Live):
         if activation.lower() not in ACTIVATIONS:
             raise InputError(f"it has the activation {inputs.shown(activation)}")
         state, quantiles = actors.uncompiled(policy.state_dict()), getattr(policy, "n_quantiles", 1)
-        network = actors.rebuild(state, self.family, activation.lower(), self.keys is not None, quantiles)
-        assert isinstance(network, Network)
-        return network
+        return actors.rebuild(state, self.family, activation.lower(), self.keys is not None, quantiles)
 
-    def _compare(self, network: Network) -> None:
-        """On made-up positions, which range wider than a game's. Scores show what a near-uniform softmax would hide."""
-        if (network.size, network.actions) != (self.size, self.actions):
-            raise InputError("its layers do not fit its spaces")
-        rng, shape = np.random.default_rng(0), (128, self.size)
-        values = np.where(rng.random(shape) < 0.8, 1, rng.uniform(-1, 1, shape))
-        observations = values * (rng.random(shape) < rng.random((128, 1)) ** 2)
-        masks = rng.random((128, self.actions)) < 0.5
-        own = inputs.as_array(self._scores(observations, masks))
-        copied = network.scores(inputs_of(observations, masks, self.size, network.reads_mask).T).T
-        rounding = 1e-6 + 1e-5 * np.abs(copied).max()
-        own, copied = (scores - scores.mean(axis=1, keepdims=True) for scores in (own, copied))
-        if not np.abs(own - copied).max() <= rounding + 1e-3 * np.ptp(own, axis=0).max():
-            raise InputError(
-                f"on probe positions it differs from its copy, which has torch.nn's {network.activation} between the "
-                "layers; an activation or another part is not the stock one"
-            )
+
+class LivePolicy(_Live):
+    def __init__(self, policy: Any, normaliser: Any = None) -> None:
+        super().__init__(policy, normaliser)
+        parts = (*self.policy.modules(), getattr(self.policy, "action_dist", None))
+        stock = all(type(part) in _PLAIN_PARTS for part in parts)
+        self.plain = stock and normaliser is None and isinstance(self.policy.observation_space, spaces.Box)
+
+    @torch.no_grad()
+    def __call__(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+        policy = self.policy
+        if self.plain:  # SB3's distributions and checks cost more than a small network does
+            rows = inputs_of(observations, masks, self.size, False)
+            scores = actor_logits(policy, torch.as_tensor(rows, device=policy.action_net.weight.device))
+        else:
+            with playing(policy):
+                scores = _scores(policy, self.family, policy.obs_to_tensor(self.seen(observations, masks))[0], masks)
+        return self._probabilities(scores, masks)
+
+    def as_module(self) -> nn.Module:
+        """For export: the whole way from the game's observations and masks to its scores."""
+        return _Whole(self)
+
+
+class _Whole(nn.Module):
+    def __init__(self, live: LivePolicy) -> None:
+        super().__init__()
+        self.policy = live.policy
+        self.family = live.family
+        self.keys = live.keys
+        self.shape = live.shape
+        self.normaliser = None if live.normaliser is None else _Normaliser(live.normaliser)
+
+    def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+        seen: Any = observations.reshape(-1, *self.shape)
+        if self.keys is not None:
+            parts = {"observation": seen, "action_mask": masks.float()}
+            seen = {key: parts[key] for key in self.keys}
+        if self.normaliser is not None:
+            seen = self.normaliser(seen)
+        return _scores(self.policy, self.family, seen, masks)
+
+
+class _Normaliser:
+    """What a `VecNormalize` does to observations, for tensors."""
+
+    def __init__(self, normaliser: Any) -> None:
+        self.statistics = normaliser.obs_rms  # by key, for a dict of observations
+        self.epsilon = normaliser.epsilon
+        self.clip = normaliser.clip_obs
+
+    def __call__(self, seen: Any) -> Any:
+        if isinstance(seen, dict):
+            return seen | {key: self._scaled(seen[key], each) for key, each in self.statistics.items()}
+        return self._scaled(seen, self.statistics)
+
+    def _scaled(self, values: torch.Tensor, statistics: Any) -> torch.Tensor:
+        mean = torch.tensor(statistics.mean)
+        deviation = torch.tensor(np.sqrt(statistics.var + self.epsilon))
+        return ((values.double() - mean) / deviation).float().clamp(-self.clip, self.clip)
 
 
 class LiveRecurrent(_Live):
@@ -161,12 +191,12 @@ class LiveRecurrent(_Live):
 
     def __call__(self, observations: Any, masks: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         policy = self.policy
-        with _playing(policy):
+        with playing(policy):
             seen = policy.obs_to_tensor(self.seen(observations, masks))[0]
             before = tuple(torch.tensor(part, device=policy.device).swapaxes(0, 1).contiguous() for part in state)
             choice, after = policy.get_distribution(seen, before, torch.zeros(len(masks), device=policy.device))
         hidden, cells = (inputs.as_array(part.swapaxes(0, 1).contiguous()) for part in after)
-        return self._probabilities(choice.distribution.logits, masks), (hidden, cells)
+        return self._probabilities(_logits(choice), masks), (hidden, cells)
 
 
 class Model(NamedTuple):
@@ -211,22 +241,75 @@ def agent_of(game: Game, model: Model, name: str, force: bool, normaliser: Any) 
             raise InputError(f"the normaliser was made for other observations than those of {name}")
         observed.check_normaliser_is_wanted(model.evidence, game, encoding, name)
     verified &= observed.check(model.evidence, game, encoding, name, force, normalised=policy.normaliser is not None)
-    _compare_with_predict(policy, model, *observed.probe_positions(game, encoding), name)
+    _hold_to_predict(game, encoding.name, policy, model, name)
     greedy = model.greedy or policy.family.greedy
-    return Agent(name, policy, encoding.name, greedy=greedy, verified=verified)
+    return stamps.noted(game, Agent(name, policy, encoding.name, greedy=greedy, verified=verified), stamp)
 
 
-def _compare_with_predict(policy: Any, model: Model, observations: np.ndarray, masks: np.ndarray, name: str) -> None:
-    """A subclass may choose its actions in a way of its own."""
+class _Draws(TorchFunctionMode):
+    """Notes the weights and the result of each `multinomial`. It draws from a generator of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.noted: list[tuple[np.ndarray, np.ndarray]] = []
+        self.generator = torch.Generator().manual_seed(0)
+
+    def __torch_function__(self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if function not in (torch.multinomial, torch.Tensor.multinomial) or not args:
+            return function(*args, **kwargs)
+        weights, *others = args
+        drawn = function(weights.cpu(), *others, **kwargs | {"generator": self.generator})
+        self.noted.append((inputs.as_array(weights).copy(), drawn.numpy().flatten()))
+        return drawn.to(weights.device)
+
+
+class _Predicted:
+    """The model's own `predict` as a policy: the probabilities from which it is seen to draw its actions."""
+
+    def __init__(self, live: _Live, model: Model, name: str) -> None:
+        self.live = live
+        self.model = model
+        self.name = name
+        if isinstance(live, LiveRecurrent):
+            self.initial_state = live.initial_state
+
+    def predict(self, observations: np.ndarray, masks: np.ndarray, **options: Any) -> Any:
+        if self.live.masked:
+            options["action_masks"] = masks
+        with playing(self.live.policy), torch.compiler.set_stance("force_eager"):
+            return self.model.predict(self.live.seen(observations, masks), **options)
+
+    def __call__(self, observations: np.ndarray, masks: np.ndarray, state: State | None = None) -> Any:
+        memory = {} if state is None else {"state": tuple(part.swapaxes(0, 1) for part in state)}
+        with _Draws() as draws:
+            chosen, after = self.predict(observations, masks, deterministic=False, **memory)
+        weights, drawn = draws.noted[0] if len(draws.noted) == 1 else (np.zeros(0), None)
+        if weights.shape != masks.shape or not np.array_equal(drawn, chosen):
+            raise InputError(
+                f"the `predict` of {self.name} draws its actions in a way of its own, so their probabilities are "
+                f"unknown; {_OWN_POLICY}"
+            )
+        probs = weights / weights.sum(axis=1, keepdims=True)
+        return probs if state is None else (probs, tuple(part.swapaxes(0, 1) for part in after))
+
+
+def _hold_to_predict(game: Game, encoding: str, policy: Any, model: Model, name: str) -> None:
+    """A subclass may choose its actions in a way of its own, whether it is asked to sample or to be greedy."""
+    predicted = _Predicted(policy, model, name)
+    observations, masks = copies.probe_positions(game, encoding)
     if isinstance(policy, LiveRecurrent):
         ours = policy(observations, masks, policy.initial_state(len(masks)))[0]
     else:
         ours = policy(observations, masks)
-    with _playing(policy.policy):
-        extra = {"action_masks": masks} if policy.masked else {}
-        chosen = model.predict(policy.seen(observations, masks), deterministic=True, **extra)[0]
+    chosen = predicted.predict(observations, masks, deterministic=True)[0]
     if (ours[np.arange(len(ours)), chosen] < ours.max(axis=1) * (1 - 1e-4)).any():
         raise InputError(
             f"on probe positions, the `predict` of {name} does not choose the action that its network rates highest; "
-            "pass a policy(observations, masks) that calls it"
+            f"{_OWN_POLICY}"
         )
+    if policy.family.greedy:
+        return
+    own, played = (copies.probabilities(game, Agent(name, each, encoding)) for each in (predicted, policy))
+    if fault := copies.difference(own, played):
+        raise InputError(f"the `predict` of {name} does not sample from its `get_distribution`: {fault}; {_OWN_POLICY}")

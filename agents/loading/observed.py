@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.copies import probe_positions
 from duel_core import Game, InputError
-from duel_core.compiled.episodes import SAME_STEP
-from duel_core.engine.one_seat import OneSeat
 from duel_core.engine.spaces import observation_space
 from duel_core.view import Encoding
 
@@ -25,17 +23,6 @@ class Evidence(NamedTuple):
     trained: bool  # by stable-baselines3
 
 
-def probe_positions(game: Game, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
-    """Observations and masks from a few random games, always the same."""
-    options = game.options | {"encoding": encoding.name}
-    games = OneSeat(type(game), 16, opponent=game.rungs[0], seat="random", options=options, autoreset=SAME_STEP)
-    rng, steps = np.random.default_rng(0), [games.outputs() for _ in range(8)]
-    games.reset(0, None, steps[0])
-    for before, after in pairwise(steps):
-        games.step((rng.random(before.masks.shape) * before.masks).argmax(axis=1), after)
-    return np.vstack([step.observations for step in steps]), np.vstack([step.masks for step in steps]).astype(bool)
-
-
 def _are_own(seen: np.ndarray, game: Game, encoding: Encoding) -> bool:
     """Whether they are within bounds, and have kept the flags and the fractions that the game's have."""
     if not seen.size or seen.size % encoding.size:
@@ -45,7 +32,7 @@ def _are_own(seen: np.ndarray, game: Game, encoding: Encoding) -> bool:
         return False
     if rows.max() == 1 and rows.dtype.kind == "f":
         return True
-    real = probe_positions(game, encoding)[0]
+    real = probe_positions(game, encoding.name)[0]
     lost_flags = rows.max() < 1 and (real.max(axis=1) == 1).all()
     return not lost_flags and np.allclose(real.astype(rows.dtype), real, atol=1e-3)
 

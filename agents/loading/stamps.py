@@ -1,10 +1,10 @@
 """Checking that a stored agent was made for the game that it is asked to play."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from duel_core import Game, InputError
+from duel_core import Agent, Game, InputError
 from duel_core.io import inputs, stored
 from duel_core.view import Encoding
 
@@ -19,6 +19,26 @@ class Stamp:
     encoding: str | None = None
 
 
+def _parsed(stamp: object, name: str) -> Stamp:
+    what = f"the stamp of {name}"
+    return stored.convert(inputs.parse_json(stored.convert(stamp, str, what), what), Stamp, what)
+
+
+def noted(game: Game, agent: Agent, stamp: object) -> Agent:
+    """The agent, with the game that its stamp names if it is verified."""
+    if not agent.verified:
+        return agent
+    rules = _parsed(stamp, agent.name).rules
+    return replace(agent, made_for=game if rules == game.options else type(game).create(rules))
+
+
+def of(game: Game, agent: Agent) -> str | None:
+    """The stamp that an export carries. An agent whose own checkpoint left a doubt does not gain one."""
+    if not (agent.verified or agent.bare):
+        return None
+    return (agent.made_for or game).stamp(agent.encoding)
+
+
 def match(
     game: Game, stamp: object, size: int, actions: int, name: str, force: bool, encoding: str | None = None,
     tied: bool = False,
@@ -30,8 +50,7 @@ def match(
     """
     differences = []
     if stamp is not None:
-        what = f"the stamp of {name}"
-        made = stored.convert(inputs.parse_json(stored.convert(stamp, str, what), what), Stamp, what)
+        made = _parsed(stamp, name)
         differences, encoding = _differences(game, made, tied), made.encoding
     fits = [each for each in game.encodings.values() if (each.size, each.actions) == (size, actions)]
     if differences and not (force and fits):

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from sb3_contrib.ars.policies import ARSPolicy
 from stable_baselines3.common.vec_env import VecNormalize
 
-from agents.loading import live, observed
+from agents.loading import actors, live, observed
 from duel_core import Agent, Game, InputError
 from duel_core.io import user_code
 
@@ -42,7 +41,7 @@ def normaliser(path: Path) -> VecNormalize | None:
     return found if found.norm_obs else None
 
 
-def _policy(data: Mapping[str, Any], state: Mapping[str, np.ndarray]) -> Any:
+def _policy(data: Mapping[str, Any], weights: bytes) -> Any:
     """Built as every algorithm builds its own, so the zip need not say which one wrote it."""
 
     def entry(key: str) -> Any:
@@ -53,18 +52,18 @@ def _policy(data: Mapping[str, Any], state: Mapping[str, np.ndarray]) -> Any:
     kind = entry("policy_class")
     schedule = [] if issubclass(kind, ARSPolicy) else [lambda _: 0.0]
     policy = kind(entry("observation_space"), entry("action_space"), *schedule, **entry("policy_kwargs"))
-    weights = {name: torch.tensor(array) for name, array in state.items()}
+    state = actors.uncompiled(torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True))
     # Its own code may compile some parts.
     marked = {name.replace("_orig_mod.", ""): name for name in policy.state_dict()}
-    policy.load_state_dict({marked.get(name, name): tensor for name, tensor in weights.items()})
+    policy.load_state_dict({marked.get(name, name): tensor for name, tensor in state.items()})
     return policy
 
 
 def read(
-    game: Game, data: Mapping[str, Any], state: Mapping[str, np.ndarray], evidence: observed.Evidence, name: str,
+    game: Game, data: Mapping[str, Any], weights: bytes, evidence: observed.Evidence, name: str,
     force: bool, greedy: bool, normaliser: VecNormalize | None,
 ) -> Agent:  # fmt: skip
     with _loading(name):
-        policy = _policy(data, state)
+        policy = _policy(data, weights)
     model = live.Model(policy, policy.predict, policy.observation_space, evidence, greedy)
     return live.agent_of(game, model, name, force, normaliser)

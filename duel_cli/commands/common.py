@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from duel_core import Game
 
 AGENT_HELP = (
-    "A rung, `champion`, a run's folder, an exported agent, an SB3 zip, `module:attribute` or `file.py:attribute`."
+    "A rung, `champion`, a run's folder, an exported agent, an ONNX file, an SB3 zip, `module:attribute` or "
+    "`file.py:attribute`."
 )
 
 MIXTURE_HELP = "Several make a mixture, and each may end in `=WEIGHT`."

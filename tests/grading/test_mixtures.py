@@ -108,7 +108,7 @@ def test_the_second_format_opens_whole():
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda tensors, metadata: metadata.update(format=3), "upgrade duel-envs"),
+        (lambda tensors, metadata: metadata.update(format=4), "upgrade duel-envs"),
         (lambda tensors, metadata: metadata.update(members=[]), "members"),
         (lambda tensors, metadata: metadata["members"][0].update(name="os:getcwd"), "unknown sorts rung"),
         (lambda tensors, metadata: metadata["members"][0].update(weight=-1), "weight"),

@@ -142,11 +142,3 @@ def test_vec_monitor_records_the_seat_of_the_game_that_ended():
     seats = [native.view(game).seat for game in range(16)]
     assert [info["episode"]["seat"] for info in env.step(np.zeros(16, int))[3]] == seats
     assert seats != [info["seat"] for info in native.reset_infos]
-
-
-def test_self_play_says_why_it_cannot_seat_a_recurrent_model():
-    from sb3_contrib import RecurrentPPO
-
-    env = training.self_play_env("mainspring", 2)
-    with pytest.raises(ValueError, match=r"with memory.*training\.vec_env"):
-        env.play_as(RecurrentPPO("MlpLstmPolicy", env, policy_kwargs={"lstm_hidden_size": 8}))

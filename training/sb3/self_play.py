@@ -13,6 +13,7 @@ import agents
 from agents.loading.live import LivePolicy, LiveRecurrent
 from duel_core import Agent, Game, InputError
 from duel_core.engine.one_seat import Outputs
+from duel_core.engine.player import Player
 from duel_core.io import inputs
 from duel_core.registry import lookup
 from training.opponents import PAST, SELF, guest, word_of
@@ -20,15 +21,20 @@ from training.sb3.vec import DuelVecEnv
 
 
 class _Stand:
-    """A policy that plays as whichever policy it currently holds."""
+    """A policy that plays as whichever policy it currently holds, with that policy's memory if it has any."""
 
     def __init__(self) -> None:
         self.held: Any = None
 
-    def __call__(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    def __call__(self, observations: np.ndarray, masks: np.ndarray, *state: Any) -> Any:
         if self.held is None:
             raise RuntimeError("the self-play env has no model to play as: call env.play_as(model) first")
-        return self.held(observations, masks)
+        return self.held(observations, masks, *state)
+
+    @property
+    def initial_state(self) -> Any:
+        """It has this attribute only while the policy that it holds does."""
+        return self.held.initial_state
 
 
 class SelfPlayVecEnv(DuelVecEnv):
@@ -70,29 +76,36 @@ class SelfPlayVecEnv(DuelVecEnv):
 
     def play_as(self, model: Any) -> None:
         """Let this SB3 model play "self" as it learns. The past selves begin as copies of it."""
-        policy = agents.load(self.game, model).policy
-        if isinstance(policy, LiveRecurrent):
-            raise InputError(
-                "play_as cannot seat a model with memory, such as RecurrentPPO; "
-                "train it in training.vec_env(game, opponent=...), where any agent may be the opponent"
-            )
-        if not isinstance(policy, LivePolicy):
+        agent = agents.load(self.game, model)
+        if not isinstance(agent.policy, LivePolicy | LiveRecurrent):
             raise InputError(f"play_as takes a stable-baselines3 model, not {inputs.shown(model)}")
-        self.past = [policy.freeze() for _ in self._past]
-        self._self.held = policy
+        if self._past:
+            self.past = [self._frozen(agent.policy)] * len(self._past)
+        self._self.held = agent.policy
+        self._reseat()
+
+    def _frozen(self, policy: LivePolicy | LiveRecurrent) -> Any:
+        return policy.freeze(self.game, self._engine.encoding.name)
+
+    def _reseat(self) -> None:
+        """Whether a player has memory is settled when it is seated, which was before the stands held anything."""
+        opponents = self._engine.opponents
+        for place, agent in enumerate(opponents.agents):
+            if isinstance(agent.policy, _Stand):
+                opponents.players[place] = Player(replace(agent), opponents.batch)
 
     @property
-    def past(self) -> list[agents.Network]:
+    def past(self) -> list[Any]:
         """The frozen selves, oldest first."""
         return [stand.held for stand in self._past]
 
     @past.setter
-    def past(self, networks: list[agents.Network]) -> None:
+    def past(self, networks: list[Any]) -> None:
         for stand, network in zip(self._past, networks, strict=True):
             stand.held = network
 
     def advance(self, actions: np.ndarray) -> Outputs:
         before, self.steps = self.steps, self.steps + self.num_envs
         if self._past and before // self.freeze_every != self.steps // self.freeze_every:
-            self.past = [*self.past[1:], self._self.held.freeze()]
+            self.past = [*self.past[1:], self._frozen(self._self.held)]
         return super().advance(actions)
