@@ -15,7 +15,7 @@ import gymnasium
 import pettingzoo
 
 from duel_core.game import Game, UnknownOptionError
-from duel_core.io import cache, files, inputs, user_code
+from duel_core.io import cache, files, inputs, sources, user_code
 from duel_core.io.inputs import InputError
 from duel_core.known.game import PREFIX, OpenSpiel
 
@@ -77,6 +77,22 @@ def _note_of(name: str) -> Path:
     return cache.folder() / "games" / f"{name}.txt"
 
 
+def _noted(name: str) -> list[str]:
+    """Each reference that has given a game of this name, unless its file has gone."""
+    references = inputs.read_text(_note_of(name)).splitlines() if _note_of(name).is_file() else []
+    return [each for each in references if ".py:" not in each or Path(each.rpartition(":")[0]).is_file()]
+
+
+def _recall(name: str) -> None:
+    """Import the game that the user has named before. Copies of one file are one game."""
+    references = _noted(name)
+    texts = {sources.file_digest(each.rpartition(":")[0]) or each for each in references}
+    if len(texts) > 1:
+        raise InputError(f"{name} is the name of several games of yours; pass --game with one: {', '.join(references)}")
+    if references:
+        _imported(references[-1])
+
+
 def _imported(reference: str) -> type[Game]:
     """A user's own game. Where it came from is noted, so that its replays open in another process."""
     kind = user_code.resolve(reference)
@@ -86,7 +102,8 @@ def _imported(reference: str) -> type[Game]:
     if _REFERENCES.get(reference) is not kind:
         _REFERENCES[reference] = kind
         with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
-            files.write_text(_note_of(kind.name), user_code.absolute(reference))
+            noted = dict.fromkeys([*_noted(kind.name), user_code.absolute(reference)])
+            files.write_text(_note_of(kind.name), "\n".join(noted))
     return kind
 
 
@@ -125,7 +142,7 @@ def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
         return make_game(name, **options) if ":" in name else OpenSpiel.create(options)
     if isinstance(name, str) and name not in GAMES and re.fullmatch(r"[\w-]{1,100}", name):
         with suppress(OSError, RuntimeError):
-            _imported(inputs.read_text(_note_of(name)))
+            _recall(name)
     preset = _preset(name, version, "; for a game of your own, import it first, or pass --game file.py:Class")
     return preset.kind.create({**preset.options, **options})
 

@@ -34,6 +34,10 @@ def train(
         int | None, typer.Option(help="The same seed and steps give the same agent.", show_default="0")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in `--out`.")] = False,
+    init: Annotated[
+        str | None,
+        typer.Option(metavar="AGENT", help="Begin from its weights, and its critic if it is a run."),
+    ] = None,
     opponent: Annotated[
         list[str] | None,
         typer.Option(metavar="AGENT[=WEIGHT]", help="`self`, `past` or any agent. Repeatable.", show_default="self"),
@@ -57,7 +61,7 @@ def train(
     from training.settings import read_file, respelt
 
     flags: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "opponents": opponent or None}
-    flags |= {"encoding": encoding, "device": device}
+    flags |= {"encoding": encoding, "device": device, "init": init}
     settings, named, options = dict[str, Any](), None, common.rule_options(game_name, option)
     if config is not None:
         settings = read_file(config)

@@ -1,34 +1,107 @@
-"""Importing a user's policy, game or algorithm as it is now, and sending one to another process."""
+"""Importing a user's policy, game or algorithm, as its files are now.
+
+A module that was imported here is imported again once any such module has been edited. One that the user imported is
+theirs to reload.
+"""
 
 import importlib
-import pickle
+import importlib.util
+import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from duel_core.io import modules, sources
+from duel_core.io import sources
 from duel_core.io.inputs import InputError
-from duel_core.io.sources import Code
-from duel_core.io.sources import is_reference as is_reference
 
+FILE = "_duel_user_"  # begins the name of a module that was named by its file
+MIRROR = ""  # on a cluster's node: the folder that holds copies of the caller's files, under their whole paths
+SEARCHED: list[str] = []  # the folders that were added to `sys.path`
+KEPT: set[str] = set()  # the files from which a class was taken. Any other is run anew each time that it is named
+
+_STANDARD = str(Path(os.__file__).parent) + os.sep
 _LOCK = threading.RLock()
-_SEARCHED: list[str] = []  # the folders that were added to `sys.path`
-_KEPT: set[str] = set()  # the files from which a class was taken. Any other is run anew each time that it is named
+_IMPORTED: dict[str, tuple[str, str | None]] = {}  # each module that was imported here: its file, and that one's digest
 
 
-def _search(folder: str) -> None:
-    """For what the code imports later. Of two folders with a `helper.py` each, the one that was named last is first."""
-    if folder in _SEARCHED and folder in sys.path:
-        sys.path.remove(folder)
-    if folder not in sys.path:
-        sys.path.insert(next((i for i, each in enumerate(sys.path) if each in _SEARCHED), len(sys.path)), folder)
-        _SEARCHED.append(folder)
+def is_reference(text: str) -> bool:
+    module, _, attribute = text.rpartition(":")
+    dotted = attribute if module.endswith(".py") else f"{module}.{attribute}"
+    return all(part.isidentifier() for part in dotted.split("."))
+
+
+def resolve(reference: str) -> Any:
+    """What `module:attribute` or `file.py:attribute` names."""
+    typed, _, attribute = reference.rpartition(":")
+    module = import_module(typed)
+    try:
+        found = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        raise InputError(f"{typed} has no attribute {attribute!r}") from None
+    if isinstance(found, type):
+        KEPT.add(module.__name__)
+    return found
+
+
+def import_module(typed: str, folder: str | None = None) -> ModuleType:
+    """A file, or else a module, which is looked for first in `folder`: by default, the current one."""
+    with _LOCK:
+        _search(str(Path.cwd()))
+        if path := _file_named(typed):
+            with _importing_from(str(Path(path).parent)):
+                return _run_file(path)
+        if typed.endswith(".py"):
+            raise InputError(f"there is no file {Path(typed)}")
+        try:
+            with _importing_from(mirrored(folder) if folder else str(Path.cwd())):
+                return importlib.import_module(typed)
+        except ModuleNotFoundError as error:
+            if error.name is None or not f"{typed}.".startswith(f"{error.name}."):
+                raise  # the user's module is there, and its own import failed
+            raise InputError(f"there is no module {typed!r}, here or among the installed ones") from None
+
+
+def absolute(reference: str) -> str:
+    """A reference that holds in any folder, if it names a file."""
+    name, _, attribute = reference.rpartition(":")
+    return f"{Path(name).expanduser().resolve()}:{attribute}" if name.endswith(".py") else reference
+
+
+def reference_to(named: Any) -> str:
+    """What to type for a class or a function."""
+    module = named.__module__
+    return f"{file_of(module) if module.startswith(FILE) else module}:{named.__qualname__}"
+
+
+def file_of(module: str) -> str:
+    """The file of a module that has been imported, or nothing."""
+    path = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
+    return str(Path(path).absolute()) if isinstance(path, str) else ""
+
+
+def is_installed(path: str) -> bool:
+    """Whether it lies among the installed packages, or in the standard library."""
+    return bool({"site-packages", "dist-packages"} & set(Path(path).parts)) or path.startswith(_STANDARD)
+
+
+def is_users(module: str) -> bool:
+    """Whether an imported module is Python source that is neither ours nor installed."""
+    if sources.is_ours(module) or module == "__main__":
+        return False
+    path = file_of(module)
+    return path.endswith(".py") and not is_installed(path)
+
+
+def mirrored(path: str) -> str:
+    """Where this process finds a file of its caller's."""
+    if MIRROR and Path(path).is_absolute() and not path.startswith(MIRROR):
+        return str(Path(MIRROR, *Path(path).parts[1:]))
+    return path
 
 
 @contextmanager
@@ -39,96 +112,84 @@ def path_restored() -> Iterator[None]:
         yield
     finally:
         with _LOCK:
-            sys.path[:] = [each for each in sys.path if each in before or each not in _SEARCHED]
+            sys.path[:] = [each for each in sys.path if each in before or each not in SEARCHED]
 
 
-def _renew(code: Code) -> None:
-    """Give up what is outdated. What was loaded from it goes on as it was, as its module is left alone.
+def _file_named(typed: str) -> str | None:
+    """A user's own folder called `agents` or `training` goes by its file too, so that it clashes with nothing."""
+    if typed.endswith(".py"):
+        paths = [mirrored(os.path.expanduser(typed))]  # noqa: PTH111 - these never raise
+    elif sources.is_ours(typed) and Path.cwd() != sources.ROOT.resolve():
+        paths = [typed.replace(".", "/") + end for end in ("/__init__.py", ".py")]
+    else:
+        paths = []
+    return next((os.path.realpath(path) for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
 
-    A module that the user imported is reloaded in place, so that their name for it stays good.
-    """
-    stale = code.outdated()
-    for name in stale:
-        source = code.modules[name]
-        modules.READ[source.key] = modules.Reading(source.text, 0, next(modules.clock))
-        loader = vars(sys.modules[name]).get("__loader__")
-        if modules.file_of(name) != source.path or (isinstance(loader, modules.PinnedLoader) and loader.first):
+
+def _run_file(path: str) -> ModuleType:
+    name = FILE + sources.digest_of(Path(path.removeprefix(MIRROR)).parts[1:])
+    if name in KEPT and name in sys.modules:
+        return sys.modules[name]
+    spec: Any = importlib.util.spec_from_file_location(name, path)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _search(folder: str) -> None:
+    """For what the code imports later. Of two folders with a `helper.py` each, the one that was named last is first."""
+    if folder in SEARCHED and folder in sys.path:
+        sys.path.remove(folder)
+    if folder not in sys.path:
+        sys.path.insert(next((i for i, each in enumerate(sys.path) if each in SEARCHED), len(sys.path)), folder)
+        SEARCHED.append(folder)
+
+
+@contextmanager
+def _importing_from(folder: str) -> Iterator[None]:
+    """No bytecode is written meanwhile, as in that Python misses an edit that keeps a file's size and second."""
+    edited = [name for name, (path, digest) in _IMPORTED.items() if sources.file_digest(path) != digest]
+    if all(name.startswith(FILE) for name in edited):  # no other module can have imported these
+        _forget(edited)
+    else:
+        _forget(list(_IMPORTED))
+    _forget(_hiding_those_in(folder))
+    _search(folder)
+    importlib.invalidate_caches()
+    before, wrote_none = set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, folder)
+    sys.dont_write_bytecode = True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = wrote_none
+        sys.path.remove(folder)
+        for name in filter(is_users, sys.modules.keys() - before):
+            _IMPORTED[name] = file_of(name), sources.file_digest(file_of(name))
+
+
+def _hiding_those_in(folder: str) -> list[str]:
+    """The user's modules that came from elsewhere, and have a namesake in this folder."""
+    hiding = []
+    for entry in os.listdir(folder):  # noqa: PTH208
+        name = entry.removesuffix(".py")
+        if name in sys.modules and is_users(name):
+            own = Path(folder, entry) if entry.endswith(".py") else Path(folder, entry, "__init__.py")
+            if own.is_file() and own.resolve() != Path(file_of(name)).resolve():
+                hiding.append(name)
+    return hiding
+
+
+def _forget(names: list[str]) -> None:
+    """What was loaded from these modules goes on as it was, but the next import of one, or of a part of it, is new."""
+    for name in list(sys.modules) if names else ():
+        if name in names or name.partition(".")[0] in names:
             del sys.modules[name]
             package, _, child = name.rpartition(".")
-            with suppress(KeyError):
-                del vars(sys.modules[package])[child]
-    for name in [name for name in stale if name in sys.modules]:
-        try:
-            importlib.import_module(name.rpartition(".")[0] or __name__)
-            importlib.reload(sys.modules[name])
-        except BaseException:
-            modules.READ[code.modules[name].key].text = b""  # so it is still outdated
-            raise
-
-
-def _module(typed: str) -> ModuleType:
-    _search(str(Path.cwd()))
-    code = Code()
-    name = code.add_named(typed)
-    if typed in code.files:
-        _search(str(Path(code.modules[name].path).parent))
-        if name not in _KEPT:
-            sys.modules.pop(name, None)
-    elif typed.endswith(".py"):
-        raise InputError(f"there is no file {Path(typed)}")
-    pins = code.modules.keys() - modules.PINNED.keys()
-    modules.PINNED.update(code.modules)
-    try:
-        _renew(code)
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if error.name is None or not f"{name}.".startswith(f"{error.name}."):
-            raise  # the user's module is there, and its own import failed
-        raise InputError(f"there is no module {name!r}, here or among the installed ones") from None
-    finally:
-        for pin in pins:
-            del modules.PINNED[pin]
-
-
-def resolve(reference: str) -> Any:
-    """What `module:attribute` or `file.py:attribute` names. Any edited module that it reaches runs again."""
-    typed, _, attribute = reference.rpartition(":")
-    with _LOCK:
-        module = _module(typed)
-    try:
-        found = reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        raise InputError(f"{typed} has no attribute {attribute!r}") from None
-    if isinstance(found, type):
-        _KEPT.add(module.__name__)
-    return found
-
-
-def absolute(reference: str) -> str:
-    """A reference that holds in any folder, if it names a file."""
-    name, _, attribute = reference.rpartition(":")
-    return f"{Path(name).expanduser().resolve()}:{attribute}" if name.endswith(".py") else reference
-
-
-def reference_to(kind: type) -> str:
-    module = kind.__module__
-    return f"{modules.file_of(module) if module.startswith(sources.FILE) else module}:{kind.__qualname__}"
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """A pickle with its code. Its receiver runs that text, whatever is installed, or edited meanwhile."""
-
-    code: Code
-    pickled: bytes
-
-    def open(self) -> Any:
-        """For a worker alone: from now on, its imports of these modules get the sender's."""
-        modules.PINNED.update(self.code.modules)
-        sources.ALIASES.update(self.code.files)
-        for name, source in self.code.modules.items():
-            if name.startswith(sources.FILE):
-                _KEPT.add(name)
-                _search(str(Path(source.path).parent))
-        _renew(self.code)
-        return pickle.loads(self.pickled)
+            getattr(sys.modules.get(package), "__dict__", {}).pop(child, None)
+    for name in _IMPORTED.keys() - sys.modules.keys() | set(names):
+        _IMPORTED.pop(name, None)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from comparing import RULES, TESTS, TOY, compare, stamps
+from comparing import RULES, TESTS, TOY, compare, forbid_work, stamps
 
 import agents
 import training
@@ -155,7 +155,7 @@ def test_a_search_ends_in_fresh_runs_of_its_winner_which_a_file_repeats(monkeypa
     assert shlex.split(result.command)[3:11] == words
 
     monkeypatch.setattr("training.comparison.report._draw", lambda *_: {})
-    monkeypatch.setattr("training.comparison.workers.Worker.__init__", lambda *_: pytest.fail("a worker was needed"))
+    forbid_work(monkeypatch)
     assert compare("mine.py:Fragile", f"{TOY} lean=2", tune=6, seeds=2) == result
     repeated = compare("out/winners.toml", seeds=2).algorithms
     assert [(each.name, each.runs) for each in repeated] == [(each.name, each.runs) for each in result.algorithms]

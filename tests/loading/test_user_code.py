@@ -1,4 +1,4 @@
-"""Which code made this? The digest of a user's code, and loading that code as it is now."""
+"""Loading a user's code as it is now, and digests of code."""
 
 import importlib
 import os
@@ -8,23 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from source_copy import ROOT, replace_once
+from source_copy import ROOT, python, replace_once
 
 import agents
 from duel_core.io import cache, user_code
-from duel_core.io.sources import Code, package_digest
+from duel_core.io.sources import package_digest, python_digest
 
 FILES = {
-    "mine.py": "import beside\nfrom lab.nets import deep\nclass Mine(deep.Base):\n    def late(self): import lazy\n",
-    "beside.py": "import importlib\nPLUGIN = importlib.import_module('by_name')\nRIVAL = 'bot.py:policy'\n",
-    "by_name.py": "",
-    "bot.py": "",
-    "lazy.py": "",
+    "mine.py": "from lab.nets import deep\nclass Mine(deep.Base): pass\n",
     "lab/__init__.py": "",
     "lab/nets/deep.py": "from ..constants import WIDTH\nclass Base:\n    width = WIDTH\n",
     "lab/constants.py": "WIDTH = 1\n",
-    "lab/unused.py": "",
-    "plots.py": "",
 }
 
 
@@ -41,28 +35,42 @@ def project(tmp_path, monkeypatch):
             del sys.modules[name]
 
 
-def digest(reference="mine.py:Mine"):
-    return Code(user_code.resolve(reference)).instructions()
+def test_importing_and_loading_leave_the_import_system_alone():
+    script = """
+import importlib.machinery, os, sys
+import gymnasium, numba, pettingzoo, scipy.special
+def hooks():
+    loader = importlib.machinery.SourceFileLoader
+    return list(sys.meta_path), list(sys.path_hooks), loader.get_code, type(os.environ), sys.dont_write_bytecode
+before = hooks()
+import agents, sorts_env, training
+from duel_core.io import user_code
+user_code.resolve("tests/support/toy_algorithms.py:Leaning")
+print(hooks() == before)
+"""
+    ran = python(ROOT, "-c", script)
+    assert ran.stdout == "True\n", ran.stderr
 
 
-@pytest.mark.parametrize("edited", FILES)
-def test_an_edit_changes_the_digest_if_the_code_can_reach_it(edited):
-    before = digest()
-    Path(edited).write_text(FILES[edited] + "EDITED = True\n")
-    assert (digest() == before) == (edited in ("lab/unused.py", "plots.py"))
+@pytest.mark.parametrize(
+    ("other", "same"),
+    [
+        (b"def f(x, y=1):  # a remark\r\n\r\n    return (x +\r\n        y)\r\n", True),
+        (b"\xef\xbb\xbfdef f(x, y=1): return x + y", True),
+        (b"def f(x, y=1.0): return x + y", False),
+        (b"def f(x, y=True): return x + y", False),
+        (b"def f(x, y=None): return x + y", False),
+        (b"def f(x, *, y=1): return x + y", False),
+        (b"def f(x, y=1): return y + x", False),
+        (b"def f(x, y=1): return x - y", False),
+    ],
+)
+def test_code_is_known_by_its_syntax_tree(other, same):
+    assert (python_digest(other) == python_digest(b"def f(x, y=1): return x + y")) == same
 
 
-def test_a_library_that_pip_put_beside_the_code_is_no_part_of_it():
-    Path("lazy-1.0.dist-info").mkdir()
-    Path("lazy-1.0.dist-info/RECORD").write_text("lazy.py,,\n")
-    assert {"lazy", "beside"} & Code(user_code.resolve("mine.py:Mine")).modules.keys() == {"beside"}
-
-
-def test_the_digest_holds_in_another_folder_and_with_other_line_ends(project, monkeypatch):
-    before = digest()
-    monkeypatch.chdir(shutil.move(project, project.with_name("moved")))
-    Path("mine.py").write_bytes(FILES["mine.py"].replace("\n", "\r\n").encode())
-    assert digest() == before
+def test_a_digest_of_code_is_the_same_under_every_python():
+    assert python_digest(b"class A(B):\n    def f(self, *x: int): return f'{x!r:>{w}} y', {**x}") == "53b26e5936211a82"
 
 
 def test_an_edit_deep_down_is_loaded_even_within_the_second_and_at_the_same_size():
@@ -91,6 +99,14 @@ def test_two_folders_each_get_their_own_helper():
     assert [user_code.resolve(f"{each}/idea.py:Idea").name for each in ("old", "new", "old")] == ["old", "new", "old"]
 
 
+def test_a_late_import_gets_the_helper_of_the_file_that_was_named_last():
+    for folder in ("old", "new"):
+        Path(folder).mkdir()
+        Path(folder, "helper.py").write_text(f"NAME = {folder!r}")
+        Path(folder, "idea.py").write_text("def name():\n    import helper\n    return helper.NAME")
+    assert [user_code.resolve(f"{each}/idea.py:name")() for each in ("old", "new", "old")] == ["old", "new", "old"]
+
+
 CELL = """
 import numpy as np
 RATE, TABLE, UNUSED = 0.5, np.zeros(3), 1
@@ -104,6 +120,7 @@ class Mine(Base):
 """
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize(
     ("old", "new", "changes"),
     [
@@ -119,10 +136,11 @@ class Mine(Base):
     ],
 )
 def test_a_notebooks_class_is_known_by_all_that_it_reads(old, new, changes):
+    from training.runs.snapshot import Snapshot
+
     def described(cell):
         exec(cell, notebook := {"__name__": "__main__"})
-        code = Code(notebook["Mine"])
-        return code.instructions(), code.values
+        return Snapshot(notebook["Mine"]).digest
 
     assert (described(CELL.replace(old, new)) != described(CELL)) == changes
 
@@ -155,3 +173,18 @@ def test_nothing_that_holds_a_users_code_is_kept_on_disk(tmp_path, monkeypatch):
     assert package_digest(["duel_core.compiled.loops", "variant"]) is None and not (tmp_path / "cache").exists()
     cache.cached(agents.make_game("sorts", worths=[1, 2]), "test", lambda: {"values": np.zeros(1)})
     assert (tmp_path / "cache").exists()
+
+
+def test_a_stored_name_never_finds_another_game_of_that_name(tmp_path, monkeypatch):
+    from duel_core import InputError, registry
+
+    monkeypatch.setenv("DUEL_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(registry, "GAMES", dict(registry.GAMES))
+    for file, more in (("one.py", ""), ("other.py", "    longest = 9\n")):
+        Path(file).write_text(f"import sorts_env\nclass Variant(sorts_env.Sorts):\n    name = 'twice'\n{more}")
+        registry.lookup(f"{file}:Variant", {})
+    del registry.GAMES["twice"]  # as in another process
+    with pytest.raises(InputError, match=r"several games of yours; pass --game with one: .*one.py:Variant, .*other.py"):
+        registry.stored_game("twice", 0, {})
+    Path("other.py").unlink()
+    assert user_code.reference_to(type(registry.stored_game("twice", 0, {}))).endswith("one.py:Variant")

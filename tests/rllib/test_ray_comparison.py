@@ -8,18 +8,25 @@ import training
 
 TOYS = Path(__file__).parents[1] / "support/toy_algorithms.py"
 MINE = """
+import os
 import time
 from pathlib import Path
 
 import ray
 from beside import WHICH, Leaning
 
+DATA = (Path(__file__).parent / "data.txt").read_text() + os.environ["DUEL_TEST_WORD"]
+
 
 class Mine(Leaning):
     def learn(self, progress):
+        if not ray.is_initialized():  # the survey, which is local
+            return super().learn(progress)
         notes = Path(self.settings.notes)
+        import late
         (notes / "beside.py").write_text("raise ImportError")  # a node has only what it is sent
-        (notes / f"node-{ray.get_runtime_context().get_node_id()}").write_text(WHICH)
+        assert Path(late.__file__).parent != notes
+        (notes / f"node-{ray.get_runtime_context().get_node_id()}").write_text(WHICH + late.MORE + DATA)
         for _ in range(2400):  # until both nodes have a run
             if len(list(notes.glob("node-*"))) < 2:
                 time.sleep(0.05)
@@ -27,8 +34,11 @@ class Mine(Leaning):
 """
 
 
-def test_runs_spread_over_nodes_that_are_sent_the_code_and_send_back_the_folders(cluster, tmp_path):
-    (tmp_path / "beside.py").write_text(TOYS.read_text() + "WHICH = 'as it was sent'")
+def test_runs_spread_over_nodes_that_are_sent_the_code_and_send_back_the_folders(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("DUEL_TEST_WORD", "t")
+    (tmp_path / "late.py").write_text("MORE = ' s'")
+    (tmp_path / "data.txt").write_text("en")
+    (tmp_path / "beside.py").write_text(TOYS.read_text() + "WHICH = 'as it was'")
     (tmp_path / "terminate-0").touch()
     (tmp_path / "mine.py").write_text(MINE)
     (tmp_path / "raise-1").touch()

@@ -16,3 +16,17 @@ def compare(*algorithms, game="sorts", out="out", **changes):
 
 def stamps(pattern):
     return {path: path.stat().st_mtime_ns for path in Path("out").glob(pattern)}
+
+
+def forbid_work(monkeypatch):
+    """From now on, nothing may be trained, and no duel played."""
+    from training.comparison.jobs import Surveying
+    from training.comparison.workers import Pool
+
+    each = Pool.each
+
+    def only_surveys(pool, jobs):
+        assert all(isinstance(job, Surveying) for job in jobs), "work was done again"
+        return each(pool, jobs)
+
+    monkeypatch.setattr(Pool, "each", only_surveys)

@@ -46,7 +46,7 @@ def test_an_agent_of_the_users_own_kind_comes_from_the_run(tmp_path):
     assert graded == pytest.approx(first["exploitability"]) != run.rows[-1]["exploitability"]
     with pytest.raises(InputError, match=rf"steps \[{first['steps']}, "):
         run.agent_at(1)
-    for source in (tmp_path, tmp_path / f"checkpoints/{first['steps']}.zip"):
+    for source in (tmp_path, tmp_path / f"checkpoints/{first['steps']:012}.zip"):
         with pytest.raises(InputError, match=r"read_run\(folder\)"):
             agents.load("sorts", source, worths=[1, 2, 3])
 
@@ -100,7 +100,7 @@ def test_a_callback_stops_a_run_and_every_graded_checkpoint_is_kept(tmp_path):
     training.train("sorts", tmp_path, resume=True, callback=two_rows, **QUIET)
     assert (training.runs.read_run(tmp_path).finished, [row["moves"] for row in seen][2:]) == (True, [1536, 2048])
     for row in seen:
-        kept = agents.evaluate("sorts", tmp_path / f"checkpoints/{row['steps']}.safetensors", 2, worths=[1, 2, 3])
+        kept = agents.evaluate("sorts", tmp_path / f"checkpoints/{row['steps']:012}.safetensors", 2, worths=[1, 2, 3])
         assert kept.exploitability == pytest.approx(row["exploitability"])
 
 

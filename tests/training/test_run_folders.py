@@ -94,3 +94,22 @@ def test_eight_commands_started_together_keep_eight_runs(tmp_path):
     assert [process.wait() for process in started] == [0] * 8
     reports = [json.loads(path.read_text()) for path in tmp_path.glob("runs/mainspring*/report.json")]
     assert sorted(report["seed"] for report in reports) == list(range(8))
+
+
+def test_a_default_folder_has_a_name_that_windows_allows(tmp_path, monkeypatch):
+    from training.runs.folder import claim_next
+
+    monkeypatch.chdir(tmp_path)
+    with claim_next("openspiel:goofspiel(num_cards=3,imp_info=True)") as folder:
+        assert folder.name == "openspiel-goofspiel(num_cards=3,imp_info=True)-1"
+
+
+def test_kept_checkpoints_sort_in_order_and_those_of_earlier_releases_are_found(tmp_path):
+    from toy_algorithms import Leaning
+
+    settings = {"moves": 1200, "gradings": 4, "keep_checkpoints": True, "progress": False, "report": False}
+    training.train("sorts", tmp_path, algorithm=Leaning, options={"worths": [1, 2]}, **settings)
+    kept = sorted(tmp_path.glob("checkpoints/*"))
+    assert [int(path.stem) for path in kept] == [300, 600, 900, 1200]
+    kept[0].rename(kept[0].with_name("300.zip"))
+    assert training.runs.read_run(tmp_path).agent_at(300).policy

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from source_copy import ROOT, python
 
 import training
 from duel_core import InputError
@@ -105,3 +106,16 @@ def test_a_forked_child_trains_after_its_parent(tmp_path):
     """In a new process: this one has other tests' threads, beside which no fork is safe."""
     subprocess.run([sys.executable, "-c", FORKING], cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True)
     assert training.runs.read_run(tmp_path / "child").finished
+
+
+@pytest.mark.slow
+def test_pytorchs_threads_flush_no_denormals_afterwards(tmp_path):
+    script = f"""
+import torch, training
+torch.set_num_threads(2)
+settings = dict(steps=20_000, envs=2048, batch_size=4096, varied_starts=0, progress=False, report=False)
+training.train("sorts", {str(tmp_path)!r}, options={{"worths": [1, 2]}}, threads=4, **settings)
+print(bool((torch.full((400_000,), 1e-39) * 1.5).view(torch.int32).all()))
+"""
+    ran = python(ROOT, "-c", script, OMP_NUM_THREADS="2")
+    assert ran.stdout == "True\n", ran.stderr

@@ -80,7 +80,7 @@ def test_a_run_that_crashed_before_its_first_checkpoint_starts_again(tmp_path):
 def restored(state, folder):
     """What `restore` gets, after a run whose `state` is this."""
     got = []
-    kind = toy(state=lambda _: state, restore=lambda _, state: got.append(state))
+    kind = toy(state=lambda _: state, restore=lambda _, state: got.append(state), agent=lambda _: "random")
     for resume in (False, True):
         training.train("sorts", folder, algorithm=kind, moves=100, resume=resume, **QUIET)
     return got[0]

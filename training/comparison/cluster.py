@@ -1,9 +1,12 @@
-"""Runs as Ray tasks. The nodes share no files with us: a task brings its code and its run's folder, and returns that.
+"""Runs as Ray tasks. The nodes share no files with us: a task brings what it needs, and returns its run's folder.
 
-Ray's `runtime_env` takes local files only when a driver connects, and a caller may have done so already.
+The user's files go into a mirror of the caller's folders, so that relative paths hold. Ray's `runtime_env` takes local
+files only when a driver connects, and a caller may have done so already.
 """
 
 import importlib.util
+import os
+import sys
 import tempfile
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -13,9 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from duel_core import InputError
+from duel_core.io import user_code
 from duel_core.io.files import atomic
+from training.comparison.entries import Entry
 from training.comparison.jobs import Failure, Training
-from training.comparison.workers import goes_on
+from training.comparison.watch import VARIABLE, is_our_code
+from training.comparison.workers import callers_path, goes_on
 
 Files = Mapping[str, bytes]
 
@@ -45,13 +51,16 @@ def each(jobs: Sequence[Training], most: int | None) -> Generator[tuple[Any, Any
     """Each job with its outcome, as they end. A task that loses its process or its node gets one more try."""
     import ray
 
-    task, waiting = ray.remote(num_cpus=1, max_retries=1)(_task), deque(jobs)
+    task = ray.remote(num_cpus=1, max_retries=1, max_calls=1)(_task)  # each in a process of its own, which it watches
+    waiting = deque(jobs)
+    entries = {job.entry.name: job.entry for job in jobs}
+    sent = {name: ray.put(_users_files(entry)) for name, entry in entries.items()}
     busy, tries = dict[Any, Training](), Counter[str]()
     try:
         while waiting or busy:
             while waiting and len(busy) < (most or len(jobs)):
                 job = waiting.popleft()
-                busy[task.remote(job, _files_of(job))] = job
+                busy[task.remote(job, _files_of(job), sent[job.entry.name], callers_path())] = job
             job = busy.pop(ended := ray.wait(list(busy))[0][0])
             try:
                 outcome, files = ray.get(ended)
@@ -71,15 +80,37 @@ def _files_of(job: Training) -> Files:
     return {path.relative_to(job.folder).as_posix(): path.read_bytes() for path in paths}
 
 
+def _users_files(entry: Entry) -> Files:
+    """By path: the code that it read; the code beside that, which it may import later; and the data in its folders."""
+    code, others = {}, set()
+    for name, digest in entry.survey.read.items():
+        if digest is None or name.startswith(VARIABLE) or is_our_code(name):
+            continue
+        path = Path(entry.places.path(name))
+        if name in entry.survey.contents:
+            code[str(path)] = entry.survey.contents[name]
+            others |= set() if user_code.is_installed(str(path)) else set(path.parent.glob("*.py"))
+        elif name.startswith("<") or name.endswith(".py"):
+            others.add(path)
+    return {str(path): path.read_bytes() for path in others if path.is_file()} | code
+
+
 def _unpack(files: Files, folder: Path) -> None:
     for name, data in files.items():
         with atomic(folder / name) as file:
             file.write(data)
 
 
-def _task(job: Training, files: Files) -> tuple[Any, Files]:
+def _task(job: Training, files: Files, users_files: Files, path: Sequence[str]) -> tuple[Any, Files]:
     """On a node."""
-    with tempfile.TemporaryDirectory(prefix="duel-compare-") as scratch:
-        job = replace(job, folder=Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="duel-compare-", ignore_cleanup_errors=True) as scratch:
+        user_code.MIRROR = str(Path(scratch, "mirror").resolve())
+        _unpack({user_code.mirrored(name): data for name, data in users_files.items()}, Path())
+        here = Path(user_code.mirrored(job.entry.places.here))
+        here.mkdir(parents=True, exist_ok=True)
+        os.chdir(here)
+        sys.path[:0] = [user_code.mirrored(folder) for folder in path if not user_code.is_installed(folder)]
+        sys.path += [user_code.mirrored(folder) for folder in path if user_code.is_installed(folder)]
+        job = replace(job, folder=Path(scratch, "comparison").resolve())
         _unpack(files, job.folder)
         return job(), _files_of(job)

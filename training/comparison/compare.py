@@ -1,5 +1,6 @@
 """A comparison from top to bottom: check everything, tune, train the runs that are missing, play the duels, report."""
 
+import dataclasses
 import errno
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,20 +16,21 @@ from agents.grading import exact
 from agents.reports.scores import Scale
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
-from duel_core.io.sources import Code
-from duel_core.io.user_code import Parcel
 from duel_core.registry import command_name, make_game, name_of
 from training import settings as typed_settings
 from training.comparison import cluster, entries, exports, report, search, tables
 from training.comparison import folder as folders
 from training.comparison.entries import Contender, Entry
+from training.comparison.evidence import Survey
 from training.comparison.folder import Ledger
-from training.comparison.jobs import Duels, Failure, Training, run_id
-from training.comparison.results import Comparison, Dimension, Pairing, RunResult, Standing, Trial, best_of
+from training.comparison.jobs import Duels, Failure, Surveying, Training, run_id
+from training.comparison.parcel import Parcel
+from training.comparison.results import Comparison, Dimension, Duel, Pairing, RunResult, Standing, Trial, best_of
 from training.comparison.workers import Pool, cores
 from training.recipe import Recipe
-from training.runs.origin import lineage
+from training.runs.origin import as_stored, lineage
 from training.runs.plan import option_flags
+from training.runs.snapshot import Snapshot, imported_state
 
 SEEDS = 6  # the fewest whose interval reaches 95%
 MOST_SEEDS = MOST_TRIALS = 1000
@@ -73,18 +75,19 @@ def compare(
         game = make_game(game, **(options or {}))
         if tune and not exact.can_grade(game):
             raise InputError(f"--tune needs exploitability, and this game cannot be graded: {game.why_ungradable()}")
-        parcel = entries.parcel(game, Code(*lineage(type(game))))
+        parcel = Parcel.of(game, Snapshot(type(game)))
         contenders = entries.read(game, algorithms, settings or {}, common)
         spaces = {each: search.space(each) if tune else [] for each in contenders}
         flags = {"moves": moves, "minutes": minutes, "tune": tune or None, "seeds": seeds, "first-seed": first or None}
         flags |= {"gradings": None if gradings == GRADINGS else gradings, "out": str(out)}
-        command = _command(game, algorithms, settings or {}, flags)
+        command = _command(game, algorithms, as_stored(settings or {}), flags)
 
         asked = Ledger(name_of(game), game.version, game.options, common.get("moves"), common.get("cpu_minutes"))
         with folders.claim(folder, asked) as ledger, Pool(jobs or cores()) as pool, cluster.connected(ray):
             say(f"Comparing on {ledger.describe()}, in {folder}")
             trainers = pool.each if ray is None else lambda due: cluster.each(due, jobs)
             work = _Work(game, parcel, folder, ledger, common, trainers, say)
+            work.survey(pool, contenders)
             trials = work.tune(spaces, tune)
             field = entries.distinct(
                 each.entry(best_of(done).settings if done else {}) for each, done in trials.items()
@@ -106,8 +109,8 @@ def compare(
                 )
                 for contender, entry, own in zip(contenders, field, runs, strict=True)
             )
-            results = tuple(numbers), standings, tuple(_pairings(ledger, field, numbers)), tuple(errors)
-            shared = {key: inputs.typed(value) for key, value in (settings or {}).items()}
+            results = tuple(numbers), standings, tuple(work.pairings(field, numbers)), tuple(errors)
+            shared = {key: inputs.typed(value) for key, value in as_stored(settings or {}).items()}
             comparison = Comparison(*ledger.terms, *results, Scale.of(game).stakes, tune, command, shared)
             report.write(comparison, folder, say)
     say(f"The page is {folder / exports.PAGE}\n")
@@ -146,9 +149,29 @@ class _Work:
     common: dict[str, Any]
     trainers: Callable[[Sequence[Training]], Any]  # gives each job with its outcome, as they end
     say: Callable[[str], None]
+    keys: dict[str, str] = dataclasses.field(default_factory=dict)  # the ledger's, for the id of each true run
+
+    def survey(self, pool: Pool, contenders: Sequence[Contender]) -> None:
+        """Give each its survey. An algorithm that a worker would not get as it was passed is refused."""
+        named_in_text = command_name(self.game) != name_of(self.game)
+        of_game = {} if named_in_text else imported_state(type(self.game))
+        place = self.parcel, self.folder.resolve()
+        named = {each.name: each for each in contenders}
+        surveys = [Surveying(*place, 0, each.entry(), self.common, of_game | each.expected) for each in contenders]
+        for job, survey in pool.each(surveys):
+            if not isinstance(survey, Survey):  # its process died, as those of its runs will
+                continue
+            if survey.altered:
+                module, name = survey.altered
+                raise InputError(
+                    f"{job.entry.name}: {name}, in {user_code.file_of(module) or module}, is not what that file makes "
+                    "it, and workers import the file. If you have set it, make it a setting or write a subclass; if "
+                    "you have edited the file, reload it; or name the class in text, as file.py:Class"
+                )
+            named[job.entry.name].survey = survey
 
     def tune(self, spaces: Mapping[Contender, list[Dimension]], count: int) -> dict[Contender, tuple[Trial, ...]]:
-        """Every algorithm's next batch of trials runs side by side. A trial that raises has had its turn."""
+        """Every algorithm's next batch of trials runs side by side. A trial that diverges has had its turn."""
         trials: dict[Contender, tuple[Trial, ...]] = dict.fromkeys(spaces, ())
         bases = entries.distinct(each.entry() for each in spaces)
         for first in range(0, count if any(spaces.values()) else 0, search.BATCH):
@@ -181,10 +204,10 @@ class _Work:
 
     def _train(self, heading: str, jobs: Sequence[Training], retry: bool = True) -> dict[str, RunResult]:
         """The result of each job, by its id. Only what the folder lacks is trained."""
-        ledger = self.ledger
-        jobs = [job for job in jobs if retry or job.id not in ledger.runs or ledger.finished(job.id)]
-        aside = folders.arrange(self.folder, ledger, {job.id: (job.place, job.entry.origin) for job in jobs})
-        due, results = [job for job in jobs if not ledger.finished(job.id)], dict(ledger.runs)
+        kept, aside = folders.arrange(self.folder, self.ledger, {job.id: job for job in jobs}, retry)
+        self.keys |= kept
+        due = [job for job in jobs if job.id not in kept]
+        results = {run: self.ledger.runs[key] for run, key in kept.items()}
         self.say(f"{heading}: {len(due)} to train" + f", {len(jobs) - len(due)} kept from before" * (due != jobs))
         if names := ", ".join(dict.fromkeys(job.entry.name for job in jobs if job.id in aside)):
             where = self.folder / folders.SUPERSEDED
@@ -200,7 +223,7 @@ class _Work:
         return results
 
     def _record(self, job: Training, outcome: RunResult | Failure) -> RunResult:
-        """A run whose process died is not entered, so the next command takes it for one that was cut short."""
+        """A run that met a mishap is not entered, so the next command takes it for one that was cut short."""
         _stop_if_full(outcome)
         if isinstance(outcome, Failure):
             log = f"; see {job.log}" * (self.folder / job.log).exists()
@@ -208,14 +231,14 @@ class _Work:
             if outcome.kind != "raised":
                 return failed
             outcome = failed
-        self.ledger.runs[job.id] = outcome
+        self.keys[job.id] = self.ledger.enter(job.id, outcome)
         self.ledger.save(self.folder)
         return outcome
 
     def play(self, pool: Pool, field: Sequence[Entry], seeds: Sequence[int]) -> Iterator[str]:
         """Play and record the duels that are missing, and yield a line for each that fails."""
         ledger, place = self.ledger, (self.parcel, self.folder.resolve())
-        if duels := [Duels(*place, seed, pairs) for seed in seeds if (pairs := _unplayed(ledger, field, seed))]:
+        if duels := [Duels(*place, seed, pairs) for seed in seeds if (pairs := self._unplayed(field, seed))]:
             self.say("Playing the last agents head to head")
         for job, outcomes in pool.each(duels):
             _stop_if_full(outcomes)
@@ -227,23 +250,25 @@ class _Work:
                 if isinstance(outcome, Failure):
                     yield f"{one.name} against {rival.name}, seed {job.seed}, failed: {outcome.cause}; see {job.log}"
                 else:
-                    ledger.add_duel(run_id(one, job.seed), run_id(rival, job.seed), outcome, Scale.of(self.game))
+                    ledger.add_duel(self._key(one, job.seed), self._key(rival, job.seed), outcome, Scale.of(self.game))
             ledger.save(self.folder)
+
+    def _key(self, entry: Entry, seed: int) -> str:
+        return self.keys.get(run_id(entry, seed), "")
+
+    def _duel(self, one: Entry, rival: Entry, seed: int) -> Duel | None:
+        return self.ledger.duels.get(self._key(one, seed), {}).get(self._key(rival, seed))
+
+    def _unplayed(self, field: Sequence[Entry], seed: int) -> list[tuple[Entry, Entry]]:
+        finished = [entry for entry in field if self.ledger.finished(self._key(entry, seed))]
+        return [pair for pair in combinations(finished, 2) if self._duel(*pair, seed) is None]
+
+    def pairings(self, field: Sequence[Entry], seeds: Sequence[int]) -> Iterator[Pairing]:
+        for one, rival in permutations(field, 2):
+            if duels := [duel for seed in seeds if (duel := self._duel(one, rival, seed))]:
+                yield Pairing.of(one.name, rival.name, duels)
 
 
 def _stop_if_full(outcome: Any) -> None:
     if isinstance(outcome, Failure) and outcome.kind == "full disk":
         raise OSError(errno.ENOSPC, outcome.cause)
-
-
-def _unplayed(ledger: Ledger, field: Sequence[Entry], seed: int) -> list[tuple[Entry, Entry]]:
-    finished = {name: entry for entry in field if ledger.finished(name := run_id(entry, seed))}
-    pairs = combinations(finished, 2)
-    return [(finished[run], finished[rival]) for run, rival in pairs if rival not in ledger.duels.get(run, {})]
-
-
-def _pairings(ledger: Ledger, field: Sequence[Entry], seeds: Sequence[int]) -> Iterator[Pairing]:
-    for one, rival in permutations(field, 2):
-        found = (ledger.duels.get(run_id(one, seed), {}).get(run_id(rival, seed)) for seed in seeds)
-        if duels := [duel for duel in found if duel]:
-            yield Pairing.of(one.name, rival.name, duels)

@@ -3,29 +3,31 @@
 import hashlib
 import json
 import os
-import pickle
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
 import msgspec
 
 from duel_core import Game, InputError
 from duel_core.io import inputs, memory, stored, user_code
-from duel_core.io.sources import Code
-from duel_core.io.user_code import Parcel
+from duel_core.io.sources import digest_of
 from duel_core.known.game import PREFIX
 from duel_core.registry import GAMES
 from training import algorithms, settings
+from training.comparison.evidence import Survey
 from training.comparison.exports import SETTINGS_FORMAT
+from training.comparison.parcel import Parcel
 from training.comparison.tables import as_typed
-from training.recipe import LIMITS, Recipe, amend
+from training.comparison.watch import Places
+from training.recipe import LIMITS, Recipe
 from training.runs import process
-from training.runs.origin import Origin, code_of, settings_digest, whole_digest
-from training.runs.plan import default_recipe
+from training.runs.origin import Origin, as_stored, names_code, names_files, settings_digest
+from training.runs.plan import new_recipe
+from training.runs.snapshot import Snapshot, imported_state
+from training.runs.start import start
 from training.runs.trainer import SMALLER
 
 ALGORITHM, LABEL = "algorithm", "label"
@@ -37,6 +39,7 @@ RESERVED = dict.fromkeys(LIMITS, "every run has the budget of --moves or --minut
     "grade_every": "use --gradings",
 }
 UNPINNED = (*RESERVED, "device", "keep_checkpoints")
+SHARED = ""  # the name of the workers of all the algorithms that bring in nothing of the user's
 
 _KEY = r"[\w-]+\s*="
 _STATED = re.compile(r"([\w-]+) ?= ?(\{[^}]*\}|[^\s()]*[^\s(),;])")  # a setting and its value, within a label
@@ -54,12 +57,15 @@ class Entry:
 
     name: str
     typed: str  # the algorithm alone, as it is shown
-    algorithm: Parcel
-    settings: dict[str, Any]
+    algorithm: Parcel  # its class, and the settings that are classes or functions
+    settings: dict[str, Any]  # those that are shown
+    chosen: dict[str, Any]  # and also those in a file that equal their defaults
     key: str  # the folder of its runs, which follows from the algorithm's name and its settings, and not from its label
     origin: Origin  # what each of its runs must have been made by
     source: str  # by which the ledger knows its runs, wherever they lie
-    agents: str  # a digest of its settings, with the files of the agents that they name
+    worker: str  # the name of those that may train it
+    places: Places
+    survey: Survey
 
 
 class Contender:
@@ -75,20 +81,30 @@ class Contender:
         own, self.file = dict(given.settings), given.file
         label = str(own.pop(inputs.matching(LABEL, own) or LABEL, "")).strip()
         try:
-            self.defaults = msgspec.to_builtins(default_recipe(game, self.kind), enc_hook=str)
-            own, shared = (msgspec.to_builtins(settings.read(self.kind.Settings, each)) for each in (own, shared))
-            self.fixed: dict[str, Any] = own | shared if given.file else shared | own
+            self.defaults = msgspec.to_builtins(as_stored(vars(new_recipe(game, self.kind, common))), enc_hook=str)
+            own, shared = (settings.read(self.kind.Settings, each) for each in (own, shared))
+            fixed = own | shared if given.file else shared | own
+            self.objects = {key: value for key, value in fixed.items() if callable(value)}
+            self.fixed: dict[str, Any] = msgspec.to_builtins(as_stored(fixed))
             if reserved := [key for key in self.fixed if key in RESERVED]:
                 raise InputError(f"{reserved[0]} cannot be set: {RESERVED[reserved[0]]}")
             self.values = self._unusual(self.fixed) if given.file else dict(self.fixed)
-            code = code_of(game, self.kind, recipe := self._recipe(self.values))
-            for path in code.clashes:
-                raise InputError(f"it needs {path} and another module of that name; rename one")
+            recipe = self._recipe({})
         except InputError as error:
             raise InputError(f"{self.typed}: {error}") from None
         label = _STATED.sub(self._restated, label)
         self.name = label or as_typed(self.typed, {key: self.values[key] for key in own if key in self.values})
-        self.parcel, self.origin = parcel(self.kind, code), Origin.of(game, self.kind, recipe, here=False)
+        snapshot = Snapshot(self.kind, *self.objects.values())
+        self.parcel = Parcel.of((self.kind, self.objects), snapshot)
+        self.classes = digest_of(snapshot.digest, Snapshot(type(game)).digest)
+        self.origin = Origin.of(game, self.kind, recipe)
+        is_users = self.module or names_code(vars(recipe)) or names_files(vars(recipe))
+        self.worker = self.name if is_users else SHARED
+        file = user_code.file_of(self.kind.__module__) if self.module and self.kind.__module__ != "__main__" else ""
+        self.places = Places(str(Path(file).parent if file else Path.cwd()), str(Path.cwd()))
+        # What was named in text is what its file says. What was passed as an object must be just that.
+        self.expected = imported_state(*self.objects.values(), *([] if as_given else [self.kind]))
+        self.survey = Survey()
 
     def _restated(self, words: re.Match[str]) -> str:
         """A label's `clip=0.1`, with the value that its runs will have. No search may then change that setting."""
@@ -105,14 +121,13 @@ class Contender:
     def _unusual(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if value != self.defaults[key]}
 
-    def _recipe(self, values: Mapping[str, Any]) -> Recipe:
+    def _recipe(self, tuned: Mapping[str, Any]) -> Recipe:
         """Refuse all that `train` would. A user's algorithm is set up only in a worker, where it may crash."""
         game, kind = self.game, self.kind
-        recipe: Any = amend(default_recipe(game, kind), {**values, **self.common})
-        game.to_learn(recipe.encoding)
+        recipe: Any = new_recipe(game, kind, {**self.fixed, **tuned, **self.objects, **self.common})
         with memory.needed(kind.memory_needed(game, recipe), "a run", SMALLER), process.torch_set_up(recipe):
             if not self.module:
-                kind(game, replace(recipe, varied_starts=0.0), 0)  # starts take a second to draw
+                start(kind(game, replace(recipe, varied_starts=0.0), 0))  # varied starts take a second to draw
         return recipe
 
     def entry(self, tuned: Mapping[str, Any] = {}) -> Entry:
@@ -122,13 +137,17 @@ class Contender:
         if self.module or values:
             identity = f"{Path(self.module).name}:{self.attribute}" if self.module else self.attribute
             key += "-" + hashlib.sha256(json.dumps([identity, values], sort_keys=True).encode()).hexdigest()[:8]
-        whole = whole_digest(self.game, self.kind, self._recipe(values), self.parcel.code)
-        origin, agents = replace(self.origin, whole=whole), settings_digest(self.game, values)
-        return Entry(self.name, self.typed, self.parcel, values, key, origin, whole, agents)
+        recipe = settings_digest(self.game, vars(self._recipe(tuned)))
+        whole = digest_of(self.classes, self.game.stamp(), recipe, self.survey.digest)
+        origin = replace(self.origin, whole=whole)
+        chosen = self.fixed | dict(tuned)
+        workers = self.worker, self.places, self.survey
+        return Entry(self.name, self.typed, self.parcel, values, chosen, key, origin, whole, *workers)
 
     def pinned(self, entry: Entry) -> dict[str, Any]:
         """Its table in a settings file: every setting, so that no later change of a default alters it."""
-        values = {key: value for key, value in (self.defaults | entry.settings).items() if key not in UNPINNED}
+        used = msgspec.to_builtins(as_stored(vars(self._recipe(entry.chosen))), enc_hook=str)
+        values = {key: value for key, value in used.items() if key not in UNPINNED}
         return {ALGORITHM: self.reference, LABEL: self.name, **values}
 
 
@@ -156,7 +175,7 @@ def as_words(given: Any) -> list[str]:
 
     def word(item: Any) -> str:
         if _is_pair(item):
-            return as_typed(word(item[0]), item[1])
+            return as_typed(word(item[0]), as_stored(item[1]))
         return algorithms.name_of(item) if isinstance(item, type) else str(item)
 
     return list(map(word, _listed(given)))
@@ -172,8 +191,7 @@ def _listed(given: Any) -> Sequence[Any]:
 
 def _identity(contender: Contender) -> Any:
     """Two of a file's algorithms may have won with the same settings."""
-    files = [source.path for source in contender.parcel.code.modules.values()]
-    return contender.attribute, contender.fixed, contender.origin, files, contender.file and contender.name
+    return contender.classes, contender.parcel.modules, contender.fixed, contender.file and contender.name
 
 
 def distinct(entries: Iterable[Entry]) -> list[Entry]:
@@ -233,10 +251,3 @@ def _is_in_a_file(word: str) -> bool:
     """As `lr=3/mine.py:Mine` may be, and `opponents=bot.py:policy` is not."""
     file = word.rpartition(":")[0] if user_code.is_reference(word) else word
     return file.endswith((".py", ".toml")) and os.path.isfile(file)  # noqa: PTH113 - it never raises
-
-
-def parcel(thing: Any, code: Code) -> Parcel:
-    try:
-        return Parcel(code, cloudpickle.dumps(thing))
-    except (TypeError, pickle.PicklingError) as error:
-        raise InputError(f"{inputs.shown(thing)} cannot be sent to a worker ({error}); define it in a file") from None

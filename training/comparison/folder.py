@@ -7,21 +7,19 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from agents.reports.scores import Scale
 from agents.reports.tables import game_title
 from duel_core import InputError
 from duel_core.io import files, inputs, stored
-from training.comparison.exports import FILES
+from training.comparison.exports import FILES, SUPERSEDED
 from training.comparison.results import Duel, RunResult
 from training.comparison.tables import budget
 from training.runs.folder import explaining_a_full_disk, lock
-from training.runs.origin import Origin
-from training.runs.run import read_about
 
 FORMAT = 2
-LEDGER, RUNS, SUPERSEDED, LOGS = "ledger.json", "runs", "superseded", "logs"
+LEDGER, RUNS, LOGS = "ledger.json", "runs", "logs"
 _OURS = (RUNS, SUPERSEDED, LOGS, *FILES)
 
 
@@ -29,8 +27,8 @@ _OURS = (RUNS, SUPERSEDED, LOGS, *FILES)
 class Ledger:
     """The contents of `ledger.json`. Only the command that holds the lock writes it.
 
-    A run is known by what made it and its seed, so a record stays true wherever its folder goes. Format 1 knew a run
-    by its folder: nothing asks for those again.
+    A run's key is what made it, its seed, and a number that parts the runs which went on to read different things. So
+    a record stays true wherever its folder goes. Nothing asks for the keys of earlier releases again.
     """
 
     game: str
@@ -51,6 +49,12 @@ class Ledger:
 
     def finished(self, run: str) -> bool:
         return run in self.runs and self.runs[run].error is None
+
+    def enter(self, run: str, result: RunResult) -> str:
+        """Returns its key."""
+        key = next(key for number in count(1) if (key := f"{run}/{number}") not in self.runs)
+        self.runs[key] = result
+        return key
 
     def add_duel(self, run: str, rival: str, duel: Duel, scale: Scale) -> None:
         self.duels.setdefault(run, {})[rival] = duel
@@ -83,33 +87,46 @@ def claim(folder: Path, asked: Ledger) -> Iterator[Ledger]:
         yield ledger
 
 
-def arrange(folder: Path, ledger: Ledger, wanted: Mapping[str, tuple[str, Origin]]) -> list[str]:
-    """Leave in each wanted run's place that run, finished or cut short, or nothing. Returns those that had another.
+class Wanted(Protocol):
+    """A run that the command needs."""
 
-    One that raised starts again, as its checkpoint may be at fault.
+    @property
+    def place(self) -> str: ...
+
+    def is_true(self, run: Path) -> bool:
+        """Whether this folder holds a run of its code and settings, as they are now."""
+
+
+def arrange(
+    folder: Path, ledger: Ledger, wanted: Mapping[str, Wanted], retry: bool
+) -> tuple[dict[str, str], list[str]]:
+    """Leave in each wanted run's place that run, finished or cut short, or nothing.
+
+    With `retry`, one that raised starts again, as its checkpoint may be at fault.
+
+    Returns:
+        The ledger's key for each run that is kept, and the runs whose place held another.
     """
-    aside = []
-    for run, (place, origin) in wanted.items():
-        known = run not in ledger.runs or (ledger.finished(run) and ledger.runs[run].folder == place)
-        if os.path.lexists(folder / place) and not (known and _is_made_by(folder / place, origin)):
-            free = (f"{SUPERSEDED}{place.removeprefix(RUNS)}-{number}" for number in count(1))
-            _move(folder, ledger, place, next(name for name in free if not os.path.lexists(folder / name)))
+    kept, aside = {}, []
+    for run, want in wanted.items():
+        keys = [key for key in ledger.runs if key.startswith(f"{run}/") and (ledger.finished(key) or not retry)]
+        if true := [key for key in keys if want.is_true(folder / ledger.runs[key].folder)]:
+            kept[run] = max(true, key=lambda key: ledger.runs[key].folder == want.place)
+    for run, want in wanted.items():
+        if run in kept and ledger.runs[kept[run]].folder == want.place:
+            continue
+        entered = [key for key, result in ledger.runs.items() if result.folder == want.place]
+        if not os.path.lexists(folder / want.place):
+            for key in entered:
+                ledger.forget(key)
+        elif run in kept or entered or not want.is_true(folder / want.place):
+            free = (f"{SUPERSEDED}{want.place.removeprefix(RUNS)}-{number}" for number in count(1))
+            _move(folder, ledger, want.place, next(name for name in free if not os.path.lexists(folder / name)))
             aside.append(run)
-    for run, (place, origin) in wanted.items():
-        if ledger.finished(run) and _is_made_by(folder / ledger.runs[run].folder, origin):
-            _move(folder, ledger, ledger.runs[run].folder, place)
-        else:
-            ledger.forget(run)
+    for run, key in kept.items():
+        _move(folder, ledger, ledger.runs[key].folder, wanted[run].place)
     ledger.save(folder)
-    return aside
-
-
-def _is_made_by(run: Path, origin: Origin) -> bool:
-    """By that alone, from start to end."""
-    try:
-        return read_about(run).origins == (origin,)
-    except (InputError, FileNotFoundError, NotADirectoryError):
-        return False
+    return kept, aside
 
 
 def _move(folder: Path, ledger: Ledger, old: str, new: str) -> None:

@@ -1,31 +1,39 @@
-"""The work that a worker does: training one run, or playing one seed's last agents against each other."""
+"""The work that a worker does: surveying an algorithm, training one run, or playing one seed's last agents."""
 
+import os
 import platform
 import re
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
+from agents import copies
 from agents.grading import match, strategies
 from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
-from duel_core.io.user_code import Parcel
-from training import Interrupted
+from duel_core.io.sources import digest_of
+from training import Interrupted, algorithms
 from training.algorithms.protocol import Algorithm
 from training.comparison import folder as folders
-from training.comparison.entries import Entry
+from training.comparison.entries import SHARED, Entry
+from training.comparison.evidence import Evidence, Survey
+from training.comparison.parcel import Parcel
 from training.comparison.results import Duel, Point, RunResult
+from training.comparison.watch import watcher
+from training.runs import process
+from training.runs.about import read_about
 from training.runs.folder import FULL_DISK, holds_run
-from training.runs.origin import settings_digest
-from training.runs.plan import enrol, new_run, stored_run
+from training.runs.origin import lineage
+from training.runs.plan import enrol, new_recipe, new_run, stored_run
 from training.runs.run import Run
+from training.runs.snapshot import imported_state
+from training.runs.start import start
 from training.runs.trainer import carry_out
 
 GAMES = 4000  # in a sampled duel
@@ -39,7 +47,7 @@ _WARM: set[str] = set()  # the entries that this process has rehearsed
 @dataclass(frozen=True)
 class Failure:
     cause: str
-    kind: Literal["raised", "died", "terminated", "full disk"] = "raised"
+    kind: Literal["raised", "passing", "died", "terminated", "full disk"] = "raised"
 
 
 def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -50,7 +58,8 @@ def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
         if isinstance(error, OSError) and error.errno in FULL_DISK:
             return Failure(str(error), "full disk")
         traceback.print_exc()
-        return Failure(" ".join(f"{type(error).__name__}: {error}".split())[:300])
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        return Failure(cause, "passing" if isinstance(error, OSError | ImportError | MemoryError) else "raised")
 
 
 def run_id(entry: Entry, seed: int) -> str:
@@ -72,6 +81,14 @@ class Job:
         """Where its output goes, within the folder."""
         raise NotImplementedError
 
+    @property
+    def worker(self) -> str | None:
+        """The name of the workers that may do it. None is any."""
+        return None
+
+    def prepare(self) -> None:
+        """Before any of the user's code is loaded."""
+
     def work(self, game: Game) -> Any:
         raise NotImplementedError
 
@@ -90,16 +107,89 @@ class Job:
             signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
     def _logged(self) -> Any:
-        (self.folder / self.log).parent.mkdir(parents=True, exist_ok=True)
-        with (self.folder / self.log).open("a", buffering=1) as log, redirect_stdout(log), redirect_stderr(log):
+        path = self.folder / self.log
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.prepare()
+        with (
+            path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace") as log,
+            redirect_stdout(log),
+            redirect_stderr(log),
+        ):
             return attempt(lambda: self.work(self.game.open()))
 
 
 @dataclass(frozen=True)
-class Training(Job):
+class _OfAnEntry(Job):
     entry: Entry
     common: dict[str, Any]  # the settings that the comparison fixes
 
+    @property
+    def worker(self) -> str:
+        return self.entry.worker
+
+    def prepare(self) -> None:
+        watching = watcher()
+        watching.ignored.add(str(self.folder))
+        watching.pin(self.entry.survey.contents, self.entry.places)
+        if self.worker == SHARED:  # so that an edit to one built-in algorithm leaves the others' runs true
+            for name in algorithms.BUILT_IN:
+                watching.forget(f"{algorithms.__name__}.{name}")
+
+    def open(self) -> tuple[type[Algorithm], dict[str, Any]]:
+        """The algorithm, and the run's settings."""
+        kind, objects = self.entry.algorithm.open()
+        return kind, self.entry.chosen | objects | self.common | {"seed": self.seed}
+
+
+@dataclass(frozen=True)
+class Surveying(_OfAnEntry):
+    """Load an algorithm and take its first updates, to see what it reads and does. If it raises, its runs will say."""
+
+    expected: dict[tuple[str, str], str]  # the `imported_state` of what the caller passed as objects
+
+    @property
+    def log(self) -> str:
+        return os.devnull
+
+    def __call__(self) -> Any:
+        outcome = super().__call__()
+        survey = outcome if isinstance(outcome, Survey) else Survey(first_updates="raised")
+        conditions = digest_of(_processor(), _versions(), self.entry.source)
+        read, contents = watcher().inputs(self.entry.places), watcher().contents(self.entry.places)
+        return replace(survey, read=read, contents=contents, conditions=conditions)
+
+    def work(self, game: Game) -> Survey:
+        kind, settings = self.open()
+        found = imported_state(type(game), kind, *filter(callable, settings.values()))
+        if altered := [place for place, digest in self.expected.items() if found.get(place) != digest]:
+            return Survey(altered=altered[0])
+        if self.worker == SHARED and not lineage(type(game)):
+            return Survey()
+        enrol(type(game))
+        run = Run(self.folder, game, kind, new_recipe(game, kind, settings))
+        first, second = _first_updates(run), _first_updates(run)
+        return Survey(first_updates=first if first == second else "")
+
+
+def _first_updates(run: Run) -> str:
+    """A digest of the agent that they lead to."""
+    with process.torch_set_up(run.recipe), process.seeded(0):
+        spare = _rehearsed(run)
+        spare.state()
+        return digest_of(copies.probabilities(run.game, run.agent_of(spare)).tobytes())
+
+
+def _rehearsed(run: Run) -> Algorithm:
+    """So that no run's clock counts the loading or compiling of code, even of code that only ends a round."""
+    spare = run.kind(run.game, run.recipe, 0)
+    start(spare)
+    for progress in (0.0, 0.5):
+        spare.learn(progress)
+    return spare
+
+
+@dataclass(frozen=True)
+class Training(_OfAnEntry):
     @property
     def id(self) -> str:
         return run_id(self.entry, self.seed)
@@ -112,20 +202,44 @@ class Training(Job):
     def log(self) -> str:
         return f"{folders.LOGS}/{self.entry.key}-seed-{self.seed}.txt"
 
+    def is_true(self, run: Path) -> bool:
+        """Whether this folder holds a run of its code and settings as they are now, with enough gradings."""
+        try:
+            about, evidence = read_about(run), Evidence.stored(run)
+        except (InputError, FileNotFoundError, NotADirectoryError):
+            return False
+        if evidence is None or {origin.whole for origin in about.origins} != {self.entry.origin.whole}:
+            return False
+        enough_gradings = about.settings["gradings"] >= self.common["gradings"]
+        return enough_gradings and evidence.holds(self.entry.survey, self.entry.places)
+
     def work(self, game: Game) -> RunResult:
         out, entry = self.folder / self.place, self.entry
-        if settings_digest(game, entry.settings) != entry.agents:
-            raise InputError("an agent's file that its settings name is missing here, or has just changed")
+        kind, settings = self.open()
         opening = stored_run if holds_run(out) else new_run
-        with opening(game, out, entry.algorithm.open(), {}, entry.settings | self.common | {"seed": self.seed}) as run:
+        with opening(game, out, kind, {}, settings) as run:
+            evidence = Evidence.stored(out) or Evidence()
+            evidence.resumed |= run.state is not None and not run.history.finished
+
+            def note_inputs() -> None:
+                evidence.add(entry.survey, watcher().inputs(entry.places))
+                evidence.save(out)
+
             if entry.source not in _WARM:
-                _rehearse(run.kind(game, run.recipe, 0))
+                with suppress(Exception):  # the run itself will raise it, and keep what it had read by then
+                    _rehearsed(run)
                 _WARM.add(entry.source)
-            carry_out(run, entry.origin)
+            entry.survey.refuse_changes(watcher().inputs(entry.places))
+            run.keeps_last, run.before_saving = True, note_inputs
+            try:
+                carry_out(run, entry.origin)
+            finally:
+                if holds_run(out):
+                    note_inputs()
         points = [Point.of(row) for row in run.history.rows]
         curve = tuple(point for point in points if point.low is not None)
         made_by: Any = {"source": entry.origin.whole, "processor": _processor(), "versions": _versions()}
-        return RunResult(self.seed, self.place, **vars(points[-1]), curve=curve, **made_by)
+        return RunResult(self.seed, self.place, **vars(points[-1]), curve=curve, resumed=evidence.resumed, **made_by)
 
 
 def _processor() -> str:
@@ -140,12 +254,6 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in (*PACKAGES, *loaded)}
 
 
-def _rehearse(spare: Algorithm) -> None:
-    """So that no run's clock counts the loading or compiling of code, even of code that only ends a round."""
-    for progress in (0.0, 0.5):
-        spare.learn(progress)
-
-
 @dataclass(frozen=True)
 class Duels(Job):
     pairs: Sequence[tuple[Entry, Entry]]
@@ -154,39 +262,29 @@ class Duels(Job):
     def log(self) -> str:
         return f"{folders.LOGS}/head-to-head-seed-{self.seed}.txt"
 
+    def prepare(self) -> None:
+        for pair in self.pairs:
+            for entry in pair:
+                watcher().pin(entry.survey.contents, entry.places)
+
     def work(self, game: Game) -> list[Duel | Failure]:
-        entries = {entry.key: entry for pair in self.pairs for entry in pair}
+        last: dict[str, tuple[Run, Agent]] = {}
 
-        @cache
-        def last(key: str) -> Agent:
-            entry = entries[key]
-            return Run.stored(self.folder / run_place(entry, self.seed), entry.algorithm.open()).recalled_agent()
-
-        def play(one: Entry, rival: Entry) -> Duel:
-            both = last(one.key), last(rival.key)
-            with _apart(one, rival):
-                return duel(game, referee, both, self.seed)
+        def play(*pair: Entry) -> Duel:
+            for entry in pair:
+                if entry.key not in last:
+                    kind, objects = entry.algorithm.open()
+                    run = Run.stored(self.folder / run_place(entry, self.seed), kind, entry.chosen | objects)
+                    last[entry.key] = run, run.recalled_agent(checked=False)
+            # Only now, as loading one algorithm can change another: each may import a `helper.py` of its own in play.
+            for entry in pair:
+                run, agent = last[entry.key]
+                run.check_restored(agent)
+            return duel(game, referee, (last[pair[0].key][1], last[pair[1].key][1]), self.seed)
 
         enrol(type(game))
         with nullcontext() if game.why_ungradable() else strategies.Referee(game.grader()) as referee:
             return [attempt(play, *pair) for pair in self.pairs]
-
-
-@contextmanager
-def _apart(one: Entry, rival: Entry) -> Iterator[None]:
-    """Two entries may each have a `helper.py`. A policy that imports it in play fails, and never gets the other's."""
-    own, other = one.algorithm.code.modules, rival.algorithm.code.modules
-    for parcel in (one.algorithm, rival.algorithm):
-        parcel.open()
-    shared = own.keys() & other.keys()
-    differ = any(own[name].text != other[name].text for name in shared)
-    barred = [name for name in shared if differ and own[name].path != other[name].path]
-    sys.modules.update(dict.fromkeys(barred))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in barred:
-            del sys.modules[name]
 
 
 def duel(game: Game, referee: strategies.Referee | None, both: tuple[Agent, Agent], seed: int) -> Duel:

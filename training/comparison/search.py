@@ -16,11 +16,11 @@ import msgspec
 
 from duel_core import InputError
 from duel_core.io import inputs
-from duel_core.io.sources import Code
 from training import settings
 from training.algorithms.protocol import Algorithm
 from training.comparison.entries import RESERVED, Contender
 from training.comparison.results import Dimension, Trial, best_of
+from training.runs.origin import names_code
 
 BATCH = 4
 MOST_ROUNDING = 0.025  # the share of its range by which rounding may move a proposal
@@ -60,7 +60,7 @@ def _dimensions(kind: type[Algorithm], name: str, extent: Any) -> list[Dimension
         return msgspec.to_builtins(settings.read(kind.Settings, {name: value})[name])
 
     if isinstance(extent, list) and extent:
-        if Code(named=extent).modules:
+        if names_code({name: extent}):
             raise InputError(f"the choices of {name} name files of code; compare those as separate algorithms")
         return [Dimension(name, choices=tuple(map(read, extent)))]
     if _is_range(extent) or (isinstance(extent, tuple) and len(extent) == 2 and all(map(_is_range, extent))):

@@ -1,6 +1,7 @@
 """Jobs on the local cores. A worker is a process that takes one job after another, and ends when its pipe closes.
 
 So PyTorch is imported once a worker, a crash costs one job, and no worker outlives the command, however that ends.
+A worker that has run a user's algorithm trains no other, so what it has read and changed belongs to that one alone.
 Unlike multiprocessing's, these workers do not import the user's script again, and take classes from a notebook.
 In loky's pool, one worker's death would end the others' jobs too.
 """
@@ -18,13 +19,21 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self
 
+from duel_core.io import user_code
 from training.comparison.jobs import TRIES, Failure, Job, attempt
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+SAME_ORDER = {"PYTHONHASHSEED": "0"}  # of a set of strings, in every worker
+MOST_IDLE = 6  # workers that wait for their algorithm's next job
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def callers_path() -> list[str]:
+    """Without the folders of the files that were named: each algorithm's worker adds its own."""
+    return [os.path.abspath(folder) for folder in sys.path if folder not in user_code.SEARCHED]  # noqa: PTH100
 
 
 def goes_on(job: Job, outcome: Any, waiting: deque[Any], tries: Counter[str]) -> bool:
@@ -36,12 +45,13 @@ def goes_on(job: Job, outcome: Any, waiting: deque[Any], tries: Counter[str]) ->
 
 
 class Worker:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, serves: str | None) -> None:
+        self.serves = serves
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": path},
+            env=os.environ | ONE_THREAD | SAME_ORDER | {"PYTHONPATH": path},
             process_group=0,  # a Ctrl-C is the command's to handle
         )
 
@@ -67,7 +77,7 @@ class Worker:
 class Pool:
     def __init__(self, size: int) -> None:
         self.size, self.workers = size, list[Worker]()
-        self.path = os.pathsep.join([*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])])
+        self.path = os.pathsep.join([*callers_path(), str(Path(__file__).parents[2])])
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +85,16 @@ class Pool:
     def __exit__(self, *_: Any) -> None:
         for worker in self.workers:
             worker.stop()
+
+    def _worker_for(self, job: Job, busy: set[Worker]) -> Worker:
+        idle = [worker for worker in self.workers if worker not in busy and worker.process.poll() is None]
+        for worker in idle:
+            if job.worker in (None, worker.serves):
+                return worker
+        if len(idle) >= MOST_IDLE:
+            idle[-1].stop()  # the algorithms take turns, so the newest is needed last
+        self.workers.append(Worker(self.path, job.worker))
+        return self.workers[-1]
 
     def each(self, jobs: Sequence[Job]) -> Generator[tuple[Any, Any], None, None]:
         """Each job with its outcome, as they end."""
@@ -86,11 +106,9 @@ class Pool:
 
         while waiting or busy:
             while waiting and len(busy) < self.size:
-                idle = [worker for worker in self.workers if worker not in busy and worker.process.poll() is None]
-                if not idle:
-                    self.workers += (idle := [Worker(self.path)])
-                busy.add(idle[0])
-                threading.Thread(target=wait_on, args=(idle[0], waiting.popleft()), daemon=True).start()
+                job = waiting.popleft()
+                busy.add(worker := self._worker_for(job, busy))
+                threading.Thread(target=wait_on, args=(worker, job), daemon=True).start()
             worker, job, outcome = ended.get()
             busy.remove(worker)
             if not goes_on(job, outcome, waiting, tries):

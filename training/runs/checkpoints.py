@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ from duel_core.io.files import atomic
 from training.algorithms.protocol import Algorithm
 from training.runs.sb3_file import sb3_file
 
-FORMAT = 3
+FORMAT = 4
 
 Row = dict[str, int | float]
 
@@ -43,9 +43,17 @@ def mean_score(row: Mapping[str, float]) -> float:
     return fmean([value for key, value in row.items() if key.startswith("score/")] or [0])
 
 
-def write(path: Path, history: History, algorithm: Algorithm) -> None:
+class Checkpoint(NamedTuple):
+    history: History
+    state: Any
+    format: int
+    probes: np.ndarray | None  # its agent's probabilities on the probe positions, if those repeat
+
+
+def write(path: Path, history: History, algorithm: Algorithm, probes: np.ndarray | None = None) -> None:
     """Where the algorithm has an SB3 file, the checkpoint is one too."""
     saved = {"format": FORMAT, "history": asdict(history), "state": _packed(algorithm.state(), "state")}
+    saved["probes"] = _packed(probes, "probes")
     with atomic(path) as out, zipfile.ZipFile(out, "w") as archive:
         if model := sb3_file(algorithm):
             with zipfile.ZipFile(io.BytesIO(model)) as source:
@@ -61,13 +69,13 @@ def read_history(path: Path) -> History:
     return _history(_load(path), path) if path.exists() else History()
 
 
-def read(path: Path) -> tuple[History, Any, int]:
-    """Its history, state and format. With no such file, those of a run that has not begun."""
+def read(path: Path) -> Checkpoint:
+    """With no such file, that of a run that has not begun."""
     if not path.exists():
-        return History(), None, FORMAT
+        return Checkpoint(History(), None, FORMAT, None)
     saved = _load(path)
     state = saved if saved["format"] == 1 else _unpacked(inputs.fields(saved, str(path), ("state",))["state"])
-    return _history(saved, path), state, saved["format"]
+    return Checkpoint(_history(saved, path), state, saved["format"], _unpacked(saved.get("probes")))
 
 
 def _load(path: Path) -> Mapping[str, Any]:

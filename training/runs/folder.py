@@ -5,6 +5,7 @@ The claim is a lock, which the system drops if the process dies. What a folder h
 
 import errno
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import count, takewhile
@@ -13,14 +14,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from agents.loading.any_agent import RUN_AGENT, RUN_MODEL
+from agents.loading.any_agent import RUN_AGENT, RUN_MODEL, RUN_ONNX
 from duel_core import InputError
 from duel_core.io.files import check_writable
 
 RUNS, LOCK = Path("runs"), ".lock"
 SETTINGS, LATEST, CSV, BOARD = "run.json", "latest.zip", "progress.csv", "tensorboard"
 REPORT, PAGE, OPPONENTS, KEPT = "report.json", "report.html", "opponents", "checkpoints"
-_OURS = (SETTINGS, LATEST, RUN_MODEL, RUN_AGENT, CSV, BOARD, REPORT, PAGE, OPPONENTS, KEPT)
+INPUTS, BEST = "inputs.json", "best.zip"
+_OURS = (SETTINGS, LATEST, RUN_MODEL, RUN_AGENT, RUN_ONNX, CSV, BOARD, REPORT, PAGE, OPPONENTS, KEPT, INPUTS, BEST)
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -35,9 +37,10 @@ def holds_run(folder: Path) -> bool:
 @contextmanager
 def claim_next(name: str) -> Iterator[Path]:
     """The first of runs/NAME-1, runs/NAME-2 and so on that this process is the one to get."""
+    portable = re.sub(r"[^\w=,()-]+", "-", name)[:100]  # Windows forbids the colon of an OpenSpiel game's name
     with ExitStack() as stack:
         for number in count(1):
-            if not os.path.lexists(folder := RUNS / f"{name}-{number}"):
+            if not os.path.lexists(folder := RUNS / f"{portable}-{number}"):
                 with suppress(_TakenError):
                     stack.enter_context(claim_unused(folder))
                     break
@@ -60,7 +63,7 @@ def claim_unused(out: str | Path) -> Iterator[Path]:
 
 def _never_saved(taken: list[str]) -> bool:
     """Whether it holds a run that ended before its first checkpoint, and so has nothing to lose."""
-    return {SETTINGS, BOARD} <= set(taken) <= {SETTINGS, BOARD, CSV, OPPONENTS}
+    return {SETTINGS, BOARD} <= set(taken) <= {SETTINGS, BOARD, CSV, OPPONENTS, INPUTS}
 
 
 @contextmanager

@@ -1,43 +1,35 @@
-"""What made a run: its code, its settings and the agents that they name, as digests that hold wherever files lie."""
+"""What made a run: the user's code and the settings, as digests that hold wherever files lie."""
 
-import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from agents.loading.any_agent import CHAMPION, CHAMPIONS, file_at
 from duel_core import Game
-from duel_core.io.modules import is_ours
-from duel_core.io.sources import Code, digest_of, is_reference
+from duel_core.io import user_code
+from duel_core.io.sources import digest_of, file_digest, is_ours
 from duel_core.registry import name_of
 from training.algorithms.protocol import Algorithm
 from training.recipe import Recipe
+from training.runs.snapshot import Snapshot
 
 INCIDENTAL = ("seed", "threads", "grade_every", "gradings", "keep_checkpoints")  # settings that make no other learner
+NETWORKS = ("network", "critic_network")
 
 
 @dataclass(frozen=True)
 class Origin:
-    """An empty digest is one that is not known or, for the first two, that of no code of the user's."""
-
-    algorithm: str = ""
-    game: str = ""
-    whole: str = ""  # with the settings, and the revisions of the built-in classes
+    algorithm: str = ""  # a digest of the user's code for it, if there is any
+    game: str = ""  # the same
+    whole: str = ""  # in a comparison: the digest by which that knows the run
 
     @classmethod
-    def of(cls, game: Game, kind: type[Algorithm], recipe: Recipe, here: bool = True) -> "Origin":
-        """Of a run in this process, which may hold outdated modules; or else in a worker, which gets the files."""
-        code = code_of(game, kind, recipe)
-        algorithm, rules = (Code(*lineage(each)).instructions(as_imported=here) for each in (kind, type(game)))
-        known = not (code.clashes or (here and code.outdated()))
-        return cls(algorithm, rules, whole_digest(game, kind, recipe, code) if known else "")
-
-
-def whole_digest(game: Game, kind: type[Algorithm], recipe: Recipe, code: Code) -> str:
-    revisions = [vars(base)["revision"] for base in kind.__mro__ if "revision" in vars(base)]
-    return digest_of(code.instructions(), code.values, game.stamp(), revisions, settings_digest(game, asdict(recipe)))
+    def of(cls, game: Game, kind: type[Algorithm], recipe: Recipe) -> "Origin":
+        named = builders(vars(recipe)).values()
+        resolved = [user_code.resolve(each) if isinstance(each, str) else each for each in named]
+        return cls(_code_digest(*lineage(kind), *resolved), _code_digest(*lineage(type(game))))
 
 
 def lineage(kind: type) -> list[type]:
@@ -45,22 +37,65 @@ def lineage(kind: type) -> list[type]:
     return [base for base in kind.__mro__ if issubclass(base, Algorithm | Game) and not is_ours(base.__module__)]
 
 
-def code_of(game: Game, kind: type[Algorithm], recipe: Recipe) -> Code:
-    return Code(*lineage(type(game)), *lineage(kind), kind.__name__, named=asdict(recipe))
+def builders(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that are code, in text or as objects. A run stores only their names, and never imports those."""
+    return {key: value for key, value in settings.items() if callable(value) or (key in NETWORKS and value)}
+
+
+def _code_digest(*things: Any) -> str:
+    """Of the user's files and notebook cells that these refer to."""
+    if not things:
+        return ""
+    snapshot = Snapshot(*things)
+    files = sorted(str(file_digest(user_code.file_of(module))) for module in snapshot.modules)
+    return digest_of(files, sorted(snapshot.loose_code))
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """All that a setting holds, however deep in its lists and dicts, with their keys."""
+    if isinstance(value, Mapping | list | tuple):
+        for each in value.items() if isinstance(value, Mapping) else value:
+            yield from leaves(each)
+    else:
+        yield value
+
+
+def names_code(settings: Mapping[str, Any]) -> bool:
+    """Whether they bring in code of the user's, such as a network or an opponent."""
+    return any(callable(each) or (isinstance(each, str) and user_code.is_reference(each)) for each in leaves(settings))
+
+
+def names_files(settings: Mapping[str, Any]) -> bool:
+    """Whether they bring in an agent's file."""
+    return any(isinstance(each, str) and each.strip() and _file_at(each) for each in leaves(settings))
+
+
+def _file_at(typed: str) -> Path | None:
+    return file_at(Path(os.path.expanduser(typed)))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+
+
+def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With its name in place of each class or function."""
+    return {key: _name_of(value) if callable(value) else value for key, value in settings.items()}
+
+
+def _name_of(builder: Any) -> str:
+    builder = getattr(builder, "func", builder)  # of a `functools.partial`
+    return user_code.reference_to(builder if hasattr(builder, "__qualname__") else type(builder))
 
 
 def settings_digest(game: Game, settings: Mapping[str, Any]) -> str:
     """An agent's file counts by its contents, and a file of code not by its path."""
 
     def placeless(value: Any, key: str) -> Any:
-        if isinstance(value, Mapping | list | tuple):
-            return [placeless(each, key) for each in (value.items() if isinstance(value, Mapping) else value)]
+        if callable(value):
+            return Snapshot(value).digest
         if not isinstance(value, str) or not value.strip():
             return float(value) if type(value) is int and abs(value) < 2**53 else value
-        path = CHAMPIONS / name_of(game) if value.lower() == CHAMPION else Path(os.path.expanduser(value))  # noqa: PTH111
-        if (file := file_at(path)) and (key == "opponents" or file.suffix in (".zip", ".safetensors")):
-            with file.open("rb") as opened:
-                return hashlib.file_digest(opened, "sha256").hexdigest()
-        return Path(value).name if is_reference(value) else value
+        file = file_at(CHAMPIONS / name_of(game)) if value.lower() == CHAMPION else _file_at(value)
+        if file and (key in ("opponents", "init") or file.suffix in (".zip", ".safetensors", ".onnx")):
+            return file_digest(file)
+        return Path(value).name if user_code.is_reference(value) else value
 
-    return digest_of({key: placeless(value, key) for key, value in settings.items() if key not in INCIDENTAL})
+    counted = sorted(settings.keys() - INCIDENTAL)
+    return digest_of([(key, [placeless(each, key) for each in leaves(settings[key])]) for key in counted])

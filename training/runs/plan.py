@@ -11,12 +11,14 @@ from duel_core import Game, InputError
 from duel_core.io.inputs import typed
 from duel_core.registry import GAMES, command_name, lookup, make_game, name_of, register
 from training import algorithms
-from training.algorithms import defaults
+from training.algorithms import budget, defaults
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, Recipe, amend
 from training.runs import folder as folders
 from training.runs import process
+from training.runs.origin import as_stored, builders
 from training.runs.run import Run
+from training.settings import respelt
 
 MAY_CHANGE = (*LIMITS, "device", "threads", "grade_every", "gradings", "keep_checkpoints")  # on a resume
 
@@ -25,6 +27,12 @@ Typed = Mapping[str, Any]
 
 def default_recipe(game: Game, kind: type[Algorithm]) -> Recipe:
     return _recipe_for(game, defaults.default_recipe(game, kind), {})
+
+
+def new_recipe(game: Game, kind: type[Algorithm], settings: Typed) -> Recipe:
+    """The defaults with these settings laid over them, and with sizes that fit its budget."""
+    default = _for_this_thread(default_recipe(game, kind))
+    return budget.fitted(kind, _recipe_for(game, default, settings), default, respelt(kind.Settings, settings))
 
 
 def _recipe_for(game: Game, recipe: Recipe, settings: Typed) -> Recipe:
@@ -50,7 +58,7 @@ def new_run(game: str | Game, out: str | Path | None, algorithm: Any, options: T
     game = make_game(game, **options)
     enrol(type(game))
     kind = algorithms.find(algorithms.DEFAULT if algorithm is None else algorithm)
-    recipe = _recipe_for(game, _for_this_thread(default_recipe(game, kind)), settings)
+    recipe = new_recipe(game, kind, settings)
     with folders.claim_next(name_of(game)) if out is None else folders.claim_unused(out) as folder:
         yield Run(folder, game, kind, recipe)
 
@@ -65,7 +73,7 @@ def stored_run(
     kind, asked = lookup(game, options)
     enrol(kind)
     with folders.claim_stored(out) as folder:
-        run = Run.stored(folder, None if algorithm is None else algorithms.find(algorithm), renewed=True)
+        run = Run.stored(folder, None if algorithm is None else algorithms.find(algorithm), settings, renewed=True)
         stored, before = run.game, run.recipe
         if (kind.name, kind.version, kind.__name__) != (stored.name, stored.version, type(stored).__name__):
             raise InputError(f"{folder} holds a run of {command_name(stored)}; give that as the game")
@@ -85,7 +93,9 @@ def _beginning(run: Run) -> list[str]:
 
 
 def resume_command(run: Run) -> str:
-    return shlex.join([*_beginning(run), "--out", str(run.folder), "--resume"])
+    again = as_stored(builders(vars(run.recipe)))
+    flags = [word for key, name in again.items() for word in ("--set", f"{key}={name}")]
+    return shlex.join([*_beginning(run), *flags, "--out", str(run.folder), "--resume"])
 
 
 def option_flags(game: Game) -> list[str]:
@@ -94,10 +104,17 @@ def option_flags(game: Game) -> list[str]:
     return [word for option in changed for word in ("--option", option)]
 
 
+def _usual(run: Run) -> Recipe:
+    """What the run would have had, if it had been given only its budget."""
+    default = default_recipe(run.game, run.kind)
+    limits = {limit: getattr(run.recipe, limit) for limit in LIMITS}
+    return budget.fitted(run.kind, replace(default, **limits), default, ())
+
+
 def command_of(run: Run) -> str:
     """The command that trains this run from scratch."""
-    words, usual = _beginning(run) + option_flags(run.game), asdict(default_recipe(run.game, run.kind))
-    for key, value in asdict(run.recipe).items():
+    words, usual = _beginning(run) + option_flags(run.game), as_stored(asdict(_usual(run)))
+    for key, value in as_stored(asdict(run.recipe)).items():
         if key == "opponents" and value != usual[key]:
             for agent, weight in value.items():
                 words += ["--opponent", f"{agent}={str(weight).removesuffix('.0')}"]

@@ -84,14 +84,17 @@ def check_device(device: str) -> None:
 
 @contextmanager
 def torch_set_up(recipe: Recipe) -> Iterator[None]:
-    """Give PyTorch half the threads, as two networks learn at once. Flush denormals, which a sure policy makes."""
+    """Give PyTorch half the threads, as two networks learn at once. Flush denormals, which a sure policy makes.
+
+    With more than one, nothing is flushed: the threads that PyTorch starts would inherit that, and keep it for good.
+    """
     check_device(recipe.device)
     flushing = sys.float_info.min / 2 == 0  # PyTorch cannot be asked
     with _THREADS.by(recipe):
         if is_shared() and any(each.cpu_minutes and each.threads > 1 for each in _THREADS.holders):
             raise InputError("runs in threads can be charged their own cpu_minutes only with threads=1: give each that")
         torch.set_num_threads(max(recipe.threads // 2, 1))
-        torch.set_flush_denormal(True)
+        torch.set_flush_denormal(flushing or torch.get_num_threads() == 1)
         try:
             yield
         finally:

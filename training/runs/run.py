@@ -4,50 +4,42 @@ import csv
 import io
 import json
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 import agents
-from agents.loading.any_agent import RUN_AGENT, RUN_MODEL
+from agents import copies
+from agents.loading.any_agent import RUN_AGENT, RUN_MODEL, RUN_ONNX
+from agents.loading.exported import needs_onnx
 from duel_core import Agent, Game, InputError
-from duel_core.io import inputs, stored
+from duel_core.io import inputs
 from duel_core.io.files import atomic, write_text
-from duel_core.io.sources import Code
 from duel_core.registry import name_of, stored_game
 from training import algorithms, opponents
+from training.algorithms.defaults import default_recipe
 from training.algorithms.protocol import Algorithm
 from training.recipe import Recipe, amend
 from training.runs import checkpoints
+from training.runs.about import About, builders_again, read_about
 from training.runs.checkpoints import FORMAT, History
-from training.runs.folder import BOARD, CSV, KEPT, LATEST, OPPONENTS, PAGE, REPORT, SETTINGS
+from training.runs.folder import BEST, BOARD, CSV, KEPT, LATEST, OPPONENTS, PAGE, REPORT, SETTINGS
 from training.runs.migrations import migrated
-from training.runs.origin import Origin, lineage
+from training.runs.origin import Origin, as_stored, builders, names_files
 from training.runs.sb3_file import sb3_file
+from training.runs.start import start
+from training.settings import respelt
 
 
-@dataclass
-class About:
-    """The contents of `run.json`."""
-
-    format: int
-    game: str
-    version: int
-    options: dict[str, Any]
-    settings: dict[str, Any]
-    algorithm: str = algorithms.DEFAULT
-    package: str = ""
-    origins: tuple[Origin, ...] = (Origin(),)  # one more at each resume under other code or limits
-
-
-def read_about(folder: Path) -> About:
-    path = folder / SETTINGS
-    return stored.read(inputs.read_json(path), About, str(path), FORMAT)
+def _holds_onnx(agent: Agent) -> bool:
+    return any(needs_onnx(member) for member, _ in agent.members or [(agent, 1.0)])
 
 
 class Run:
@@ -56,17 +48,24 @@ class Run:
         self.history = History()
         self.state: Any = None  # the algorithm's, as recalled
         self.earlier: About | None = None  # its `run.json`, if it is a stored run
+        self.probes: np.ndarray | None = None  # what its agent answered when that state was saved
+        self.keeps_last = False  # whether its folder stands for its last agent, as in a comparison, and not its best
+        self.before_saving: Callable[[], None] = lambda: None
+        self._answers_repeat = True
 
     @classmethod
-    def stored(cls, folder: Path, kind: type[Algorithm] | None = None, renewed: bool = False) -> "Run":
-        """As its latest checkpoint has it, if it lived long enough to write one."""
+    def stored(
+        cls, folder: Path, kind: type[Algorithm] | None = None, given: Mapping[str, Any] = {}, renewed: bool = False
+    ) -> "Run":
+        """As its latest checkpoint has it, if it lived long enough to write one. `given` has its network, if any."""
         about = read_about(folder)
         try:
             game = stored_game(about.game, about.version, about.options)
             if kind is not None and not algorithms.same(algorithms.name_of(kind), about.algorithm):
                 raise InputError(f"a resumed run keeps its algorithm, which is {inputs.shown(about.algorithm)}")
             kind = kind or algorithms.stored(about.algorithm, renewed)
-            run = cls(folder, game, kind, amend(kind.Settings(), about.settings))
+            again = builders_again(about, vars(default_recipe(game, kind)) | respelt(kind.Settings, given))
+            run = cls(folder, game, kind, amend(kind.Settings(), about.settings | again))
         except InputError as error:
             raise InputError(f"{folder / SETTINGS}: {error}") from None
         run.earlier = about
@@ -74,27 +73,54 @@ class Run:
         return run
 
     def recall(self, checkpoint: Path) -> None:
-        self.history, state, version = checkpoints.read(checkpoint)
+        self.history, state, version, self.probes = checkpoints.read(checkpoint)
         self.state = None if state is None else migrated(state, version, self.kind, self.recipe)
 
     def make_algorithm(self, seed: int, **changes: Any) -> Algorithm:
         """In the recalled state, and with the run's own copy in place of each opponent that has one."""
-        if (rivals := self._opponents()) and self.earlier:
+        if (rivals := self._opponents()) and self.earlier and "opponents" not in changes:
             changes["opponents"] = {str(copy) if copy.is_file() else name: weight for name, weight, copy in rivals}
         algorithm = self.kind(self.game, replace(self.recipe, **changes), seed)
         if self.state is not None:
             algorithm.restore(self.state)
+        else:
+            start(algorithm)
         return algorithm
 
-    def recalled_agent(self) -> Agent:
+    def recalled_agent(self, checked: bool = True) -> Agent:
         if self.state is None:
             raise InputError(f"the run in {self.folder} has saved no agent yet")
-        no_starts = {"varied_starts": 0.0} if hasattr(self.recipe, "varied_starts") else {}  # they take long to draw
-        return self.agent_of(self.make_algorithm(0, device="cpu", **no_starts))
+        changes: dict[str, Any] = {"device": "cpu"}
+        if hasattr(self.recipe, "varied_starts"):
+            changes["varied_starts"] = 0.0  # they take long to draw
+        if rivals := self._opponents():  # no game is played, and a file must not say what to import
+            changes["opponents"] = {opponents.word_of(name) or opponents.SELF: 1.0 for name, _, _ in rivals}
+        agent = self.agent_of(self.make_algorithm(0, **changes))
+        if checked:
+            self.check_restored(agent)
+        return agent
+
+    def check_restored(self, agent: Agent) -> None:
+        if self.probes is None:
+            return
+        if fault := copies.difference(self.probes, copies.probabilities(self.game, agent)):
+            raise InputError(
+                f"the agent that {self.kind.__name__} restores is not the one that it trained in {self.folder}: "
+                f"{fault}. Its state must hold all that its agent uses, and an attribute whose name begins with _ is "
+                "not saved"
+            )
+
+    def has_same_code(self, origin: Origin) -> bool:
+        """As when it was last trained, as far as is known."""
+        return self.earlier is None or self.earlier.origins[-1].algorithm in ("", origin.algorithm)
 
     def _opponents(self) -> list[tuple[str, float, Path]]:
-        named = enumerate(getattr(self.recipe, "opponents", {}).items())
-        return [(name, weight, self.folder / OPPONENTS / f"{index}.safetensors") for index, (name, weight) in named]
+        """Each with its weight, and the file for the run's own copy of it."""
+        found = []
+        for index, (name, weight) in enumerate(getattr(self.recipe, "opponents", {}).items()):
+            copy = self.folder / OPPONENTS / f"{index}.onnx"
+            found.append((name, weight, copy if copy.is_file() else copy.with_suffix(".safetensors")))
+        return found
 
     def agent_of(self, algorithm: Algorithm) -> Agent:
         """Its agent, under the run's name. A policy that names no encoding has the run's."""
@@ -110,45 +136,92 @@ class Run:
 
     @contextmanager
     def open(self, origin: Origin) -> Iterator[None]:
-        """Write the settings and a copy of each opponent that is a network, and open the logs."""
+        """Write the settings and a copy of each opponent that came from a file, and open the logs."""
         game, origins = self.game, self.earlier.origins if self.earlier and self.state is not None else ()
         if self.earlier is None:  # what a run left that ended before its first checkpoint
             for name in (OPPONENTS, BOARD):
                 shutil.rmtree(self.folder / name, ignore_errors=True)
             (self.folder / CSV).unlink(missing_ok=True)
-        elif origins and origins[-1].whole and origins[-1].game != origin.game:  # it was judged under other rules
+        elif origins and origins[-1].game not in ("", origin.game):  # it was judged under other rules
             self.history.best = None
         self._reported = self.history.steps if origins[-1:] == (origin,) else None
         origins += (origin,) * (origins[-1:] != (origin,))
         names = algorithms.name_of(self.kind), version("duel-envs")
-        about = About(FORMAT, name_of(game), game.version, game.options, asdict(self.recipe), *names, origins)
+        settings, code = as_stored(asdict(self.recipe)), tuple(builders(vars(self.recipe)))
+        about = About(FORMAT, name_of(game), game.version, game.options, settings, *names, origins, code)
         write_text(self.folder / SETTINGS, json.dumps(asdict(about), indent=2) + "\n")
         for name, _, copy in self._opponents():
             if opponents.word_of(name) or copy.is_file():
                 continue
-            if isinstance((guest := opponents.guest(game, name)).policy, agents.Network):
-                agents.export(game, guest, copy)
+            guest = opponents.guest(game, name)
+            if isinstance(guest.policy, agents.Network) or names_files({"opponent": name}):
+                with suppress(InputError):  # one with memory has no exported form
+                    agents.export(game, guest, copy.with_suffix(".onnx") if needs_onnx(guest) else copy)
         with SummaryWriter(self.folder / BOARD, purge_step=self.history.steps + 1) as self._board:
             yield
 
     @property
     def has_agent(self) -> bool:
-        """Whether its best agent is in a file. If not, the latest stands for the run."""
-        return any((self.folder / name).is_file() for name in (RUN_AGENT, RUN_MODEL))
+        """Whether its best agent is exported."""
+        return any((self.folder / name).is_file() for name in (RUN_AGENT, RUN_ONNX, RUN_MODEL))
 
     def save_latest(self, algorithm: Algorithm) -> None:
-        if not self.has_agent:
+        if not (self.has_agent or (self.folder / BEST).is_file()):  # then the latest agent stands for the run
             self._withdraw_report()
-        checkpoints.write(self.folder / LATEST, self.history, algorithm)
+        self._write(self.folder / LATEST, algorithm)
+
+    def _write(self, path: Path, algorithm: Algorithm) -> None:
+        self.before_saving()
+        checkpoints.write(path, self.history, algorithm, self._probes_of(algorithm))
+
+    def _probes_of(self, algorithm: Algorithm) -> np.ndarray | None:
+        """An agent that draws its answers is asked no more, as that might use up the run's random numbers."""
+        if not self._answers_repeat:
+            return None
+        agent = self.agent_of(algorithm)
+        if getattr(agent.policy, "costly", False):
+            return None
+        probes = copies.probabilities(self.game, agent)
+        self._answers_repeat = np.array_equal(probes, copies.probabilities(self.game, self.agent_of(algorithm)))
+        return probes if self._answers_repeat else None
 
     def save_best(self, algorithm: Algorithm, command: str) -> None:
+        """One that takes seconds to export is kept as a checkpoint, until `export_best`."""
         self._withdraw_report()
-        if (model := sb3_file(algorithm)) is not None:
-            with atomic(self.folder / RUN_MODEL) as out:
-                out.write(model)
+        agent = self.agent_of(algorithm)
+        if _holds_onnx(agent):
+            self._write(self.folder / BEST, algorithm)
+            outdated = [RUN_AGENT, RUN_ONNX, RUN_MODEL]
         else:
-            (self.folder / RUN_MODEL).unlink(missing_ok=True)
-        self._export(algorithm, self.folder / RUN_AGENT, command)
+            self._save_model(algorithm, agent)
+            self._export_if_plain(agent, self.folder / RUN_AGENT, command)
+            outdated = [RUN_ONNX, BEST]
+        for name in outdated:
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _save_model(self, algorithm: Algorithm, agent: Agent) -> None:
+        path = self.folder / RUN_MODEL
+        if (model := sb3_file(algorithm)) is not None:
+            with atomic(path) as out:
+                out.write(model)
+            with suppress(InputError):
+                return copies.check(self.game, agent, agents.load(self.game, path))
+        path.unlink(missing_ok=True)
+
+    def export_best(self, command: str, algorithm: Algorithm | None) -> None:
+        """When the run ends or is stopped. `algorithm` is as the history has it, or None after an error."""
+        if self.has_agent or not (self.folder / BEST).is_file():
+            return
+        best = Run(self.folder, self.game, self.kind, self.recipe)
+        best.recall(self.folder / BEST)
+        try:
+            if algorithm is not None and best.history.steps == self.history.steps:
+                agent = self.agent_of(algorithm)
+            else:
+                agent = best.recalled_agent()
+            best._export(agent, self.folder / (RUN_ONNX if needs_onnx(agent) else RUN_AGENT), command)
+        except InputError as error:
+            warnings.warn(f"the best agent is in {self.folder / BEST}, and is not exported: {error}", stacklevel=1)
 
     def _withdraw_report(self) -> None:
         """Before the agent that it describes is replaced."""
@@ -157,17 +230,22 @@ class Run:
                 (self.folder / name).unlink(missing_ok=True)
 
     def keep(self, algorithm: Algorithm, command: str) -> None:
-        checkpoints.write(self.folder / KEPT / f"{self.history.steps}.zip", self.history, algorithm)
-        self._export(algorithm, self.folder / KEPT / f"{self.history.steps}.safetensors", command)
+        name = f"{self.history.steps:012}"  # so that they sort in order
+        self._write(self.folder / KEPT / f"{name}.zip", algorithm)
+        if not _holds_onnx(agent := self.agent_of(algorithm)):
+            self._export_if_plain(agent, self.folder / KEPT / f"{name}.safetensors", command)
 
-    def _export(self, algorithm: Algorithm, path: Path, command: str) -> None:
-        history, agent = self.history, self.agent_of(algorithm)
-        times = {"seconds": round(history.seconds), "cpu_seconds": round(history.cpu_seconds)}
-        origin = {"command": command, "seed": self.recipe.seed, "steps": history.steps, **times}
+    def _export_if_plain(self, agent: Agent, path: Path, command: str) -> None:
         try:
-            agents.export(self.game, agent, path, origin=origin)
+            self._export(agent, path, command)
         except InputError:  # an agent of the user's own kind has no such file, and no earlier one may pass for it
             path.unlink(missing_ok=True)
+
+    def _export(self, agent: Agent, path: Path, command: str) -> None:
+        history = self.history
+        times = {"seconds": round(history.seconds), "cpu_seconds": round(history.cpu_seconds)}
+        origin = {"command": command, "seed": self.recipe.seed, "steps": history.steps, **times}
+        agents.export(self.game, agent, path, origin=origin)
 
     def log(self, figures: Mapping[str, float]) -> dict[str, float]:
         history = self.history
@@ -187,45 +265,3 @@ class Run:
     def save_report(self, report: agents.Report) -> None:
         write_text(self.folder / REPORT, json.dumps(report.to_dict(), indent=2) + "\n")
         agents.write_page(report, self.folder / PAGE, self.history.rows)
-
-
-class StoredRun:
-    """A run as its latest checkpoint has it. It is `finished` once it has reached its limit, and graded its agent."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.algorithm = folder, read_about(folder).algorithm
-        history = checkpoints.read_history(folder / LATEST)
-        self.finished, self.rows = history.finished, history.rows
-
-    def last_agent(self, force: bool = False) -> Agent:
-        """Never the best. A user's algorithm must have been given to `train` or `algorithms.find` in this process.
-
-        If its code has been edited since, it may play otherwise, and only `force` gives the agent.
-        """
-        return self._agent_in(self.folder / LATEST, force)
-
-    def agent_at(self, steps: int, force: bool = False) -> Agent:
-        """The agent of a graded row, in a run with `keep_checkpoints`."""
-        if not (path := self.folder / KEPT / f"{steps}.zip").is_file():
-            kept = sorted(int(each.stem) for each in path.parent.glob("*.zip") if each.stem.isdecimal())
-            raise InputError(f"the run in {self.folder} has kept the checkpoints of steps {kept}, and not of {steps!r}")
-        return self._agent_in(path, force)
-
-    def _agent_in(self, checkpoint: Path, force: bool) -> Agent:
-        run, trained = Run.stored(self.folder), read_about(self.folder).origins[-1].algorithm
-        if trained and not force and trained != Code(*lineage(run.kind)).instructions(as_imported=True):
-            raise InputError(
-                f"{algorithms.name_of(run.kind)} is not the code that trained the run in {self.folder}; if that is in "
-                "another file, name it to training.algorithms.find; to play the run with this code, pass force=True"
-            )
-        run.recall(checkpoint)
-        return run.recalled_agent()
-
-
-def read_run(folder: str | Path) -> StoredRun:
-    """Open a run without changing it.
-
-    Args:
-        folder: Where it was trained.
-    """
-    return StoredRun(Path(folder).expanduser())

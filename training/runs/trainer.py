@@ -22,7 +22,7 @@ from training.runs import process
 from training.runs.checkpoints import mean_score
 from training.runs.display import Display
 from training.runs.folder import explaining_a_full_disk, holds_run
-from training.runs.origin import Origin, code_of
+from training.runs.origin import Origin, names_code
 from training.runs.plan import command_of, new_run, resume_command, stored_run
 from training.runs.run import Run
 from training.sb3.callback import measure
@@ -82,7 +82,8 @@ def carry_out(
     def cure() -> str:
         return f"go on with: {resume_command(run)}" if holds_run(run.folder) else "start again"
 
-    display, users_code = Display(progress), code_of(run.game, run.kind, run.recipe).instructions()
+    display = Display(progress)
+    users_code = origin.algorithm or origin.game or names_code(vars(run.recipe))
     with (
         explaining_a_full_disk(run.folder, cure),
         memory.needed(run.kind.memory_needed(run.game, run.recipe), "this run", SMALLER),
@@ -90,13 +91,20 @@ def carry_out(
         process.seeded(_seed(run)) if users_code else nullcontext(),
     ):
         learner = _set_up(run)
+        if run.probes is not None and run.has_same_code(origin):
+            run.check_restored(run.agent_of(learner))
         with run.open(origin):
             display.say(f"{'Resuming' if run.earlier else 'Training'} {name_of(run.game)} in {run.folder}")
             if run.earlier and _progress(run) >= 1:
                 display.say(_at_the_limit(run, run.earlier.settings))
-            with display.running(), process.catching(signal.SIGINT, signal.SIGTERM) as caught:
-                figures = _learn(run, learner, display, caught, callback)
+            try:
+                with display.running(), process.catching(signal.SIGINT, signal.SIGTERM) as caught:
+                    figures = _learn(run, learner, display, caught, callback)
+            except InputError:  # as when it diverges, which a resume would do again
+                run.export_best(command_of(run), None)
+                raise
             if caught:
+                run.export_best(command_of(run), learner)
                 raise Interrupted(f"Saved at {run.history.steps:,} steps. To go on: {resume_command(run)}")
             best = _conclude(run, learner, figures, report, progress)
     page = ", with report.html" * report
@@ -209,7 +217,7 @@ def _badness(row: Mapping[str, float]) -> tuple[float, float]:
 
 def _keep_if_best(run: Run, algorithm: Algorithm, row: Mapping[str, float]) -> bool:
     """Save the run at an agent that has just been judged."""
-    if is_best := run.history.best is None or _badness(row) <= _badness(run.history.best):
+    if is_best := run.keeps_last or run.history.best is None or _badness(row) <= _badness(run.history.best):
         run.history.best = dict(row)
         run.save_best(algorithm, command_of(run))
     if run.recipe.keep_checkpoints:
@@ -225,6 +233,7 @@ def _conclude(
     run.history.finished = _progress(run) >= 1
     if not reporting:
         _keep_if_best(run, algorithm, run.log(_measure(run, algorithm, True) | figures))
+        run.export_best(command_of(run), algorithm)
         return None
     report = agents.evaluate(run.game, run.agent_of(algorithm), seed=run.recipe.seed, progress=progress)
     grades = {f"score/{rung.name}": rung.score for rung in report.rungs}
@@ -234,7 +243,9 @@ def _conclude(
             grades["held_out"] = held
     elif report.bounds is not None:
         grades |= {"low": report.bounds.low, "high": report.bounds.high}
-    if not _keep_if_best(run, algorithm, run.log(grades | figures)) and run.has_agent:
+    last_is_best = _keep_if_best(run, algorithm, run.log(grades | figures))
+    run.export_best(command_of(run), algorithm)
+    if not last_is_best and run.has_agent:
         best = replace(agents.load(run.game, run.folder), name=str(run.folder))
         report = agents.evaluate(run.game, best, seed=run.recipe.seed, progress=progress)
     run.save_report(report)

@@ -1,0 +1,58 @@
+"""A stored run, as a program reads it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from duel_core import Agent, InputError
+from training import algorithms
+from training.runs import checkpoints
+from training.runs.about import read_about
+from training.runs.folder import KEPT, LATEST
+from training.runs.origin import Origin
+from training.runs.run import Run
+
+
+class StoredRun:
+    """A run as its latest checkpoint has it. It is `finished` once it has reached its limit, and graded its agent."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.algorithm = folder, read_about(folder).algorithm
+        history = checkpoints.read_history(folder / LATEST)
+        self.finished, self.rows = history.finished, history.rows
+
+    def last_agent(self, force: bool = False, **networks: Any) -> Agent:
+        """Never the best. A user's algorithm must have been given to `train` or `algorithms.find` in this process.
+
+        If its code has been edited since, or it does not play as it did, only `force` gives the agent. A run with a
+        `network` of its own is given that again, as a keyword.
+        """
+        return self._agent_in(self.folder / LATEST, force, networks)
+
+    def agent_at(self, steps: int, force: bool = False, **networks: Any) -> Agent:
+        """The agent of a graded row, in a run with `keep_checkpoints`."""
+        kept = {int(path.stem): path for path in (self.folder / KEPT).glob("*.zip") if path.stem.isdecimal()}
+        if steps not in kept:
+            raise InputError(
+                f"the run in {self.folder} has kept the checkpoints of steps {sorted(kept)}, and not of {steps!r}"
+            )
+        return self._agent_in(kept[steps], force, networks)
+
+    def _agent_in(self, checkpoint: Path, force: bool, networks: Mapping[str, Any]) -> Agent:
+        run = Run.stored(self.folder, given=networks)
+        if not force and not run.has_same_code(Origin.of(run.game, run.kind, run.recipe)):
+            raise InputError(
+                f"{algorithms.name_of(run.kind)} is not the code that trained the run in {self.folder}; if that is in "
+                "another file, name it to training.algorithms.find; to play the run with this code, pass force=True"
+            )
+        run.recall(checkpoint)
+        return run.recalled_agent(checked=not force)
+
+
+def read_run(folder: str | Path) -> StoredRun:
+    """Open a run without changing it.
+
+    Args:
+        folder: Where it was trained.
+    """
+    return StoredRun(Path(folder).expanduser())
