@@ -65,8 +65,8 @@ report-media: .venv/.dev ## Take the screenshots and draw the heat map of docs/r
 # The environments. An empty file in each says which extra it has.
 
 # $(call recent,PYTHON,CURE) stops if that Python is older than the project's requires-python.
-recent = @$(1) -c 'import sys; sys.version_info >= (3, 11) or \
-	sys.exit("error: %s is Python %d.%d, and 3.11 or later is needed: $(2)" % (sys.executable, sys.version_info[0], sys.version_info[1]))'
+recent = @$(1) -c 'import sys; found = sys.version_info[:2]; \
+	sys.exit(0 if found >= (3, 11) else "error: $(1) is Python %d.%d, and 3.11 or later is needed: $(2)" % found)'
 recent_venv = $(call recent,$(@D)/bin/python,delete $(@D) and run make again)
 
 .venv/bin/python .venv-oldest/bin/python .venv-rllib/bin/python: %/bin/python:

@@ -7,6 +7,8 @@ from source_copy import ROOT, copy_source, python, replace_once
 from benchmarks import soak
 from duel_core.adapters.vector import CompiledVectorEnv
 
+pytestmark = pytest.mark.posix
+
 
 @pytest.mark.slow
 def test_a_short_soak_passes():

@@ -26,9 +26,8 @@ def cut_short(script):
 
 def short_blocks(page):
     """Each block's language and code, in order."""
-    for language, code in re.findall(
-        r"^```(python|bash)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
-    ):
+    text = page.read_text("utf-8")
+    for language, code in re.findall(r"^```(python|bash)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "bash":
             yield language, cut_short(code)
         else:
