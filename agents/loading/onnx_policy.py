@@ -58,7 +58,8 @@ class OnnxPolicy(Weighted):
             raise InputError(f"{self.name} is damaged, or is no model that ONNX Runtime can run: {error}") from None
         raise InputError(
             f"{self.name} keeps weights in another file, as external data, and an agent may read none: "
-            "export it as one file, as torch.onnx.export does with external_data=False"
+            "export it as one file, as torch.onnx.export does with external_data=False, "
+            'and jax2onnx.to_onnx with export_mode="web"'
         )
 
     def _check_inputs(self) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 import onnxscript  # noqa: F401 - the exporter needs it, and would miss it only after a long trace
 import torch
 from torch import nn
+from torch.distributions import Distribution
 from torch.overrides import TorchFunctionMode
 
 from agents.loading.onnx_policy import LOGITS, MASKS, OBSERVATIONS, PROBS
@@ -90,6 +91,17 @@ def _quiet() -> Iterator[None]:
         logging.disable(level)
 
 
+@contextmanager
+def _unvalidated() -> Iterator[None]:
+    """A distribution checks its arguments with an `if` on their values, which cannot be traced."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)
+
+
 def _length(value: Any) -> int:
     return value.shape[0] if isinstance(value, torch.Tensor) else builtins.len(value)
 
@@ -155,7 +167,7 @@ def convert(policy: Any, observations: np.ndarray, masks: np.ndarray, name: str)
             module = _Unmasked(module)
             output = PROBS
     try:
-        with _quiet(), _free_lengths(module):
+        with _quiet(), _unvalidated(), _free_lengths(module):
             return _traced(module, examples, output)
     except Exception as error:  # the author's own code runs here
         raise InputError(f"PyTorch cannot export {name} as ONNX: {_cause(error)}") from error
