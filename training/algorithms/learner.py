@@ -17,6 +17,7 @@ from torch.optim import Optimizer
 from duel_core import Agent, Game, InputError
 from duel_core.io.inputs import shown
 from training.algorithms.parts import attributes, optimisers, start
+from training.algorithms.parts.names import is_built_in
 from training.algorithms.parts.networks import Blueprint, Model, resolved
 from training.algorithms.protocol import Algorithm
 from training.recipe import MAX_ROLLOUT, Count, Layers, Recipe, Schedule, Share, at
@@ -166,10 +167,13 @@ class Learner(Algorithm):
             loss: A scalar.
             share: How much this loss counts, beside those of other steps.
         """
-        stepped = [optimiser, *self._adopt(optimisers.leaves(loss) - optimisers.parameters_of(optimiser))]
+        stepped = [optimiser]
+        if not is_built_in(type(self)):  # their losses use nothing else, and looking takes 3% of a run
+            stepped += self._adopt(optimisers.leaves(loss) - optimisers.parameters_of(optimiser))
         for each in stepped:
             optimisers.set_rate(each, self.scheduled(self.settings.learning_rate))
-            each.zero_grad()
+            for parameter in optimisers.parameters_of(each):
+                parameter.grad = None  # several times as fast as `zero_grad`
         loss.backward(torch.full_like(loss, share))
         for each in stepped:
             each.step()

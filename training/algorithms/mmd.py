@@ -47,5 +47,6 @@ class MMD(SelfPlay):
     search: ClassVar = {"pull": (0.03, 10), "epochs": (1, 3)}
 
     def loss(self, batch: Batch) -> Tensor:
-        kl = (batch.probs * (batch.log_probs - batch.old_log_probs)).sum(dim=1)
+        cross_entropy = -(batch.probs * batch.old_log_probs).sum(dim=1)
+        kl = cross_entropy - batch.entropy
         return super().loss(batch) + self.scheduled(self.settings.pull) * (batch.weights * kl).mean()

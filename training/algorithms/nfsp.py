@@ -89,7 +89,8 @@ class NFSP(Learner):
         rows, actions, ticks = played.rows[settled], played.actions[settled], following[settled]
         rewards = played.returns(np.zeros(played.rows.shape, np.float32), 0)[settled]
         after = played.rows[ticks, settled[1]]  # any row, where the game is over
-        self._replay.add(observations[rows], actions, rewards, ticks != OVER, observations[after], masks[after])
+        next_position = observations.take(after, axis=0), masks.take(after, axis=0)
+        self._replay.add(observations.take(rows, axis=0), actions, rewards, ticks != OVER, *next_position)
         rows = played.rows[1:-1][played.policies[1:-1] == RESPONSE]
         self.reservoir.add(observations[rows], masks[rows], played.probabilities[rows, RESPONSE].argmax(axis=1))
 

@@ -11,7 +11,6 @@ far below the paper's.
 """
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar
 
 import torch
@@ -91,14 +90,16 @@ class RNaD(SelfPlay):
 
     def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """An advantage leaves out the move's own cost, which `loss` knows for every action."""
+        paid = torch.empty(0)
 
-        @cache
         def rewards(moves: Moves) -> Tensor:
+            nonlocal paid
             log_ratios = moves.taken(moves.old_log_probs) - moves.taken(self.reference_log_probs(moves))
-            return -self.scheduled(self.settings.pull) * log_ratios
+            paid = -self.scheduled(self.settings.pull) * log_ratios
+            return paid
 
         returns = rollout.lambda_returns(self.settings.gae_lambda, rewards)
-        return returns, returns - rewards(rollout) - rollout.values
+        return returns, returns - paid[: len(rollout)] - rollout.values
 
     def loss(self, batch: Batch) -> Tensor:
         """NeuRD: each logit rises by its action's advantage, however unlikely the action is."""

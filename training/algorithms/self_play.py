@@ -82,7 +82,7 @@ class SelfPlay(Learner):
         self._past_agents: list[Agent] = []
         self._chosen: list[tuple[Agent | None, float]] | None = None  # by `play_against`, in place of the settings'
         self._missing: Any = None  # those as they were saved, while a resume lacks one of them
-        self._arena = Arena(game, settings, self.rng)
+        self._arena = Arena(game, settings, self.rng, keeps_states=True)
         self._meet_opponents()
 
     def loss(self, batch: Batch) -> Tensor:
@@ -104,11 +104,12 @@ class SelfPlay(Learner):
 
     def critic_values(self, positions: Positions) -> Tensor:
         """The value of each position to its mover. These become the `values` of a rollout and its batches."""
-        return positions.outputs_of(self.critic)[:, 0]
+        return positions.outputs_of(self.critic).squeeze(1)
 
     def critic_loss(self, batch: Batch) -> Tensor:
         """What the critic minimises: half of its squared error."""
-        return (batch.weights * (batch.critic_outputs[:, 0] - batch.returns).square()).mean() / 2
+        errors = batch.critic_outputs.squeeze(1) - batch.returns
+        return (batch.weights * errors.square()).mean() / 2
 
     def after_update(self) -> None:
         """Called once the networks have learned from a rollout: the place to move a copy of the actor."""

@@ -23,11 +23,13 @@ class Arena:
     """`pairs[i][j]` is the probability that a game is between the learner's policies i, in seat 0, and j.
 
     With `both_seats`, an observation is the mover's followed by the other seat's. That is for a value network alone.
+    With `keeps_states`, what the other seat saw can be worked out afterwards, by whoever asks.
     """
 
     def __init__(
-        self, game: Game, settings: Any, rng: np.random.Generator, pairs: ArrayLike = ((1,),), both_seats: bool = False
-    ) -> None:
+        self, game: Game, settings: Any, rng: np.random.Generator, pairs: ArrayLike = ((1,),), both_seats: bool = False,
+        keeps_states: bool = False,
+    ) -> None:  # fmt: skip
         self.encoding, self.ticks, self.rng = game.encoding(settings.encoding), settings.rollout + 2, rng
         # A best response steers into positions that self-play never visits, so some games begin in random ones.
         varied = [game.random_position(rng) for _ in range(round(settings.varied_starts * settings.start_pool))]
@@ -43,7 +45,7 @@ class Arena:
         self.numbers = np.zeros(settings.envs, np.int64)  # of the games in play, in the order of their deals
         self.dealt = 0
         # The states are kept as bytes, which NumPy copies many times faster than records.
-        self.state_bytes = self.batch.states.view(np.uint8).reshape(settings.envs, -1)
+        self.state_bytes = self.batch.states.view(np.uint8).reshape(settings.envs, -1)[:, : None if keeps_states else 0]
         self.players: dict[Agent | None, Player] = {}
         self.moves = 0
         self.opponents: list[Agent | None] = []
@@ -125,10 +127,11 @@ class Arena:
         is_open = played.following()[:-1] == OPEN
         is_open[0] &= played.carried
         self.carried, last = is_open.any(axis=0), (is_open.argmax(axis=0), self.games)
-        seen = played.observations[played.rows[last]], played.masks[played.rows[last]]
+        rows = played.rows[last]
+        seen = played.observations.take(rows, axis=0), played.masks.take(rows, axis=0)
         self.open_moves = (*seen, played.seats[last], played.policies[last], played.actions[last])
         self.open_states = states[last]
-        self.open_probabilities = played.probabilities[played.rows[last], played.policies[last]]
+        self.open_probabilities = played.probabilities[rows, played.policies[last]]
         self.open_probabilities[is_open[0]] = played.carried_probabilities[is_open[0]]
 
     def _observe(self) -> tuple[ndarray, ndarray, ndarray]:

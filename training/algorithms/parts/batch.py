@@ -15,7 +15,7 @@ from torch import Tensor
 
 from duel_core import InputError
 from duel_core.io.inputs import shown
-from training.algorithms.parts.networks import MASKED_OUT, Model
+from training.algorithms.parts.networks import MASKED_OUT, Model, by_row
 from training.algorithms.parts.trajectories import Distinct, Trajectories
 
 
@@ -31,6 +31,11 @@ class Tables:
         self.masks = self.tensor(played.masks)
         self.values = torch.zeros(0)  # the critic's, at each place
 
+        # A move that was carried over was made under earlier weights, so it has a row of its own.
+        self._old_probs = np.concatenate([played.probabilities[:, 0], played.carried_probabilities])
+        self.old_rows = played.rows.copy()
+        self.old_rows[0] = len(played.masks) + np.arange(played.rows.shape[1])
+
         # These three are [tick, game]. Tick 0 holds a move only where one was carried over, and the last tick none.
         self.is_position = np.ones(played.rows.shape, np.bool_)
         self.is_position[0] = played.carried
@@ -39,14 +44,17 @@ class Tables:
         self.is_open[[0, -1]] = False
 
     @cached_property
-    def old_log_probs(self) -> tuple[Tensor, ndarray]:
-        """A table, and each place's row in it. A move that was carried over was made under earlier weights."""
-        played = self.played
-        rows = played.rows.copy()
-        rows[0] = len(played.masks) + np.arange(rows.shape[1])
+    def old_log_probs(self) -> Tensor:
+        return self._log(self._old_probs)
+
+    @cached_property
+    def old_taken(self) -> Tensor:
+        """At each place, the log-probability with which its action was taken."""
+        return self._log(self._old_probs.take(self.old_rows * self._old_probs.shape[1] + self.played.actions).ravel())
+
+    def _log(self, probs: ndarray) -> Tensor:
         with np.errstate(divide="ignore"):
-            table = np.log(np.concatenate([played.probabilities[:, 0], played.carried_probabilities]))
-        return self.tensor(table).clamp_(min=MASKED_OUT), rows.ravel()
+            return self.tensor(np.log(probs)).clamp_(min=MASKED_OUT)
 
     @cached_property
     def both_seats(self) -> tuple[Tensor, ndarray]:
@@ -69,6 +77,11 @@ class Tables:
         return (weights * self.counts.sum() / max((weights * self.counts).sum(), 1e-30)).astype(np.float32)
 
 
+def _select(outputs: Tensor, rows: Tensor) -> Tensor:
+    """PyTorch selects from a vector several times as fast as from a matrix with one column."""
+    return outputs.squeeze(1).index_select(0, rows).view(len(rows), outputs.shape[1])
+
+
 def _renumbered(rows: ndarray) -> tuple[ndarray, ndarray]:
     """The distinct rows, and each row's index among them. It is `np.unique`, without the sort."""
     is_used = np.bincount(rows) > 0
@@ -83,7 +96,7 @@ class Positions:
     _places: ndarray
 
     def _column(self, column: ndarray) -> Tensor:
-        return self._tables.tensor(column.ravel()[self._places])
+        return self._tables.tensor(column.take(self._places))
 
     @cached_property
     def _distinct(self) -> tuple[Tensor, Tensor]:
@@ -121,7 +134,7 @@ class Positions:
     @cached_property
     def seats(self) -> Tensor:
         """(moves,): the mover, 0 or 1."""
-        return self._column(self._tables.played.seats.astype(np.int64))
+        return self._column(self._tables.played.seats).long()
 
     @cached_property
     def games(self) -> Tensor:
@@ -136,7 +149,7 @@ class Positions:
     def outputs_of(self, network: Model) -> Tensor:
         """(moves, outputs): those of any of the learner's networks, with no gradient."""
         inputs, rows = self._inputs_of(network)
-        return network.infer(inputs).index_select(0, rows)
+        return _select(network.infer(inputs), rows)
 
     def _inputs_of(self, network: Model) -> tuple[Tensor, Tensor]:
         """Its distinct inputs, and each position's index among them."""
@@ -151,7 +164,7 @@ class Positions:
         return self._spread(self._table_of(network))
 
     def _table_of(self, network: Model) -> Tensor:
-        return network.mask(network.infer(self._observations), self._masks).log_softmax(dim=1)
+        return by_row(torch.log_softmax, network.mask(network.infer(self._observations), self._masks))
 
     def __len__(self) -> int:
         return len(self._places)
@@ -166,13 +179,12 @@ class Moves(Positions):
     @cached_property
     def old_log_probs(self) -> Tensor:
         """(moves, actions): those with which the moves were made."""
-        table, rows = self._tables.old_log_probs
-        return table.index_select(0, self._column(rows))
+        return self._tables.old_log_probs.index_select(0, self._column(self._tables.old_rows))
 
     @cached_property
     def weights(self) -> Tensor:
         """(moves,): what `balance` gives each move. Their mean over a rollout is 1."""
-        return self._tables.tensor(self._tables.weights[self._tables.played.rows.ravel()[self._places]])
+        return self._tables.tensor(self._tables.weights.take(self._tables.played.rows.take(self._places)))
 
     def taken(self, table: Tensor) -> Tensor:
         """(moves,): from a (moves, actions) tensor, the entries of the actions that were taken."""
@@ -192,7 +204,7 @@ class Batch(Moves):
     def anew(self, critic: Model) -> "Batch":
         """The same moves, with nothing kept from a network."""
         batch = Batch(self._tables, self._places, self.returns, self.advantages, self.share, self._actor, critic)
-        vars(batch).update({name: getattr(self, name) for name in ("_distinct", "_observations", "weights")})
+        vars(batch).update({name: getattr(self, name) for name in ("_distinct", "_observations", "_masks", "weights")})
         return batch
 
     @cached_property
@@ -200,7 +212,7 @@ class Batch(Moves):
     def _policy(self) -> tuple[Tensor, Tensor, Tensor]:
         """The actor's logits, log-probabilities and probabilities, with a row for each distinct observation."""
         logits = self._actor.mask(self._actor(self._observations), self._masks)
-        return logits, logits.log_softmax(dim=1), logits.softmax(dim=1)
+        return logits, by_row(torch.log_softmax, logits), by_row(torch.softmax, logits)
 
     @cached_property
     @torch.enable_grad()
@@ -225,8 +237,7 @@ class Batch(Moves):
     def ratios(self) -> Tensor:
         """(moves,): the probability of the action taken, over that with which it was taken. It has a gradient."""
         width = self._masks.shape[1]
-        old_table, old_rows = self._tables.old_log_probs
-        old = old_table.flatten().index_select(0, self._column(old_rows) * width + self.actions)
+        old = self._tables.old_taken.index_select(0, self._tables.tensor(self._places))
         new = self._policy[1].flatten().index_select(0, self._distinct[1] * width + self.actions)
         return (new - old).exp()
 
@@ -254,7 +265,7 @@ class Batch(Moves):
     def critic_outputs(self) -> Tensor:
         """(moves, outputs): the critic's. In `critic_loss` they have a gradient."""
         inputs, rows = self._inputs_of(self._critic)
-        return self._critic(inputs).index_select(0, rows)
+        return _select(self._critic(inputs), rows)
 
 
 class Rollout(Moves):
@@ -264,7 +275,8 @@ class Rollout(Moves):
     def of(cls, tables: Tables, critic_values: Callable[[Positions], Tensor]) -> "Rollout":
         places = np.arange(tables.played.rows.size)
         positions = Positions(tables, places)
-        vars(positions).update(_observations=tables.observations, _masks=tables.masks)
+        every_row = tables.tensor(np.arange(len(tables.masks))), tables.tensor(tables.played.rows.ravel())
+        vars(positions).update(_distinct=every_row, _observations=tables.observations, _masks=tables.masks)
         tables.values = _checked(critic_values(positions), positions, "what critic_values returns")
         return cls(tables, places.reshape(tables.is_settled.shape).T[tables.is_settled.T])
 
@@ -281,7 +293,8 @@ class Rollout(Moves):
 
         Args:
             lam: From 0, one-step returns, to 1, whole games.
-            rewards: What the other seat pays the mover, beside the game's rewards.
+            rewards: What the other seat pays the mover, beside the game's rewards. A function gets the rollout's moves
+                first, and then those that still wait for their outcome.
             values: What stands in for the critic's values.
         """
         tables = self._tables
@@ -293,11 +306,10 @@ class Rollout(Moves):
             self._fill(worth, values, self, "values")
 
         paid = np.zeros_like(worth)
-        if rewards is not None:
-            self._fill(paid, rewards, self, "rewards")
-        if callable(rewards) and tables.is_open.any():
-            self._fill(paid, rewards, Moves(tables, np.flatnonzero(tables.is_open)), "rewards")
+        if callable(rewards):
+            self._fill(paid, rewards, Moves(tables, np.append(self._places, np.flatnonzero(tables.is_open))), "rewards")
         elif rewards is not None:
+            self._fill(paid, rewards, self, "rewards")
             for seat in range(2):
                 known = paid[(tables.is_settled & (played.seats == seat)).ravel()]
                 paid[(tables.is_open & (played.seats == seat)).ravel()] = known.mean() if len(known) else 0

@@ -30,7 +30,7 @@ class Memory:
             places = np.where(numbers < self.room, numbers, self.rng.integers(numbers + 1))
         kept = np.flatnonzero(places < self.room)
         for held, new in zip(self.columns, columns, strict=True):
-            held[places[kept]] = new[kept]
+            held[places[kept]] = new.take(kept, axis=0)
 
     def samples(self, settings: Any) -> Iterator[list[ndarray]]:
         """The columns of random rows, for each update that follows a rollout."""

@@ -31,6 +31,10 @@ HOOKS = {
 CLOSE = 0.85  # of difflib's ratio
 
 
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("training.algorithms.")
+
+
 def _plain(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
@@ -61,7 +65,7 @@ def _used_by(kind: type) -> set[str]:
 def refuse_near_misses(kind: type) -> None:
     """A member that the class's own code uses is a helper, whatever it is called."""
     meant = {name: hook for hook, others in HOOKS.items() if hasattr(kind, hook) for name in (hook, *others)}
-    own = [base for base in kind.__mro__[:-1] if not base.__module__.startswith("training.algorithms.")]
+    own = [base for base in kind.__mro__[:-1] if not is_built_in(base)]
     used = {name for base in own for name in _used_by(base)}
     for base in own:
         for name in vars(base):

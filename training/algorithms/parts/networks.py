@@ -110,6 +110,11 @@ class Blueprint:
         return model
 
 
+def by_row(softmax: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
+    """`softmax(logits, 1)`. Over a few actions, PyTorch's is several times as fast if they are the first axis."""
+    return softmax(logits, 1) if logits.shape[1] >= 16 else softmax(logits.T.contiguous(), 0).T.contiguous()
+
+
 def alike(found: Tensor, expected: Tensor) -> bool:
     """Whether rounding explains the difference between two networks' outputs."""
     return bool((found - expected).abs().max() <= 1e-3 * expected.abs().max() + 1e-6)
@@ -153,7 +158,9 @@ class Model(nn.Module):
         state.update({f"{prefix}module.{key.removeprefix(prefix)}": value for key, value in own.items()})
 
     def forward(self, observations: Tensor) -> Tensor:
-        module = self.module
+        module: Any = self._modules["module"]
+        if type(module) is MLP and all(type(layer) is _Linear for layer in module.layers):
+            return module(observations)  # it has no modes, and switching them would take 4% of a run
         learning = torch.is_grad_enabled() and any(each.requires_grad for each in module.parameters())
         learning = learning and len(observations) > 1  # BatchNorm can take no statistics of one row
         if module.training != learning:
@@ -163,6 +170,8 @@ class Model(nn.Module):
     @torch.no_grad()
     def infer(self, observations: Tensor) -> Tensor:
         """The outputs, in eval mode and with no gradient."""
+        if len(observations) <= BLOCK:
+            return self(observations)
         return torch.cat([self(block) for block in observations.split(BLOCK)])
 
     def tensor(self, array: np.ndarray) -> Tensor:
@@ -173,7 +182,8 @@ class Model(nn.Module):
         return torch.where(masks, logits, MASKED_OUT) if self.masked else logits
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return self.mask(self.infer(self.tensor(observations)), self.tensor(masks)).softmax(dim=1).cpu().numpy()
+        logits = self.mask(self.infer(self.tensor(observations)), self.tensor(masks))
+        return by_row(torch.softmax, logits).cpu().numpy()
 
     def copy(self) -> Self:
         """A copy that no gradient reaches."""

@@ -51,7 +51,7 @@ class Soap(torch.optim.Optimizer):
                 bias.sub_(change[:, -1])
             change = change[:, :-1]
         if weight.grad is not None:
-            weight.sub_(change.reshape(weight.shape))
+            weight.sub_(change.reshape(weight.shape) if weight.ndim > 2 else change)
 
 
 def _layers(parameters: list[Tensor]) -> Iterator[tuple[Tensor, Tensor | None]]:
@@ -64,7 +64,9 @@ def _layers(parameters: list[Tensor]) -> Iterator[tuple[Tensor, Tensor | None]]:
 
 
 def _gradient(parameter: Tensor) -> Tensor:
-    return torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.to_dense()
+    if (gradient := parameter.grad) is None:
+        return torch.zeros_like(parameter)
+    return gradient.to_dense() if gradient.is_sparse else gradient
 
 
 def _direction(state: dict[str, Any], gradient: Tensor) -> Tensor:
