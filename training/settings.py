@@ -90,6 +90,8 @@ def _plain(value: Any, kind: kinds.Type, name: str) -> Any:
             return _items(value, kind.item_type, name)
         case kinds.DictType():
             return _weights(value, name)
+        case kinds.StrType() if isinstance(value, Path):
+            return str(value)
     return value.strip() if isinstance(value, str) else value
 
 

@@ -64,6 +64,15 @@ def test_text_is_resolved_when_the_algorithm_is_built(tmp_path):
     assert made(algorithms.PPO, critic_network=Everything).actor.layers[0].out_features == 8
 
 
+def test_the_wrapper_reads_and_writes_the_modules_attributes():
+    actor = made(algorithms.PPO, network=Everything).actor
+    actor.module.temperature = 1
+    actor.temperature = 2
+    assert actor.module.temperature == actor.copy().temperature == 2
+    nested = nn.ModuleList([actor])
+    assert "0.conv.bias" in nested.state_dict() and not any(nested.load_state_dict(nested.state_dict()))
+
+
 def test_modes_follow_the_gradient():
     seen = set()
 
@@ -169,6 +178,7 @@ def module(forward):
         (module(lambda layer, rows: (layer(rows), None)), "not a tuple"),
         (module(lambda layer, rows: layer(rows.sub_(0.5))), "in place"),
         (module(lambda layer, rows: layer(rows - rows.mean(dim=0))), "that row alone"),
+        (module(lambda layer, rows: layer(rows) - torch.inf), "leave masks to the trainer"),
         (module(lambda layer, rows: layer(rows).detach()), "nothing to learn"),
         (module(lambda layer, rows, gain=nn.Parameter(torch.ones(1)): gain * layer(rows)), "nn.ModuleList"),  # noqa: B008
     ],

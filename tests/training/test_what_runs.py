@@ -138,6 +138,7 @@ def test_a_helper_may_have_any_name():
             self.found = [self.target() for _ in range(2)]
 
     assert learned(Mine).found == [3, 3]
+    assert type("Both", (training.Algorithm, nn.Module), dict.fromkeys(("state", "restore"), Mine.target)).state
 
 
 def test_a_network_that_is_not_a_setting_is_refused():
@@ -227,6 +228,18 @@ def test_a_module_that_a_resume_cannot_make_stops_training_and_not_play():
         again.learn(0.9)
 
 
+@pytest.mark.parametrize("network", [None, Everything], ids=["mlp", "own"])
+def test_agents_are_kept_in_attributes(network):
+    def setup(self):
+        self.league = [agents.load(self.game, "reader"), agents.load(self.game, first_legal)]
+
+    learner = learned(subclass(setup, after_update=lambda self: self.league.append(self.agent())), network=network)
+    for old, new in zip(learner.league, resumed(learner).league, strict=True):
+        assert type(old) is type(new)
+        pair = (each if isinstance(each, agents.Agent) else agents.Agent("", each, "letters") for each in (old, new))
+        assert np.array_equal(*(copies.probabilities(SORTS, each) for each in pair))
+
+
 def first_legal(observations, masks):
     return masks.argmax(axis=1)
 
@@ -249,7 +262,7 @@ def test_an_opponent_that_a_resume_cannot_find_is_never_replaced_in_silence():
     learner = made(algorithms.PPO)
     learner.play_against([(first_legal, 1)])
     again = resumed(resumed(learner))
-    with pytest.raises(InputError, match="played against first_legal"):
+    with pytest.raises(InputError, match="had the agent first_legal"):
         again.learn(0)
     again.play_against([(first_legal, 1)])
     assert again.learn(0)["moves"] > 256

@@ -90,6 +90,8 @@ class Learner(Algorithm):
 
     search: ClassVar = {"learning_rate": ((3e-4, 0.1), (3e-5, 0.02))}
 
+    _saved: ClassVar[tuple[str, ...]] = ()  # attributes that a checkpoint holds, though their names begin with `_`
+
     pace = read_only("pace")  # the share of the run that the last call to `learn` took
 
     def __init_subclass__(cls) -> None:
@@ -112,21 +114,29 @@ class Learner(Algorithm):
         self._builders = {name: resolved(getattr(settings, name), name) for name in NETWORKS}
         self._adopted: dict[Tensor, Optimizer] = {}  # what a loss uses, and no other optimiser steps
         self._owned: set[Tensor] = set()  # what another optimiser is known to step
-        self._unmade: list[str] = []  # the paths of what a resume could not make
         self._in_parallel: bool | None = None
 
     def advance(self, progress: float) -> None:
         """The first thing that `learn` does."""
-        for path in self._unmade:
-            if not hasattr(attributes.contents(vars(self)).get(path), "state_dict"):
-                raise InputError(f"to be resumed, {type(self).__name__} must make self.{path} in its __init__")
-        self._unmade = []
+        if not self._begun:
+            self._refuse_unmade()
         self._pace = max(progress - self.progress, 0.0) if self._begun else 0.0
         self._begun = True
         self.progress = progress
         self._last_mark = self._mark if progress >= self._marked_at else progress  # a resume may lengthen the run
         self._mark = max(progress + 1.5 * self._pace, self._last_mark)
         self._marked_at = progress
+
+    def _refuse_unmade(self) -> None:
+        name = type(self).__name__
+        for path, each in attributes.contents(self._attributes()).items():
+            if isinstance(each, attributes.Unmade) and each.kind == attributes.AGENT:
+                raise InputError(
+                    f"{name} had the agent {each.saved['name']}, and a checkpoint holds no code: to resume, keep the "
+                    "result of agents.load for it in an attribute, made in __init__"
+                )
+            if isinstance(each, attributes.Unmade):
+                raise InputError(f"to be resumed, {name} must make self.{path} in its __init__")
 
     def scheduled(self, setting: Schedule | float) -> float:
         """The present value of a setting that goes from one value to another over the run."""
@@ -244,7 +254,7 @@ class Learner(Algorithm):
         paths = attributes.parameter_paths(held) if self._adopted else {}
         adopted = {paths[tensor]: each.state_dict() for tensor, each in self._adopted.items() if tensor in paths}
         trained = {re.split(r"[.\[]", path)[0] for path in adopted}
-        kept = {name: value for name, value in held.items() if name[0] != "_" or name in trained}
+        kept = {name: value for name, value in held.items() if name[0] != "_" or name in {*trained, *self._saved}}
         notes = {"kinds": attributes.kinds(kept), "adopted": adopted, "marks": (self._mark, self._marked_at)}
         return {name: attributes.saved(value) for name, value in kept.items()} | {NOTES: notes}
 
@@ -254,7 +264,7 @@ class Learner(Algorithm):
         for name, saved in state.items():
             if name != NOTES:
                 setattr(self, name, restorer.restored(vars(self).get(name), saved, name))
-        self._unmade = restorer.unmade
+        self._begun = False
         self._mark, self._marked_at = notes.get("marks", (0.0, np.inf))
         for tensor, path in attributes.parameter_paths(self._attributes()).items():
             if path in notes.get("adopted", {}):

@@ -33,7 +33,8 @@ class Algorithm(ABC):
     # What `duel compare --tune` may vary: a range as a tuple, or choices as a list. A subclass adds to its base's.
     search: ClassVar[Mapping[str, Any]] = {}
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
         refuse_near_misses(cls)
 
     def __init__(self, game: Game, settings: Any, seed: int) -> None:

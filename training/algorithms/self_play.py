@@ -16,9 +16,9 @@ from torch import Tensor
 import agents
 from duel_core import Agent, Game, InputError
 from duel_core.io.inputs import shown
-from training.algorithms.learner import NOTES, Learner, read_only
-from training.algorithms.parts import attributes, rivals
+from training.algorithms.learner import Learner, read_only
 from training.algorithms.parts.arena import Arena
+from training.algorithms.parts.attributes import Unmade
 from training.algorithms.parts.batch import Batch, Positions, Rollout, Tables
 from training.algorithms.parts.networks import Model
 from training.opponents import line_up
@@ -66,6 +66,8 @@ class SelfPlay(Learner):
 
     search: ClassVar = {"entropy": ((0.003, 2), (0.0003, 0.5)), "gae_lambda": (0, 1)}
 
+    _saved = ("_chosen",)
+
     steps = read_only("steps")  # the learner's moves so far
     past = read_only("past")  # the weights of each past self, oldest first
 
@@ -81,7 +83,6 @@ class SelfPlay(Learner):
         self._past = [self.actor.copy().state_dict() for _ in self._past_weights]
         self._past_agents: list[Agent] = []
         self._chosen: list[tuple[Agent | None, float]] | None = None  # by `play_against`, in place of the settings'
-        self._missing: Any = None  # those as they were saved, while a resume lacks one of them
         self._arena = Arena(game, settings, self.rng, keeps_states=True)
         self._meet_opponents()
 
@@ -123,7 +124,6 @@ class SelfPlay(Learner):
         Each is anything that `agents.load` takes, or a copy of the actor. None is the learner itself.
         """
         self._chosen = [(None if source is None else self._seated(source), weight) for source, weight in opponents]
-        self._missing = None
         self._arena.meet(self._chosen)
 
     def _seated(self, source: Any) -> Agent:
@@ -138,7 +138,7 @@ class SelfPlay(Learner):
         """Play a rollout, and learn from it."""
         settings = self.settings
         self.advance(progress)
-        self._refuse_unready()
+        self._refuse_bare_modules()
         played = self._arena.play(lambda observations, masks: self.actor.probabilities(observations, masks)[:, None])
         with torch.no_grad():
             tables = Tables(played, self.critic, settings.balance, settings.shared_values)
@@ -211,17 +211,11 @@ class SelfPlay(Learner):
             raise InputError(f"{what} returned a NaN or an infinity: look for a log(0) or a division by 0")
         return pair
 
-    def _refuse_unready(self) -> None:
+    def _refuse_bare_modules(self) -> None:
         name = type(self).__name__
         for role, setting in (("actor", "network"), ("critic", "critic_network")):
             if not isinstance(getattr(self, role), Model):
                 raise InputError(f"{name} replaces self.{role}: give that module's class as the setting `{setting}`")
-        if self._missing is not None:
-            names = ", ".join(entry["name"] for entry, _ in self._missing if entry)
-            raise InputError(
-                f"{name} played against {names}, and a checkpoint holds no code: to resume, keep the result of "
-                "agents.load in an attribute such as self._rival, made in __init__; or call play_against in restore"
-            )
 
     def _meet_opponents(self) -> None:
         """Those of the settings, unless the algorithm has chosen its own."""
@@ -240,21 +234,11 @@ class SelfPlay(Learner):
         self._renew_past([self.actor.copy().state_dict() for _ in self._past])
 
     def state(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().state() | {"steps": self._steps, "past": self._past}
-        if self._chosen is not None or self._missing is not None:
-            chosen = [(agent and rivals.saved(agent), float(weight)) for agent, weight in self._chosen or ()]
-            state[NOTES]["opponents"] = self._missing or chosen
-        return state
+        return super().state() | {"steps": self._steps, "past": self._past}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore({name: saved for name, saved in state.items() if name not in ("steps", "past")})
         self._steps = state["steps"]
         self._renew_past(list(state["past"]))
-        if (saved := state.get(NOTES, {}).get("opponents")) is None:
-            return
-        known = [each for each in attributes.contents(vars(self)).values() if isinstance(each, Agent)]
-        chosen = [(entry and rivals.restored(self.game, entry, self.actor, known), weight) for entry, weight in saved]
-        if [agent is None for agent, _ in chosen] == [entry is None for entry, _ in saved]:
-            self.play_against(chosen)
-        else:
-            self._missing = saved  # only training needs them, so the run's agent can still be had
+        if self._chosen is not None and not any(isinstance(agent, Unmade) for agent, _ in self._chosen):
+            self._arena.meet(self._chosen)

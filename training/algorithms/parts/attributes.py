@@ -5,13 +5,29 @@ A thing's *path* is the expression that reaches it, such as `pool[2]`.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
 
+from agents import Network
+from duel_core import Agent
+from training.algorithms.parts import rivals
 from training.algorithms.parts.networks import Model
 
 _PLAIN = (int, float, bool, str, bytes, type(None))
+AGENT, NETWORK = "an agent", "a NumPy network"
+
+
+@dataclass
+class Unmade:
+    """It stands for what a resume could not make. Only training needs that, so the run's agent can still be had."""
+
+    kind: str
+    saved: Any
+
+    def state_dict(self) -> Any:
+        return self.saved
 
 
 def _items(value: Any) -> list[tuple[Any, Any]] | None:
@@ -54,6 +70,8 @@ def saved(value: Any) -> Any:
     """With the `state_dict` of anything that has one in its place."""
     if hasattr(value, "state_dict"):
         return value.state_dict()
+    if isinstance(value, Agent | Network):
+        return rivals.saved(value if isinstance(value, Agent) else Agent(NETWORK, value))
     if (items := _items(value)) is None:
         return value
     if isinstance(value, dict):
@@ -61,13 +79,25 @@ def saved(value: Any) -> Any:
     return (tuple if isinstance(value, tuple) else list)(saved(each) for _, each in items)
 
 
+def _kind(value: Any) -> str | None:
+    match value:
+        case Model():
+            return value.blueprint.label
+        case Agent():
+            return AGENT
+        case Network():
+            return NETWORK
+        case Unmade():
+            return value.kind
+    return type(value).__name__ if hasattr(value, "state_dict") else None
+
+
 def kinds(attributes: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
-    """For each thing with a `state_dict`: what it is, and its first path, as it may be held in several places."""
+    """For each thing that is not saved as it is: its kind, and its first path, as it may be held in several places."""
     first: dict[int, str] = {}
     found = {}
     for path, each in contents(attributes).items():
-        if hasattr(each, "state_dict"):
-            kind = each.blueprint.label if isinstance(each, Model) else type(each).__name__
+        if kind := _kind(each):
             found[path] = kind, first.setdefault(id(each), path)
     return found
 
@@ -78,14 +108,16 @@ class Restorer:
     def __init__(self, attributes: Mapping[str, Any], kinds: Mapping[str, tuple[str, str]]) -> None:
         self.kinds = kinds
         self.models: dict[str, Model] = {}
+        self.agents: list[Agent] = []
         for each in contents(attributes).values():
             if isinstance(each, Model):
                 self.models.setdefault(each.blueprint.label, each)
+            elif isinstance(each, Agent):
+                self.agents.append(each)
         self.loaded: dict[str, Any] = {}  # by first path
-        self.unmade: list[str] = []  # the paths of what it could not make
 
     def restored(self, held: Any, saved: Any, path: str) -> Any:
-        if path in self.kinds or hasattr(held, "load_state_dict"):
+        if path in self.kinds or (hasattr(held, "load_state_dict") and isinstance(saved, Mapping)):
             return self._loaded(held, saved, path)
         if isinstance(held, Tensor) and isinstance(saved, Tensor):
             if held.requires_grad or "[" not in path:
@@ -104,12 +136,14 @@ class Restorer:
         kind, first = self.kinds.get(path, ("", path))
         if first in self.loaded:
             return self.loaded[first]
-        if hasattr(held, "load_state_dict") and not any(held is each for each in self.loaded.values()):
+        if kind in (AGENT, NETWORK):
+            agent = rivals.restored(saved, self.models.values(), self.agents)
+            held = Unmade(kind, saved) if agent is None else agent.policy if kind == NETWORK else agent
+        elif hasattr(held, "load_state_dict") and not any(held is each for each in self.loaded.values()):
             held.load_state_dict(saved)
         elif kind in self.models:
             held = self.models[kind].holding(saved)
         else:
-            self.unmade.append(path)
-            held = saved
+            held = Unmade(kind, saved)
         self.loaded[first] = held
         return held

@@ -67,11 +67,13 @@ def refuse_near_misses(kind: type) -> None:
     meant = {name: hook for hook, others in HOOKS.items() if hasattr(kind, hook) for name in (hook, *others)}
     own = [base for base in kind.__mro__[:-1] if not is_built_in(base)]
     used = {name for base in own for name in _used_by(base)}
+    written: set[str] = set()
     for base in own:
+        written.update(vars(base))
         for name in vars(base):
             if name in HOOKS or name in used or name.startswith("_") or not (near := _nearest(name, meant)):
                 continue
-            if meant[near] not in vars(base):
+            if meant[near] not in written:
                 raise InputError(
                     f"{base.__name__}.{name} would never be used: did you mean {meant[near]}? If not, call it _{name}"
                 )

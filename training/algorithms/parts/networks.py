@@ -20,6 +20,7 @@ from duel_core.view import Encoding
 from training.algorithms.parts.optimisers import leaves
 
 MASKED_OUT = -1e8  # an illegal action's logit
+LARGEST = 1e7  # of an output: one as large as that logit would undo the mask
 BLOCK = 1024  # rows at a time: few enough for the activations to stay in the CPU's cache
 SAMPLE = 64  # rows on which a network is checked after each update
 
@@ -144,7 +145,8 @@ class Model(nn.Module):
         return module if name == "module" else getattr(module, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if isinstance(value, nn.Module | nn.Parameter) and name != "module":
+        is_own = name in vars(self) or hasattr(type(self), name) or "module" not in vars(self).get("_modules", ())
+        if not is_own and (isinstance(value, nn.Module | nn.Parameter) or hasattr(self.module, name)):
             setattr(self.module, name, value)
         else:
             super().__setattr__(name, value)
@@ -254,6 +256,10 @@ class Model(nn.Module):
         if not isinstance(outputs, Tensor) or outputs.shape != wanted:
             found = tuple(outputs.shape) if isinstance(outputs, Tensor) else f"a {type(outputs).__name__}"
             raise InputError(f"{name} must return a tensor of the shape (rows, outputs), here {wanted}, not {found}")
+        if not outputs.abs().max() < LARGEST:
+            raise InputError(
+                f"{name}'s outputs must be finite, and below {LARGEST:g} in size; leave masks to the trainer"
+            )
         if not torch.equal(probes, self.probes()):
             raise InputError(f"{name} changes its observations in place, and other networks read them too")
         with torch.enable_grad():
@@ -280,12 +286,12 @@ class Model(nn.Module):
             raise InputError(f"critic_sees is both, but {type(self.module).__name__} reads none of the parts {parts}")
 
     def refuse_divergence(self, observations: np.ndarray) -> None:
-        """Before the weights are played or saved. Outputs as large as `MASKED_OUT` would undo the mask."""
+        """Before the weights are played or saved."""
         inputs = self.tensor(observations[:SAMPLE])
         if inputs.shape[1] < self.blueprint.inputs.size:
             inputs = torch.hstack([inputs, inputs])
         outputs = self.infer(inputs)
-        if not outputs.abs().max() < -MASKED_OUT / 10:
+        if not outputs.abs().max() < LARGEST:
             raise InputError(
                 "training diverged: start a new run with a lower learning_rate, entropy or pull; "
                 "or, in a loss of your own, look for a log(0) or a division by 0"
