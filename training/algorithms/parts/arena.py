@@ -119,6 +119,8 @@ class Arena:
         return played
 
     def _others(self, states: ndarray, seats: ndarray, places: ndarray) -> ndarray:
+        if not states.size:
+            raise RuntimeError("this arena was made without keeps_states")
         records = states.reshape(-1).view(self.batch.states.dtype)
         other_seats = 1 - seats.ravel()[places].astype(np.int64)
         return observe(self.batch.game, records, other_seats, self.encoding, places)[0]
