@@ -17,7 +17,7 @@ from agents import copies
 from duel_cli.app import app
 from duel_core import InputError
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
 from learners import BRIEF, SORTS, TINY, Everything  # noqa: E402
@@ -68,8 +68,8 @@ class Wrecked(PPO):
 
     def after_update(self):
         if self.progress > 0.6:
-            for weights in self.actor.parameters():
-                weights.detach().zero_()
+            *_, bias = self.actor.parameters()
+            bias.detach().copy_(10 * torch.arange(len(bias)))
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from training.recipe import Recipe
 
 LONG = 10_000_000  # moves. A run of so many, or of its default length, has the default sizes
 MOVES_A_MINUTE = 20_000_000  # at which a budget of time counts, whatever the machine
-SMALLEST = {"envs": 16, "batch_size": 256, "samples": 256, "match_games": 20}  # the settings that shrink
+SMALLEST = {"envs": 16, "batch_size": 256, "samples": 256, "match_games": 4}  # the settings that shrink
 
 
 def moves_of(recipe: Recipe) -> float:

@@ -5,7 +5,7 @@ Files cannot show a notebook's class, nor an attribute that a script has set on 
 
 import hashlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, reduce
 from types import CodeType, FunctionType, ModuleType
@@ -33,6 +33,7 @@ class Snapshot:
         self.modules: set[str] = set()
         self.loose_code: list[str] = []
         self._seen: dict[int, tuple[Any, str]] = {}
+        self._importing = False  # whether what is being described reaches a worker by import, and not in the pickle
         self._own = {each.__module__.partition(".")[0] for each in things if isinstance(each, type)}
         self.digest = digest_of(self._each(*things))
 
@@ -96,19 +97,26 @@ class Snapshot:
         if isinstance(value, type) and (self._is_users(module) or issubclass(value, Algorithm)):
             self._each(*value.__bases__)
             for member, held in _members(value).items():
-                self.imported[module, f"{name}.{member}"] = self._describe(held)
+                self._note(module, f"{name}.{member}", self._describe, held)
         elif self._is_users(module):
             function = getattr(value, "__wrapped__", value)
             if isinstance(function, FunctionType):
-                self.imported[module, f"{name}()"] = digest_of(self._function(function))
+                self._note(module, f"{name}()", self._function, function)
+
+    def _note(self, module: str, name: str, describe: Callable[[Any], Any], value: Any) -> None:
+        before, self._importing = self._importing, True
+        try:
+            self.imported[module, name] = digest_of(describe(value))
+        finally:
+            self._importing = before
 
     def _function(self, function: FunctionType) -> Any:
         code, space = function.__code__, function.__globals__
         home, names = space.get("__name__", ""), _names_in(function.__code__)
         carried = {}  # the globals that travel with it
-        if self._is_users(home) and vars(sys.modules[home]) is space:
+        if self._is_users(home) and self._importing:
             self._globals(sys.modules[home], names)
-        elif home == "__main__" or home not in sys.modules or home.startswith(user_code.FILE):
+        elif self._is_users(home) or home == "__main__" or home not in sys.modules:
             self.loose_code.append(self._describe(code))
             carried = {name: space[name] for name in sorted(names & space.keys())}
             for module in carried.values():
@@ -126,7 +134,7 @@ class Snapshot:
         self.modules.add(module.__name__)
         for name in sorted(names & vars(module).keys()):
             held = vars(module)[name]
-            self.imported[module.__name__, name] = self._describe(held)
+            self._note(module.__name__, name, self._describe, held)
             if isinstance(held, ModuleType):
                 self._globals(held, names - {name})
 
