@@ -38,6 +38,20 @@ def playing(module: Any) -> Iterator[None]:
             part.training = mode
 
 
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """On a GPU, cuDNN rounds convolutions and recurrent layers to TF32, which is further than a copy may differ."""
+    if (torch := sys.modules.get("torch")) is None:
+        yield
+        return
+    enabled = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = enabled
+
+
 def as_input(module: Any, observations: np.ndarray) -> Any:
     """A tensor on the device of a module's weights, and of their type."""
     import torch

@@ -22,7 +22,7 @@ from agents import copies
 from agents.loading import onnx_file, stamps
 from agents.loading.checkpoint import NEEDS_TRAIN
 from agents.loading.onnx_policy import OnnxPolicy
-from agents.logits import Logits, is_module
+from agents.logits import Logits, full_precision, is_module
 from agents.mixture import mix
 from agents.network import MAX_FILE_BYTES, Network
 from agents.responses import Response, Watcher
@@ -190,7 +190,10 @@ def write(game: Game, agent: Agent, path: str | Path, origin: Mapping[str, Any] 
         copy = reader(game, Path(file.name), what, False)
         if any(isinstance(member.policy, OnnxPolicy) for member, _ in copy.members or [(copy, 1.0)]):
             _check_batches(game, copy, what)
-        copies.check(game, agent, copy, what)
+            with full_precision():
+                copies.check(game, agent, copy, what)
+        else:
+            copies.check(game, agent, copy, what)
 
 
 def _check_size(path: Path) -> None:

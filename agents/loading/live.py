@@ -284,7 +284,7 @@ class _Predicted:
         memory = {} if state is None else {"state": tuple(part.swapaxes(0, 1) for part in state)}
         with _Draws() as draws:
             chosen, after = self.predict(observations, masks, deterministic=False, **memory)
-        weights, drawn = draws.noted[0] if len(draws.noted) == 1 else (np.zeros(0), None)
+        weights, drawn = draws.noted[0] if len(draws.noted) == 1 else (np.zeros(0), np.zeros(0))
         if weights.shape != masks.shape or not np.array_equal(drawn, chosen):
             raise InputError(
                 f"the `predict` of {self.name} draws its actions in a way of its own, so their probabilities are "
