@@ -197,7 +197,7 @@ class Agent:
         """Choose one action, from what an env gave one seat.
 
         An agent with memory, or a mixture, acts in one game at a time, with a state for each seat. It begins afresh
-        after `reset()`, or when it is shown an earlier stage of a game than the last.
+        after `reset()`, or when it is shown a first move, or an earlier stage of a game than the last.
 
         Args:
             observation: PettingZoo's dict, an array, or a view.
@@ -216,6 +216,8 @@ class Agent:
                 return 0  # it waits, and the env ignores its action
             mask = observe(game, states, seats, encoding)[1][0] if mask is None else mask
             seat, elapsed = int(seats[0]), game.elapsed(states[0]["board"])
+            if game.is_first_move(states[0]["board"]):
+                self._acting.pop(seat, None)
         elif mask is None and game.masked:
             raise InputError(f"{game.name} has illegal actions, so `act` needs the mask")
         masks = np.ones((1, encoding.actions), np.bool_) if mask is None else inputs.as_array(mask)[None] != 0

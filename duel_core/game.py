@@ -103,6 +103,10 @@ class Game(Shortcuts, ABC):
         """A number that never falls during a game. By it, `Agent.act` sees that a new game has begun."""
         return 0
 
+    def is_first_move(self, board: Record) -> bool:
+        """Whether its mover surely has yet to move. `Agent.act` needs that if a seat may move only once."""
+        return False
+
     def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
         """The view of some unfinished position, as a dict. An env can start from it.
 

@@ -159,6 +159,9 @@ class Mainspring(Game):
     def elapsed(self, board: Record) -> int:
         return int(board["wind"])
 
+    def is_first_move(self, board: Record) -> bool:
+        return self.winds == 1
+
     def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
         floor, ivory, coral = self.floors[int(rng.integers(len(self.floors))) if self.drawn else 0], 0, 0
         while ivory == coral:

@@ -163,6 +163,9 @@ class OpenSpiel(Game):
     def elapsed(self, board: Record) -> int:
         return int(board["turn"])
 
+    def is_first_move(self, board: Record) -> bool:
+        return bool(board["turn"] == 0)
+
     def guide(self) -> Guide:
         return KnownGuide(self)
 
