@@ -4,10 +4,12 @@ A field's annotation declares its type and bounds, and msgspec checks them. This
 first, and refuses text that could mean two things.
 """
 
+import ast
 import math
 import re
 import tomllib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from decimal import Decimal
 from pathlib import Path
@@ -78,7 +80,7 @@ def _plain(value: Any, kind: kinds.Type, name: str) -> Any:
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     match kind:
         case kinds.UnionType():  # optional
-            return _plain(value, kind.types[0], name)
+            return None if value is None or str(value).strip() == "None" else _plain(value, kind.types[0], name)
         case kinds.BoolType():
             return inputs.flag(value, name)
         case kinds.IntType() | kinds.FloatType():
@@ -128,7 +130,10 @@ def _items(value: Any, kind: kinds.Type, name: str) -> list[Any]:
 
 
 def _weights(value: Any, name: str) -> Any:
-    """From a table of weights, or a list of `NAME` and `NAME=WEIGHT`."""
+    """From a table of weights, even as Python prints one, or a list of `NAME` and `NAME=WEIGHT`."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, SyntaxError, TypeError):
+            value = ast.literal_eval(value)
     entries = value if isinstance(value, Mapping) else [value] if isinstance(value, str) else inputs.items(value, name)
     for entry in entries:
         if not isinstance(entry, str):

@@ -39,7 +39,7 @@ _RULE_UNDER_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii
 
 def as_text(result: Any) -> str:
     file = io.StringIO()
-    Console(file=file, width=100, color_system=None).print(result)
+    Console(file=file, width=100, color_system=None, force_jupyter=False).print(result)
     return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from duel_core import Game
 
 AGENT_HELP = (
-    "A rung, `champion`, a run's folder, an exported agent, an ONNX file, an SB3 zip, `module:attribute` or "
+    "A rung, `ladder`, `champion`, a run's folder, an exported agent, an ONNX file, an SB3 zip, `module:attribute` or "
     "`file.py:attribute`."
 )
 

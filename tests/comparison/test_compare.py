@@ -180,6 +180,7 @@ def alive(pid):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_the_command_is_killed_and_goes_on(here):
     flags = "--seeds 2 --moves 1k --jobs 1 --gradings 2 --option worths=1,2,3 --set notes=. --out out --json"
     command = [sys.executable, "-m", "duel_cli", "compare", "sorts", TOY, *flags.split()]

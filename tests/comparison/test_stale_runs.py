@@ -215,6 +215,7 @@ training.compare("openspiel:kuhn_poker", field, "out", seeds=1, moves=500, gradi
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_an_edit_to_our_own_files_makes_new_runs_of_those_that_read_them(here):
     pytest.importorskip("pyspiel")
     for name in ("agents", "training"):

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -227,3 +228,21 @@ def test_a_stored_search_and_its_winners_open_whole():
     for contender, standing in zip(winners, opened.algorithms, strict=True):
         assert (contender.name, contender.fixed["epochs"]) == (standing.name, 7)
         assert list(contender.fixed["learning_rate"]) == standing.winner.settings["learning_rate"]
+
+
+def test_none_and_a_dict_of_weights_survive_a_file_of_winners_and_a_command():
+    from toy_algorithms import Leaning
+
+    from training.comparison import entries, exports
+
+    class Mine(Leaning):
+        @dataclass(frozen=True)
+        class Settings(Leaning.Settings):
+            cap: float | None = 1.0
+
+    (mine,) = contenders((Mine, {"cap": None}))
+    written = tomllib.loads(exports.settings_file("", [mine.pinned(mine.entry())]).decode())["algorithms"][0]
+    assert contenders((Mine, {"cap": written["cap"]}))[0].fixed == {"cap": None}
+
+    given = ("ppo", {"opponents": {"self": 3, "reader": 1}, "varied_starts": 0})
+    assert contenders(*entries.as_words([given]))[0].fixed == contenders(given)[0].fixed

@@ -1,6 +1,5 @@
 """What importing costs, and that Numba's cache never runs old rules or stops a run."""
 
-import resource
 import runpy
 import sys
 from contextlib import contextmanager
@@ -67,6 +66,7 @@ def test_a_cut_off_file_in_the_cache_costs_one_compilation(new_kernel, pattern, 
 
 @contextmanager
 def full_disk(room):
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))  # a longer write raises OSError
     try:

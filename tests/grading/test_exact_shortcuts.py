@@ -69,6 +69,7 @@ def graded(seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.posix
 def test_threaded_grading_works_in_threads_and_after_a_fork_and_leaves_blas_as_it_was(monkeypatch):
     monkeypatch.setattr(strategies, "CHUNK", 64)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")

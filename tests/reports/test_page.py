@@ -240,6 +240,7 @@ def test_ladder_draws_a_heat_map(name, magic, tmp_path):
         ("ladder sorts --heatmap file/map.png", "Not a directory"),
     ],
 )
+@pytest.mark.posix
 def test_a_bad_output_is_refused_before_any_game_is_played(arguments, reason, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(agents.grading.match, "play", lambda *_, **__: pytest.fail("the games began"))

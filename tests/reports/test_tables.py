@@ -130,3 +130,9 @@ def test_a_report_is_printed_in_a_locale_that_lacks_its_agents_name(tmp_path, mo
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = duel("eval", "sorts", "é", "--option", "worths=1,2,3,4", "--games", 2, "--no-exact", cwd=tmp_path)
     assert done.stdout.startswith("? on sorts"), done.stderr
+
+
+def test_a_report_has_its_text_in_a_notebook_too(monkeypatch):
+    report = agents.evaluate("sorts", "reader", 2, rungs="random", worths=[1, 2])
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    assert "Exploitability" in str(report)

@@ -104,6 +104,7 @@ def test_a_run_starts_from_anothers_best_agent_and_keeps_a_copy_of_it_as_an_oppo
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_stopped_run_is_exported_and_says_how_to_give_its_network_again(tmp_path):
     def stop(row):
         os.kill(os.getpid(), signal.SIGTERM)

@@ -83,6 +83,7 @@ def test_a_run_in_a_thread_is_charged_its_own_time_alone(tmp_path):
     assert training.runs.read_run(tmp_path).rows[-1]["cpu_seconds"] < 0.1
 
 
+@pytest.mark.posix
 def test_runs_in_threads_give_the_agents_that_they_give_alone(tmp_path):
     def trained(name, seed):
         training.train("sorts", tmp_path / name, seed=seed, threads=1, **TINY)

@@ -1,7 +1,6 @@
 """What a run keeps: its best agent, the report on it, its state, and which code made it."""
 
 import errno
-import fcntl
 import json
 import shutil
 from pathlib import Path
@@ -130,7 +129,7 @@ def test_a_file_system_without_locks_is_named_with_the_cure(tmp_path, monkeypatc
     def refuse(*_):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(fcntl, "flock", refuse)
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
     with pytest.raises(InputError, match=f"{tmp_path} is on a file system that grants no locks; pass an --out"):
         training.train("sorts", tmp_path, moves=1, **QUIET)
 
@@ -151,3 +150,7 @@ def test_a_run_of_format_3_opens_and_resumes(tmp_path):
     assert (run.finished, again.exploitability) == (True, pytest.approx(run.rows[-1]["exploitability"]))
     training.train("sorts", folder, resume=True, steps=run.rows[-1]["steps"] * 2, progress=False, report=False)
     assert training.runs.read_run(folder).rows[:-1][: len(run.rows)] == run.rows
+
+
+def test_a_runs_own_agent_is_verified(tmp_path):
+    assert training.train("sorts", tmp_path, algorithm=toy(), moves=100, options=RULES, progress=False).verified

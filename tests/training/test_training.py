@@ -156,6 +156,7 @@ def test_a_run_that_diverges_says_so_and_saves_no_broken_agent(tmp_path, rate):
     assert not list(tmp_path.glob("*.zip"))
 
 
+@pytest.mark.posix
 def test_a_run_that_cannot_fit_is_refused_before_any_set_up(tmp_path, monkeypatch):
     import resource
 
@@ -219,8 +220,10 @@ def test_self_play_without_a_model_says_what_to_call():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGKILL"])
+@pytest.mark.posix
 def test_a_killed_run_resumes(tmp_path, sent):
+    sent = signal.Signals[sent]
     duel = [sys.executable, "-m", "duel_cli", "train", "mainspring", "--out", str(tmp_path)]
     process = subprocess.Popen([*duel, "--minutes", "5"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     while not (tmp_path / "model.zip").exists():

@@ -170,6 +170,7 @@ def test_a_tree_that_memory_cannot_hold_is_refused(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.posix
 def test_a_small_game_needs_little_address_space(tmp_path):
     make_game("openspiel:kuhn_poker")  # which compiles
     script = """

@@ -148,6 +148,9 @@ class Contender:
         """Its table in a settings file: every setting, so that no later change of a default alters it."""
         used = msgspec.to_builtins(as_stored(vars(self._recipe(entry.chosen))), enc_hook=str)
         values = {key: value for key, value in used.items() if key not in UNPINNED}
+        for key, value in values.items():
+            if value is None and self.defaults[key] is not None:
+                values[key] = "None"  # which TOML lacks
         return {ALGORITHM: self.reference, LABEL: self.name, **values}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
@@ -37,6 +38,13 @@ class DuelModule(TorchRLModule, ValueFunctionAPI):
 
     def compute_values(self, batch: Mapping[str, Any], embeddings: Any = None) -> torch.Tensor:
         return self.critic(batch[Columns.OBS]).squeeze(-1)
+
+    @torch.no_grad()
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """The module itself as a policy, to which its copy is held."""
+        seen = np.hstack([masks, observations]) if self.model_config["masked"] else observations
+        batch = {Columns.OBS: torch.as_tensor(seen, dtype=torch.float32, device=next(self.parameters()).device)}
+        return self.forward_inference(batch)[Columns.ACTION_DIST_INPUTS].softmax(dim=1).cpu().numpy()
 
     def network(self) -> Network:
         """The actor as it is now, to be played or exported without Ray or PyTorch."""

@@ -12,6 +12,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME
 
 import agents
+from agents import copies
 from duel_core import Game, InputError
 from duel_core.io import inputs
 from training.rllib.env import DuelEnv, seat_spaces
@@ -98,7 +99,9 @@ def train(
         while True:
             algorithm.train()
             done = int(algorithm.metrics.peek((ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME), default=0))
-            agent = agents.Agent(str(out), algorithm.get_module(MODULE).network(), encoding)
+            module = algorithm.get_module(MODULE)
+            agent = agents.Agent(str(out), module.network(), encoding)
+            copies.check(game, agents.Agent(MODULE, module.probabilities, encoding), agent, "the module's NumPy copy")
             origin = {"trainer": f"RLlib {ray.__version__}", "steps": done, "seed": config.seed}
             agents.export(game, agent, out, origin=origin)
             if watch is not None:

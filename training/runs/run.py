@@ -129,7 +129,10 @@ class Run:
             if isinstance(source, Mapping):
                 return agents.load(self.game, {loaded(member): weight for member, weight in source.items()})
             agent = agents.load(self.game, source, greedy=self.recipe.greedy or None)
-            return replace(agent, encoding=agent.encoding or self.recipe.encoding) if agent.policy else agent
+            if agent.policy is None:
+                return agent
+            made_here = agent.verified or agent.bare
+            return replace(agent, encoding=agent.encoding or self.recipe.encoding, verified=made_here)
 
         agent = loaded(algorithm.agent())
         return replace(agent, name=str(self.folder)) if agent.policy else agent
