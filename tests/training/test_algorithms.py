@@ -65,7 +65,7 @@ def test_credit_reaches_the_first_move(tmp_path, name, gae_lambda):
 def test_wrong_credit_across_moves_would_be_seen(tmp_path, wrong):
     class Wrong(training.SelfPlay):
         def targets(self, rollout):
-            returns = rollout.lambda_returns(0, values=wrong(rollout.values))
+            returns = rollout.lambda_returns(0, values=lambda positions: wrong(positions.values))
             return returns, returns - rollout.values
 
     assert soundness(trained(Hands(doors=True), tmp_path, Wrong, **BRISKLY)) < 0.5
