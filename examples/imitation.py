@@ -30,14 +30,15 @@ def dataset(games, seed):
 
 
 def clone(observations, moves, steps):
-    features = observations.shape[1]
-    network = nn.Sequential(nn.Linear(features, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 64))
+    layers = nn.Linear(observations.shape[1], 128), nn.Linear(128, 128), nn.Linear(128, 64)
+    network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
     optimiser = torch.optim.Adam(network.parameters(), lr=3e-3)
     for rows in torch.randint(len(moves), (steps,)).split(512):
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(observations[rows]), moves[rows]).backward()
         optimiser.step()
-    return agents.from_logits(network, name="a clone of perfect, by imitation")
+    weights = tuple((layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in layers)
+    return agents.Agent("a clone of perfect, by imitation", agents.Network(weights, "relu", masked=False))
 
 
 if __name__ == "__main__":
