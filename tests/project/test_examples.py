@@ -22,6 +22,7 @@ TESTED_ELSEWHERE = {"hedge.py", "jax_self_play.py", "language_model.py", "liars_
 TESTED_ELSEWHERE |= {"grpo.py", "opponent_modelling.py", "optuna_search.py", "regulariser.py"}
 
 # A command, and whether its agent is left to choose illegal moves.
+PLAIN_FUNCTIONS = {"scripted_bot.py", "search_bot.py"}  # no checkpoint vouches for their agents
 RUNS = [
     pytest.param("sb3_stock.py --steps 6000", False, marks=learner),
     pytest.param("sb3_stock.py --algorithm ppo --steps 12000", True, marks=learner),
@@ -46,7 +47,8 @@ def test_an_example_beats_random(command, unmasked, monkeypatch, capsys):
     monkeypatch.setattr(agents, "evaluate", partial(agents.evaluate, games=200))
     report = runpy.run_path(str(EXAMPLES / script), run_name="__main__")["report"]
     assert report.rungs[0].name == "random" and report.rungs[0].interval[0] > 0.6
-    assert report.verified and (report.illegal_moves > 0) == unmasked
+    assert (report.illegal_moves > 0) == unmasked
+    assert report.verified == (script not in PLAIN_FUNCTIONS)
     assert str(report) in capsys.readouterr().out
 
 

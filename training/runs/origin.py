@@ -11,12 +11,12 @@ from duel_core import Game
 from duel_core.io import user_code
 from duel_core.io.sources import digest_of, file_digest, is_ours
 from duel_core.registry import name_of
+from training.algorithms.learner import NETWORKS
 from training.algorithms.protocol import Algorithm
 from training.recipe import Recipe
 from training.runs.snapshot import Snapshot
 
 INCIDENTAL = ("seed", "threads", "grade_every", "gradings", "keep_checkpoints")  # settings that make no other learner
-NETWORKS = ("network", "critic_network")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ import numpy as np
 
 from duel_core.io import inputs, user_code
 from duel_core.io.sources import digest_of, is_ours
+from training.algorithms.parts.names import names_in
 from training.algorithms.protocol import Algorithm
 
 
@@ -112,7 +113,7 @@ class Snapshot:
 
     def _function(self, function: FunctionType) -> Any:
         code, space = function.__code__, function.__globals__
-        home, names = space.get("__name__", ""), _names_in(function.__code__)
+        home, names = space.get("__name__", ""), set(names_in(code))
         carried = {}  # the globals that travel with it
         if self._is_users(home) and self._importing:
             self._globals(sys.modules[home], names)
@@ -156,9 +157,3 @@ def _members(kind: type) -> dict[str, Any]:
     """Without the bookkeeping of Python's own, such as `__module__` and `__doc__`."""
     members = sorted(vars(kind).items())
     return {name: held for name, held in members if callable(held) or not name.startswith(("__", "_abc_"))}
-
-
-def _names_in(code: CodeType) -> set[str]:
-    """Of the globals and the attributes that it may use."""
-    inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*inner)

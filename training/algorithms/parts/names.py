@@ -45,11 +45,12 @@ def _nearest(name: str, choices: Iterable[str]) -> str | None:
     return spelt[found[0]] if found else None
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
+    """Those of the globals and the attributes that it may use."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)
 
 
 def _used_by(kind: type) -> set[str]:
@@ -58,7 +59,7 @@ def _used_by(kind: type) -> set[str]:
     for member in vars(kind).values():
         function = getattr(member, "fget", None) or getattr(member, "func", None) or member
         if inspect.isfunction(function := inspect.unwrap(function)):
-            used.update(_names_in(function.__code__))
+            used.update(names_in(function.__code__))
     return used
 
 
