@@ -6,6 +6,8 @@ duel train mainspring-drawn --set network=examples/floor_network.py:FloorNetwork
 import torch
 from torch import nn
 
+from duel_core import InputError
+
 GRIDS = ("own_courier", "rival_courier", "vises")
 GEARS = torch.tensor([[0, 1, 2, 3], [1, 0, 2, 3], [0, 1, 3, 2], [1, 0, 3, 2]])  # up, down, left, right, in each mirror
 
@@ -14,7 +16,7 @@ class FloorNetwork(nn.Module):
     def __init__(self, encoding, outputs):
         super().__init__()
         if "vises" not in encoding.layout:
-            raise ValueError(f"FloorNetwork needs to see the vises: use the encoding plan, not {encoding.name}")
+            raise InputError(f"FloorNetwork needs to see the vises: use the encoding plan, not {encoding.name}")
         self.layout = encoding.layout
         self.shape = encoding.shapes["vises"]
         self.per_action = outputs == encoding.actions  # logits or action values, which are mirrored back

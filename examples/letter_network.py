@@ -9,6 +9,8 @@ letter serves the others too. Those run once for a whole batch, and so cost litt
 import torch
 from torch import nn
 
+from duel_core import InputError
+
 FLAGS = ("both_dark", "one_marked", "both_marked", "turned_letter")  # the parts with a number for each letter
 WIDTH = 96
 
@@ -22,7 +24,7 @@ class LetterNetwork(nn.Module):
     def __init__(self, encoding, outputs):
         super().__init__()
         if encoding.name != "letters":
-            raise ValueError(f"LetterNetwork reads the encoding letters, not {encoding.name}")
+            raise InputError(f"LetterNetwork reads the encoding letters, not {encoding.name}")
         self.flags = [encoding.layout[name] for name in FLAGS]
         self.rest = slice(self.flags[-1].stop, encoding.layout["lead"].stop)  # the counts, the turn and the sticks
         self.per_action = outputs == encoding.actions  # logits or action values

@@ -10,6 +10,7 @@ from source_copy import ROOT
 import agents
 import training
 from agents import copies
+from duel_core import InputError
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
@@ -96,7 +97,7 @@ def test_letters_differ_by_their_worths_alone(name, outputs):
 
 @pytest.mark.parametrize(("network", "game", "encoding"), [(FLOOR, "mainspring", "floor"), (LETTER, "sorts", "case")])
 def test_an_encoding_that_it_cannot_read_is_named(network, game, encoding):
-    with pytest.raises(ValueError, match=f"not {encoding}"):
+    with pytest.raises(InputError, match=f"not {encoding}"):
         built(network, agents.make_game(game).encoding(encoding), 1)
 
 
