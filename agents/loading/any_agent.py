@@ -23,6 +23,7 @@ CHAMPION = "champion"
 CHAMPIONS = Path(__file__).parents[1] / "champions"
 RUN_AGENT, RUN_MODEL = "agent.safetensors", "model.zip"  # a run's best agent, in both forms
 RUN_ONNX = "agent.onnx"  # in their place, if its network is not the stock one
+NOT_EXPORTED = "not-exported.txt"  # why a run that ended has none of them
 
 
 class UnknownAgentError(InputError):
@@ -178,6 +179,8 @@ def _find_file(name: str) -> Path | None:
         raise InputError(f"name the policy inside the file too, as in {name}:policy")
     found = file_at(path) if name.strip() else None
     if found is None and name.strip() and os.path.isdir(path):  # noqa: PTH112 - it never raises
+        if (path / NOT_EXPORTED).is_file():
+            raise InputError(f"the agent of the run in {name} is not exported: {inputs.read_text(path / NOT_EXPORTED)}")
         if (path / "latest.zip").is_file():
             raise InputError(
                 f"the run in {name} has no exported agent. If it was killed, resume it with --resume: a network of "

@@ -125,6 +125,24 @@ def test_a_comparison_takes_a_network_as_a_class_or_in_text(tmp_path):
     assert one.exploitability == other.exploitability == pytest.approx(exploitability(tmp_path / one.folder), abs=1e-4)
 
 
+@pytest.mark.slow
+def test_a_network_that_cannot_be_exported_keeps_its_run_and_its_folder_says_why(tmp_path):
+    class Branching(Small):
+        def forward(self, observations):
+            return super().forward(observations if observations.min() >= -1 else -observations)
+
+    with pytest.warns(UserWarning, match="is not exported"):
+        training.train(SORTS, tmp_path, network=Branching, moves=1, **TINY, **QUIET)
+    with pytest.raises(InputError, match="is not exported: .*ONNX"):
+        agents.load(SORTS, tmp_path)
+    assert read_run(tmp_path).last_agent(network=Branching).policy
+
+
+def test_a_file_without_its_class_is_told_the_form(tmp_path):
+    with pytest.raises(InputError, match=r"network must be file\.py:Class"):
+        training.train(SORTS, tmp_path, network="nets.py", **QUIET)
+
+
 def test_init_begins_with_the_champion(tmp_path):
     flags = "--steps 1 --init champion --set learning_rate=1e-12 --set varied_starts=0 --option winds=12 --out"
     ran = CliRunner().invoke(app, ["train", "mainspring", *flags.split(), str(tmp_path)])

@@ -176,6 +176,8 @@ def module(forward):
         (lambda encoding, outputs: None, "must be a torch.nn.Module"),
         (module(lambda layer, rows: layer(rows).squeeze()), r"Mine must return .* here \(\d+, 1\), not \(\d+,\)"),
         (module(lambda layer, rows: (layer(rows), None)), "not a tuple"),
+        (module(lambda layer, rows: layer(rows).softmax(dim=1)), "leave out its softmax"),
+        (lambda: None, r"is made as Class\(encoding, outputs\)"),
         (module(lambda layer, rows: layer(rows.sub_(0.5))), "in place"),
         (module(lambda layer, rows: layer(rows - rows.mean(dim=0))), "that row alone"),
         (module(lambda layer, rows: layer(rows) - torch.inf), "leave masks to the trainer"),

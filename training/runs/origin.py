@@ -12,6 +12,7 @@ from duel_core.io import user_code
 from duel_core.io.sources import digest_of, file_digest, is_ours
 from duel_core.registry import name_of
 from training.algorithms.learner import NETWORKS
+from training.algorithms.parts.networks import resolved
 from training.algorithms.protocol import Algorithm
 from training.recipe import Recipe
 from training.runs.snapshot import Snapshot
@@ -27,9 +28,8 @@ class Origin:
 
     @classmethod
     def of(cls, game: Game, kind: type[Algorithm], recipe: Recipe) -> "Origin":
-        named = builders(vars(recipe)).values()
-        resolved = [user_code.resolve(each) if isinstance(each, str) else each for each in named]
-        return cls(_code_digest(*lineage(kind), *resolved), _code_digest(*lineage(type(game))))
+        networks = [resolved(value, key) for key, value in builders(vars(recipe)).items()]
+        return cls(_code_digest(*lineage(kind), *networks), _code_digest(*lineage(type(game))))
 
 
 def lineage(kind: type) -> list[type]:

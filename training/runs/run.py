@@ -17,7 +17,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 import agents
 from agents import copies
-from agents.loading.any_agent import RUN_AGENT, RUN_MODEL, RUN_ONNX
+from agents.loading.any_agent import NOT_EXPORTED, RUN_AGENT, RUN_MODEL, RUN_ONNX
 from agents.loading.exported import needs_onnx
 from duel_core import Agent, Game, InputError
 from duel_core.io import inputs
@@ -194,7 +194,7 @@ class Run:
         agent = self.agent_of(algorithm)
         if _holds_onnx(agent):
             self._write(self.folder / BEST, algorithm)
-            outdated = [RUN_AGENT, RUN_ONNX, RUN_MODEL]
+            outdated = [RUN_AGENT, RUN_ONNX, RUN_MODEL, NOT_EXPORTED]
         else:
             self._save_model(algorithm, agent)
             self._export_if_plain(agent, self.folder / RUN_AGENT, command)
@@ -224,6 +224,7 @@ class Run:
                 agent = best.recalled_agent()
             best._export(agent, self.folder / (RUN_ONNX if needs_onnx(agent) else RUN_AGENT), command)
         except InputError as error:
+            write_text(self.folder / NOT_EXPORTED, str(error))
             warnings.warn(f"the best agent is in {self.folder / BEST}, and is not exported: {error}", stacklevel=1)
 
     def _withdraw_report(self) -> None:

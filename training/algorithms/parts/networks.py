@@ -1,6 +1,7 @@
 """The neural algorithms' networks: the stock MLP, and the one wrapper in which it, or any other module, is trained."""
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -101,6 +102,10 @@ class Blueprint:
         if self.builder is None:
             last_gain = 1.0 if self.outputs == 1 else 0.01
             return Model(MLP((self.inputs.size, *self.hidden, self.outputs), last_gain, seed), self, device)
+        try:
+            inspect.signature(self.builder).bind(self.inputs, self.outputs)
+        except TypeError as error:
+            raise InputError(f"a network is made as Class(encoding, outputs), but for this one: {error}") from None
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
             module = self.builder(self.inputs, self.outputs)
@@ -260,6 +265,8 @@ class Model(nn.Module):
             raise InputError(
                 f"{name}'s outputs must be finite, and below {LARGEST:g} in size; leave masks to the trainer"
             )
+        if outputs.shape[1] > 1 and outputs.min() >= 0 and (outputs.sum(dim=1) - 1).abs().max() < 1e-4:
+            raise InputError(f"{name} returns probabilities, and must return logits: leave out its softmax")
         if not torch.equal(probes, self.probes()):
             raise InputError(f"{name} changes its observations in place, and other networks read them too")
         with torch.enable_grad():

@@ -39,7 +39,9 @@ def refuse_misfit(model: Model, weights: Weights, source: str) -> None:
     name = next(name for name in (*wanted, *given) if given.get(name) != wanted.get(name))
     theirs, ours = (f"{name} of the shape {each[name]}" if name in each else f"no {name}" for each in (given, wanted))
     cure = "give this run the `network` that it was trained with"
-    if (widths := _widths(given)) and (own := _widths(wanted)):
+    if _widths(given) and model.blueprint.builder is not None:
+        cure = "it is the stock MLP, so leave out `network`"
+    elif (widths := _widths(given)) and (own := _widths(wanted)):
         theirs += f", in layers of {widths}"
         ours += f", in layers of {own}"
         cure = f"set {setting}=[{','.join(map(str, widths[1:-1]))}]"
