@@ -133,7 +133,7 @@ def test_a_network_that_cannot_be_exported_keeps_its_run_and_its_folder_says_why
 
     with pytest.warns(UserWarning, match="is not exported"):
         training.train(SORTS, tmp_path, network=Branching, moves=1, **TINY, **QUIET)
-    with pytest.raises(InputError, match="is not exported: .*ONNX"):
+    with pytest.raises(InputError, match=r"is not exported: .*ONNX"):
         agents.load(SORTS, tmp_path)
     assert read_run(tmp_path).last_agent(network=Branching).policy
 
@@ -141,6 +141,15 @@ def test_a_network_that_cannot_be_exported_keeps_its_run_and_its_folder_says_why
 def test_a_file_without_its_class_is_told_the_form(tmp_path):
     with pytest.raises(InputError, match=r"network must be file\.py:Class"):
         training.train(SORTS, tmp_path, network="nets.py", **QUIET)
+
+
+def test_an_onnx_file_in_its_run_begins_a_run_with_another_critic_and_other_rules(tmp_path):
+    game = agents.make_game("sorts", worths=[1, 2, 4])
+    settings = TINY | {"moves": 999, "learning_rate": 1e-12, "critic_sees": "both", "init": str(FIXTURE / "agent.onnx")}
+    with pytest.raises(Killed):  # before the export, which is slow
+        training.train(game, tmp_path, algorithm="ppo", network=Small, callback=kill, **settings, **QUIET)
+    first, begun = (checkpoints.read(folder / "latest.zip").state["actor"] for folder in (FIXTURE, tmp_path))
+    assert np.allclose(first["0.weight"], begun["0.weight"])
 
 
 def test_init_begins_with_the_champion(tmp_path):

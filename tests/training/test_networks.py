@@ -267,3 +267,52 @@ def test_an_init_that_would_not_play_as_it_did_is_refused():
     for said, agent in refused.items():
         with pytest.raises(InputError, match=said):
             made(algorithms.PPO).start_from(agent)
+
+
+class Features(nn.Module):
+    """It has random features that its own `state_dict` leaves out, and a plain number."""
+
+    def __init__(self, encoding, outputs):
+        super().__init__()
+        self.register_buffer("basis", torch.randn(encoding.size, 8), persistent=False)
+        self.head = nn.Linear(8, outputs)
+        self.temperature = 1.0
+
+    def forward(self, observations):
+        return self.head((observations @ self.basis).sin()) / self.temperature
+
+
+def test_every_buffer_and_each_changed_number_is_averaged_and_resumed():
+    class Annealed(algorithms.Magnet):
+        def after_update(self):
+            self.actor.temperature /= 2
+            super().after_update()
+
+    learner = learned(Annealed, network=Features, averaging=1e-6)
+    probes = learner.actor.probes()
+    again = resumed(learner)
+    assert again.magnet.temperature == again.actor.temperature == 0.125
+    assert torch.allclose(again.magnet.infer(probes), learner.actor.infer(probes), atol=1e-5)
+    assert torch.equal(again.critic.infer(probes), learner.critic.infer(probes))
+
+
+def test_a_random_attribute_that_no_checkpoint_would_hold_is_refused_at_once():
+    class Loose(Features):
+        def __init__(self, encoding, outputs):
+            super().__init__(encoding, outputs)
+            del self.basis
+            self.basis = torch.randn(encoding.size, 8)
+
+    with pytest.raises(InputError, match="Loose draws something at random"):
+        made(algorithms.PPO, critic_network=Loose)
+
+
+def test_an_init_is_found_anywhere_in_its_runs_state_or_else_is_refused():
+    source = learned(algorithms.PSRO, rollouts=6, network=Features)
+    member = source.actor.holding(source.population[1]).to_agent("member")
+    opaque = agents.Agent("runs/first", lambda observations, masks: member(observations, masks), "letters")
+    learner = made(algorithms.PPO, network=Features)
+    learner.start_from(opaque, stored_state(source))
+    assert np.allclose(probs(learner), copies.probabilities(SORTS, member), atol=1e-6)
+    with pytest.raises(InputError, match="does not play as the original does"):
+        learner.start_from(opaque, stored_state(source) | {"population": []})

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import agents
+from agents.loading.any_agent import RUN_ONNX
 from training.algorithms.learner import Learner
 from training.algorithms.protocol import Algorithm
 from training.runs import checkpoints
@@ -14,8 +15,15 @@ from training.runs.migrations import migrated
 
 
 def start(algorithm: Algorithm) -> None:
-    if isinstance(algorithm, Learner) and (init := algorithm.settings.init):
-        algorithm.start_from(agents.load(algorithm.game, init), _state_in(Path(init).expanduser(), type(algorithm)))
+    """The agent may have been trained under other rules, as in a curriculum, so long as its shapes fit."""
+    if not (isinstance(algorithm, Learner) and (init := algorithm.settings.init)):
+        return
+    path = Path(init).expanduser()
+    if path.name == RUN_ONNX:  # its weights are in its run's state, which is nested here so that no critic is taken
+        state = {"run": _state_in(path.parent, type(algorithm))}
+    else:
+        state = _state_in(path, type(algorithm))
+    algorithm.start_from(agents.load(algorithm.game, init, force=True), state)
 
 
 def _state_in(folder: Path, kind: type[Learner]) -> Any:

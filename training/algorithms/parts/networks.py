@@ -23,6 +23,7 @@ from training.algorithms.parts.optimisers import leaves
 MASKED_OUT = -1e8  # an illegal action's logit
 LARGEST = 1e7  # of an output: one as large as that logit would undo the mask
 BLOCK = 1024  # rows at a time: few enough for the activations to stay in the CPU's cache
+NUMBERS = "_numbers"  # in a `state_dict`: the plain numbers that have changed since the network was built
 SAMPLE = 64  # rows on which a network is checked after each update
 
 
@@ -107,13 +108,26 @@ class Blueprint:
         except TypeError as error:
             raise InputError(f"a network is made as Class(encoding, outputs), but for this one: {error}") from None
         with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(seed)
-            module = self.builder(self.inputs, self.outputs)
-            if not isinstance(module, nn.Module):
-                raise InputError(f"a network must be a torch.nn.Module, and {shown(self.builder)} gave {shown(module)}")
-            model = Model(module, self, device)
+            model = self._wrapped(self.builder, seed, device)
             model.refuse_unfit()
+            model._numbers_at_first = model._numbers()  # a lazy layer has now set its sizes
+            twin = self._wrapped(self.builder, seed + 1, device)
+            twin.infer(probes := model.probes())  # which gives any lazy layer its shape
+            if not alike(twin.holding(model.state_dict()).infer(probes), model.infer(probes)):
+                raise InputError(
+                    f"{type(model.module).__name__} draws something at random that is neither a parameter nor a "
+                    "buffer, and so would not be saved: keep it with register_buffer"
+                )
         return model
+
+    def _wrapped(self, builder: Callable[..., Any], seed: int, device: str) -> "Model":
+        torch.default_generator.manual_seed(seed)
+        module = builder(self.inputs, self.outputs)
+        if not isinstance(module, nn.Module):
+            raise InputError(f"a network must be a torch.nn.Module, and {shown(builder)} gave {shown(module)}")
+        for part in module.modules():
+            part._non_persistent_buffers_set.clear()  # any buffer may be drawn at random, or change
+        return Model(module, self, device)
 
 
 def by_row(softmax: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
@@ -142,6 +156,7 @@ class Model(nn.Module):
         self.device = ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
         self._follows = False  # whether `move_toward` has checked it
         self.add_module("module", module.to(self.device).eval())
+        self._numbers_at_first = self._numbers()
 
     def __getattr__(self, name: str) -> Any:
         module = vars(self).get("_modules", {}).get("module")
@@ -157,10 +172,30 @@ class Model(nn.Module):
             super().__setattr__(name, value)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return self.module.state_dict(*args, **kwargs)
+        state = self.module.state_dict(*args, **kwargs)
+        if changed := dict(self._numbers().items() - self._numbers_at_first.items()):
+            state[kwargs.get("prefix", "") + NUMBERS] = changed
+        return state
+
+    def _numbers(self) -> dict[tuple[str, str], float]:
+        """The module's plain numbers, such as a temperature that is annealed, by their part and their name."""
+        if self.blueprint.builder is None:
+            return {}
+        return {
+            (path, name): value
+            for path, part in self.module.named_modules()
+            for name, value in vars(part).items()
+            if isinstance(value, int | float) and name != "training" and not name.startswith("_is_")
+        }
+
+    def _set_numbers(self, numbers: Mapping[tuple[str, str], float]) -> None:
+        for (path, name), value in numbers.items():
+            setattr(self.module.get_submodule(path), name, value)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         """PyTorch loads the module next, and looks for its keys under its name."""
+        if changed := state.pop(prefix + NUMBERS, None):
+            self._set_numbers(changed)
         own = {key: state.pop(key) for key in list(state) if key.startswith(prefix)}
         state.update({f"{prefix}module.{key.removeprefix(prefix)}": value for key, value in own.items()})
 
@@ -199,6 +234,7 @@ class Model(nn.Module):
     def holding(self, weights: Mapping[str, Any]) -> Self:
         """A copy with the weights of a `state_dict`."""
         other = self.copy()
+        other._set_numbers(self._numbers_at_first)
         other.load_state_dict(weights)
         with torch.enable_grad():
             if other(self.probes()[:2]).requires_grad:
@@ -207,9 +243,10 @@ class Model(nn.Module):
 
     @torch.no_grad()
     def move_toward(self, other: "Model", rate: float = 1.0) -> None:
-        """Move each weight and buffer this share of the way to the other network's. Whole numbers are copied."""
+        """Move each weight and buffer this share of the way to the other network's. The rest is copied."""
         if other is self:
             raise InputError("a network cannot follow itself: make the second one with .copy()")
+        self._set_numbers(other._numbers())
         if not self._follows:
             self._refuse_unlike(other)
             self._follows = True
@@ -317,7 +354,7 @@ class Model(nn.Module):
     def _refuse_unlike(self, other: "Model") -> None:
         weights = other.state_dict()
         probes = self.probes()
-        if weights.keys() != self.state_dict().keys() or not alike(
+        if weights.keys() - {NUMBERS} != self.state_dict().keys() - {NUMBERS} or not alike(
             self.holding(weights).infer(probes), other.infer(probes)
         ):
             raise InputError(_UNCOPIED)

@@ -1,6 +1,6 @@
 """The weights with which a run begins, under the setting `init`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,6 @@ from duel_core import Agent, InputError
 from training.algorithms.parts.networks import Model
 
 Weights = Mapping[str, Any]
-POLICIES = ("actor", "average")  # the state of any built-in algorithm has one of these
 
 
 def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
@@ -74,8 +73,8 @@ def policy_weights(model: Model, agent: Agent, state: Weights | None) -> Weights
         agent = replace(agent, policy=replace(policy, masked=model.masked))
     elif isinstance(policy, Logits) and isinstance(policy.model, nn.Module):
         weights = policy.model.state_dict()
-    elif state is not None and state.keys() & POLICIES:
-        return _likest(model, agent, state)
+    elif networks := list(_networks_in(state)):
+        weights = _likest(model, agent, networks)
     else:
         raise InputError(f"init: {agent.name} has no weights that PyTorch can train on; give the folder of its run")
     refuse_misfit(model, weights, agent.name)
@@ -85,14 +84,22 @@ def policy_weights(model: Model, agent: Agent, state: Weights | None) -> Weights
     return weights
 
 
-def _likest(model: Model, agent: Agent, state: Weights) -> Weights:
+def _networks_in(state: Any) -> Iterator[Weights]:
+    """Each `state_dict` in an algorithm's state, however deep."""
+    if isinstance(state, Mapping) and _shapes(state):
+        yield state
+    if isinstance(state, Mapping | list):
+        for each in state.values() if isinstance(state, Mapping) else state:
+            yield from _networks_in(each)
+
+
+def _likest(model: Model, agent: Agent, networks: list[Weights]) -> Weights:
     """An ONNX file keeps no weights by name. Of the networks in its run's state, this one plays most like it."""
-    refuse_misfit(model, next(state[name] for name in POLICIES if name in state), agent.name)
     game = model.blueprint.game
     expected = copies.probabilities(game, agent)
 
     def distance(weights: Weights) -> float:
         return abs(copies.probabilities(game, model.holding(weights).to_agent("init")) - expected).mean()
 
-    shapes = _shapes(model.state_dict())
-    return min((each for each in state.values() if isinstance(each, Mapping) and _shapes(each) == shapes), key=distance)
+    fitting = [each for each in networks if _shapes(each) == _shapes(model.state_dict())]
+    return min(fitting, key=distance, default=networks[0])
