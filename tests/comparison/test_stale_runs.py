@@ -72,7 +72,7 @@ def test_a_run_is_stale_after_a_change_to_its_defaults_or_to_an_agent_that_it_me
     from training.algorithms.learner import Learner
 
     shutil.copy(TESTS / "data/formats/run-2/agent.safetensors", "rival.safetensors")
-    monkeypatch.setattr("training.algorithms.ppo.PPO.__init__", lambda *_: None)
+    monkeypatch.setattr("training.algorithms.ppo.PPO.__init__", training.Algorithm.__init__)
     for named, change in [
         ("ppo", lambda: monkeypatch.setattr(Learner, "defaults", {"sorts": {"epochs": 9}})),
         ("ppo opponents=rival.safetensors", lambda: append("rival.safetensors", b" ")),
@@ -264,6 +264,27 @@ def test_a_class_that_a_script_has_changed_is_refused(here, monkeypatch):
             patch.setattr(owner, name, value, raising=False)
             compare(algorithm)
     assert grades(compare(mine.Mine))[0] > 0.1
+
+
+LAZY = """
+import functools, toy
+@functools.cache
+def config(): return {"rung": "random"}
+class Mine(toy.Leaning):
+    def agent(self): return config()["rung"]
+"""
+
+
+@pytest.mark.slow
+def test_a_config_that_is_made_on_first_use_may_be_read_but_not_changed(here, monkeypatch):
+    Path("lazy_config.py").write_text(LAZY)
+    monkeypatch.syspath_prepend(here)
+    monkeypatch.delitem(sys.modules, "toy", raising=False)
+    mine = importlib.import_module("lazy_config")
+    assert mine.config() and not compare(mine.Mine).failed
+    mine.config()["rung"] = "perfect"
+    with pytest.raises(InputError, match=r"what config\(\) returns, in .* is not what that file makes it"):
+        compare(mine.Mine)
 
 
 EDITS_ITSELF = """

@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -160,15 +160,20 @@ class Surveying(_OfAnEntry):
 
     def work(self, game: Game) -> Survey:
         kind, settings = self.open()
-        found = imported_state(type(game), kind, *filter(callable, settings.values()))
-        if altered := [place for place, digest in self.expected.items() if found.get(place) != digest]:
-            return Survey(altered=altered[0])
-        if self.worker == SHARED and not lineage(type(game)):
-            return Survey()
-        enrol(type(game))
-        run = Run(self.folder, game, kind, new_recipe(game, kind, settings))
-        first, second = _first_updates(run), _first_updates(run)
-        return Survey(first_updates=first if first == second else "")
+
+        def unlike(places: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+            found = imported_state(type(game), kind, *filter(callable, settings.values()))
+            return [place for place in places if found.get(place) != self.expected[place]]
+
+        altered, first_updates = unlike(self.expected), ""
+        if self.worker != SHARED or lineage(type(game)):
+            enrol(type(game))
+            run = Run(self.folder, game, kind, new_recipe(game, kind, settings))
+            first_updates = _first_updates(run)
+            altered = unlike(altered)  # what is made on first use is there now
+            if _first_updates(run) != first_updates:
+                first_updates = ""
+        return Survey(first_updates=first_updates, altered=altered[0] if altered else None)
 
 
 def _first_updates(run: Run) -> str:

@@ -3,6 +3,7 @@
 Files cannot show a notebook's class, nor an attribute that a script has set on an imported one. A snapshot shows both.
 """
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -103,6 +104,9 @@ class Snapshot:
             function = getattr(value, "__wrapped__", value)
             if isinstance(function, FunctionType):
                 self._note(module, f"{name}()", self._function, function)
+            if hasattr(value, "cache_info"):  # of `functools.cache`, whose results only the collector can list
+                held = [each for each in gc.get_referents(value) if not callable(each) and each is not vars(value)]
+                self._note(module, f"what {name}() returns", self._describe, held)
 
     def _note(self, module: str, name: str, describe: Callable[[Any], Any], value: Any) -> None:
         before, self._importing = self._importing, True
