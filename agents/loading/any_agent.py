@@ -181,12 +181,10 @@ def _find_file(name: str) -> Path | None:
     if found is None and name.strip() and os.path.isdir(path):  # noqa: PTH112 - it never raises
         if (path / NOT_EXPORTED).is_file():
             raise InputError(f"the agent of the run in {name} is not exported: {inputs.read_text(path / NOT_EXPORTED)}")
-        if (path / "best.zip").is_file():
-            raise InputError(
-                f"the run in {name} has no exported agent yet, as a network of your own is exported when its run ends "
-                "or is stopped. If it was killed, resume it with --resume"
-            )
         if (path / "latest.zip").is_file():
-            raise InputError(f"the run in {name} has no exported agent. {checkpoint.OWN_KIND}")
+            raise InputError(
+                f"the run in {name} has no exported agent. If it was killed, resume it with --resume. If it has "
+                f"ended, its agent is of a kind that has no file. {checkpoint.OWN_KIND}"
+            )
         raise InputError(f"the folder {name} holds no run: it has none of {RUN_AGENT}, {RUN_ONNX} and {RUN_MODEL}")
     return found
