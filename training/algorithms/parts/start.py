@@ -65,7 +65,7 @@ def policy_weights(model: Model, agent: Agent, state: Weights | None) -> Weights
             f"init: {agent.name} has the encoding {theirs.name}, of the shape {(theirs.size, theirs.actions)}, and "
             f"this run has {ours.name}, of the shape {(ours.size, ours.actions)}: set encoding={theirs.name}"
         )
-    weights: dict[str, Any] = {}
+    weights: Any = {}
     if isinstance(policy, agents.Network):
         for depth, (weight, bias) in enumerate(policy.layers):
             weights[f"layers.{depth}.weight"] = torch.tensor(weight)
