@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 from comparing import TESTS
@@ -8,6 +9,7 @@ from comparing import TESTS
 def here(tmp_path, monkeypatch):
     shutil.copy(TESTS / "support/toy_algorithms.py", tmp_path / "toy.py")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "toy", raising=False)  # another test's
     return tmp_path
 
 

@@ -251,8 +251,7 @@ def test_a_class_that_a_script_has_changed_is_refused(here, monkeypatch):
     Path("ablated.py").write_text(SET_FROM_A_SCRIPT)
     Path("helper.py").write_text("FLAGS = {'on': True}\ndef rung(): return FLAGS['on']")
     monkeypatch.syspath_prepend(here)
-    for name in ("toy", "helper"):
-        monkeypatch.delitem(sys.modules, name, raising=False)
+    monkeypatch.delitem(sys.modules, "helper", raising=False)
     mine = importlib.import_module("ablated")
     for algorithm, owner, name, value in [
         (mine.Mine, mine.Mine, "sign", 0),
@@ -279,7 +278,6 @@ class Mine(toy.Leaning):
 def test_a_config_that_is_made_on_first_use_may_be_read_but_not_changed(here, monkeypatch):
     Path("lazy_config.py").write_text(LAZY)
     monkeypatch.syspath_prepend(here)
-    monkeypatch.delitem(sys.modules, "toy", raising=False)
     mine = importlib.import_module("lazy_config")
     assert mine.config() and not compare(mine.Mine).failed
     mine.config()["rung"] = "perfect"
