@@ -15,6 +15,8 @@ from benchmarks.output import table
 from mainspring_env import Mainspring
 from training.comparison.figures import COLOURS, MARKERS
 
+SIZES = {"envs": 2048, "batch_size": 8192}  # those of a long run on drawn floors
+
 
 def draw(counts: list[int], figures: dict[str, np.ndarray], path: Path) -> None:
     """`figures` are by algorithm, as [count, training or held out]."""
@@ -46,7 +48,7 @@ def main() -> None:
     usual: dict[str, Any] = {"moves": asked.moves, "seeds": asked.seeds, "jobs": asked.jobs, "gradings": 1}
     games = [Mainspring(floors=count, winds=asked.winds) for count in asked.floors]
     found = [
-        training.compare(game, asked.algorithms, asked.folder / count, **usual).algorithms
+        training.compare(game, asked.algorithms, asked.folder / count, settings=SIZES, **usual).algorithms
         for count, game in zip(asked.floors, games, strict=True)
     ]
     figures = {

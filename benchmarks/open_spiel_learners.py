@@ -65,7 +65,7 @@ def ours(name: str, moves: int, seed: int) -> np.ndarray:
     """A row of CPU seconds and exploitability for each grading."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {"seed": seed, "threads": 1, "moves": moves, "gradings": 40, "report": False, "progress": False}
-        training.train("openspiel:leduc_poker", folder, algorithm=name, **settings)
+        training.train("openspiel:leduc_poker", folder, algorithm=name, envs=2048, samples=1024, **settings)
         rows = training.runs.read_run(folder).rows
     return np.array([(row["cpu_seconds"], row["exploitability"]) for row in rows if "exploitability" in row])
 
