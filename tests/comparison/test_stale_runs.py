@@ -143,9 +143,9 @@ def test_all_that_a_worker_reads_for_the_user_is_noted_and_nothing_else(project,
 
     surveys = []
     monkeypatch.setattr(Evidence, "holds", lambda _, survey, places: not surveys.append(survey))
-    (run,) = compare("mine.py:Mine").algorithms[0].runs
-    compare("mine.py:Mine")
-    early, late = surveys[0].read, Evidence.stored(Path("out", run.folder)).read
+    (run,) = compare("mine.py:Mine", out=".").algorithms[0].runs  # the user's data lies in the comparison's folder
+    compare("mine.py:Mine", out=".")
+    early, late = surveys[0].read, Evidence.stored(Path(run.folder)).read
     assert {name for name in late if not is_our_code(name)} == {"<code>/lazy.py", "<code>/late.txt", "$LATE"}
     users = {name.removeprefix("<code>/") for name in early | late if not is_our_code(name)}
     assert users == {*FILES, "toy.py", "table.npy", "$LEAN", "$LATE"}

@@ -129,7 +129,7 @@ class _OfAnEntry(Job):
 
     def prepare(self) -> None:
         watching = watcher()
-        watching.ignored.add(str(self.folder))
+        watching.ignored.add(str(self.folder / folders.RUNS))
         watching.pin(self.entry.survey.contents, self.entry.places)
         if self.worker == SHARED:  # so that an edit to one built-in algorithm leaves the others' runs true
             for name in algorithms.BUILT_IN:
