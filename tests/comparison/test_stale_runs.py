@@ -356,6 +356,13 @@ def test_a_run_may_print_anything_in_any_locale(monkeypatch):
     assert "λ" in next(Path("out/logs").iterdir()).read_text("utf-8")
 
 
+def test_settings_that_differ_only_in_their_nesting_make_other_runs():
+    from training.runs.origin import settings_digest
+
+    game = agents.make_game("sorts", **RULES)
+    assert settings_digest(game, {"blocks": ((8, 8), (4,))}) != settings_digest(game, {"blocks": ((8,), (8, 4))})
+
+
 def test_a_label_or_another_spelling_makes_no_other_run():
     assert source(f"{TOY} lean=1") == source((f"./{TOY}", {"LEAN": 1.0, "label": "other"})) != source(TOY)
 

@@ -88,6 +88,8 @@ def settings_digest(game: Game, settings: Mapping[str, Any]) -> str:
     """An agent's file counts by its contents, and a file of code not by its path."""
 
     def placeless(value: Any, key: str) -> Any:
+        if isinstance(value, Mapping | list | tuple):
+            return [placeless(each, key) for each in (value.items() if isinstance(value, Mapping) else value)]
         if callable(value):
             return Snapshot(value).digest
         if not isinstance(value, str) or not value.strip():
@@ -98,4 +100,4 @@ def settings_digest(game: Game, settings: Mapping[str, Any]) -> str:
         return Path(value).name if user_code.is_reference(value) else value
 
     counted = sorted(settings.keys() - INCIDENTAL)
-    return digest_of([(key, [placeless(each, key) for each in leaves(settings[key])]) for key in counted])
+    return digest_of([(key, placeless(settings[key], key)) for key in counted])
