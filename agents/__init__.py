@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import mainspring_env  # noqa: F401 - importing a game registers it
+import known_games  # noqa: F401 - importing a game registers it
+import mainspring_env  # noqa: F401
 import sorts_env  # noqa: F401
 from agents.grading.evaluation import evaluate, ladder
 from agents.grading.exact import best_response, solve

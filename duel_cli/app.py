@@ -13,7 +13,7 @@ import typer
 
 from duel_cli.commands import compare, evaluate, learn, play, replay, rllib, settings, solve, train, web
 
-PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "duel_core")
+PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "known_games", "duel_core")
 
 _typer = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 

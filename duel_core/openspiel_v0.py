@@ -8,8 +8,8 @@ from duel_core.adapters.options import EVERY_ENV, describer
 from duel_core.adapters.parallel import SimultaneousEnv
 from duel_core.adapters.single import SingleEnv
 from duel_core.adapters.vector import CompiledVectorEnv
-from duel_core.known.game import OpenSpiel
 from duel_core.registry import register_envs
+from known_games.openspiel.game import OpenSpiel
 
 __all__ = ["batch_env", "env", "parallel_env"]
 

@@ -17,7 +17,6 @@ import pettingzoo
 from duel_core.game import Game, UnknownOptionError
 from duel_core.io import cache, files, inputs, sources, user_code
 from duel_core.io.inputs import InputError
-from duel_core.known.game import PREFIX, OpenSpiel
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Preset:
 
 
 GAMES: dict[str, dict[int, Preset]] = {}  # by name, then by version
+FAMILIES: dict[str, tuple[type[Game], str]] = {}  # each with the option that names one of its games
 _REFERENCES: dict[str, type[Game]] = {}  # what each `file.py:Class` or `module:Class` last named
 
 
@@ -47,6 +47,11 @@ def register(kind: type[Game], module: str | None = None, presets: Mapping[str, 
         GAMES.setdefault(name, {})[kind.version] = Preset(kind, options)
     if module is not None and (known is None or known.kind.__module__ != kind.__module__):
         register_envs(kind, module)
+
+
+def register_family(kind: type[Game], option: str) -> None:
+    """Add a class whose games are named `NAME:VALUE`, as in `openspiel:kuhn_poker`. The value is that of `option`."""
+    FAMILIES[kind.name] = kind, option
 
 
 def register_envs(kind: type[Game], module: str) -> None:
@@ -111,8 +116,10 @@ def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], di
     """A game's class, and its options with these laid over them."""
     if isinstance(game, Game):
         return type(game), {**game.options, **options}
-    if isinstance(game, str) and game.strip().lower().startswith(PREFIX):
-        return OpenSpiel, {"game_string": game.strip()[len(PREFIX) :], **options}
+    family, colon, member = game.strip().partition(":") if isinstance(game, str) else ("", "", "")
+    if colon and family.lower() in FAMILIES:
+        kind, option = FAMILIES[family.lower()]
+        return kind, {option: member, **options}
     if isinstance(game, str) and user_code.is_reference(game):
         return _imported(game), dict(options)
     preset = _preset(game, advice="; or openspiel:NAME; or name your own, as file.py:Class")
@@ -136,10 +143,11 @@ def make_game(game: str | Game, /, **options: Any) -> Game:
 
 def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
     """The game that a file names. A file never says what to import: only a game that the user has named is found."""
-    if isinstance(name, str) and f"{name}:".startswith(PREFIX):
-        if version != OpenSpiel.version:
-            raise InputError(f"{OpenSpiel.name} version {version} is asked for, but this release has version 0")
-        return make_game(name, **options) if ":" in name else OpenSpiel.create(options)
+    if isinstance(name, str) and name.partition(":")[0] in FAMILIES:
+        kind = FAMILIES[name.partition(":")[0]][0]
+        if version != kind.version:
+            raise InputError(f"{kind.name} version {version} is asked for, but this release has version {kind.version}")
+        return make_game(name, **options) if ":" in name else kind.create(options)
     if isinstance(name, str) and name not in GAMES and re.fullmatch(r"[\w-]{1,100}", name):
         with suppress(OSError, RuntimeError):
             _recall(name)
@@ -165,8 +173,8 @@ def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Pa
 
 def name_of(game: Game) -> str:
     """The name whose preset comes nearest to the game's options, with the version unless it is the first."""
-    if isinstance(game, OpenSpiel):
-        return PREFIX + game.options["game_string"]
+    if game.name in FAMILIES:
+        return f"{game.name}:{game.options[FAMILIES[game.name][1]]}"
     fits = {
         name: len(preset.options)
         for name, versions in GAMES.items()

@@ -14,7 +14,7 @@ import numpy as np
 from duel_core import Agent, Game, InputError, translation
 from duel_core.adapters.open_spiel import BOTH, CHANCE, OVER, Node, SpielGame, load, pyspiel
 from duel_core.chance import Chance
-from duel_core.known.game import OpenSpiel
+from known_games.openspiel.game import OpenSpiel
 
 TURN_BASED = "turn_based_simultaneous_game"
 SEEDS = 1 << 62

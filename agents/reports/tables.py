@@ -20,9 +20,9 @@ from rich.table import Table
 from rich.text import Text
 
 from agents.reports.scores import Scale
-from duel_core.known.game import PREFIX
 from duel_core.registry import GAMES, make_game
 from duel_core.solution import PositionValue
+from known_games.openspiel.game import PREFIX
 
 if TYPE_CHECKING:
     from agents.reports.ladder import Ladder, LadderRow

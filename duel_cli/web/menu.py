@@ -12,8 +12,8 @@ from duel_cli.live_game import LiveGame, default_rival
 from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError
 from duel_core.io import inputs
-from duel_core.known.game import OpenSpiel
 from duel_core.registry import GAMES, make_game, name_of
+from known_games.openspiel.game import OpenSpiel
 
 Weights = dict[str, float]  # of a mixture's members, or of one agent
 

@@ -8,7 +8,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-OURS = ("duel_core", "sorts_env", "mainspring_env", "agents", "training", "duel_cli")  # each imports only earlier ones
+# Each imports only earlier ones.
+OURS = ("duel_core", "sorts_env", "mainspring_env", "known_games", "agents", "training", "duel_cli")
 ROOT = Path(__file__).absolute().parents[2]
 
 

@@ -220,7 +220,7 @@ def test_an_edit_to_our_own_files_makes_new_runs_of_those_that_read_them(here):
     pytest.importorskip("pyspiel")
     for name in ("agents", "training"):
         shutil.copytree(ROOT / name, here / name, ignore=shutil.ignore_patterns("__pycache__", "champions"))
-    for name in ("duel_core", "sorts_env", "mainspring_env"):  # whose kernels are compiled already
+    for name in ("duel_core", "sorts_env", "mainspring_env", "known_games"):  # whose kernels are compiled already
         (here / name).symlink_to(ROOT / name)
     Path("training/algorithms/mine.py").write_text("import training\nclass Mine(training.SelfPlay): pass\n")
 

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def copy_source(folder):
-    for name in ("duel_core", "sorts_env", "mainspring_env", "benchmarks"):
+    for name in ("duel_core", "sorts_env", "mainspring_env", "known_games", "benchmarks"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     return folder
 

@@ -13,8 +13,8 @@ import agents
 from agents.grading import exact
 from duel_core import InputError, check_game, openspiel_v0
 from duel_core.io import cache, memory
-from duel_core.known import table
 from duel_core.registry import make_game, name_of, stored_game
+from known_games.openspiel import table
 
 pyspiel = pytest.importorskip("pyspiel")
 
@@ -40,7 +40,7 @@ def uniform_exploitability(spiel):
     ],
 )
 def test_openspiel_loads_the_same_game_from_a_name(typed, name):
-    from duel_core.known.loading import Loaded
+    from known_games.openspiel.loading import Loaded
 
     assert Loaded(typed).name == Loaded(name).name == name
     named, meant = pyspiel.load_game(name), pyspiel.load_game(typed)
@@ -174,7 +174,7 @@ def test_a_tree_that_memory_cannot_hold_is_refused(monkeypatch):
 def test_a_small_game_needs_little_address_space(tmp_path):
     make_game("openspiel:kuhn_poker")  # which compiles
     script = """
-import resource, duel_core.known.loading
+import resource, known_games.openspiel.loading
 from duel_core.registry import make_game
 limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + (256 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))

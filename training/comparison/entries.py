@@ -14,8 +14,8 @@ import msgspec
 from duel_core import Game, InputError
 from duel_core.io import inputs, memory, stored, user_code
 from duel_core.io.sources import digest_of
-from duel_core.known.game import PREFIX
 from duel_core.registry import GAMES
+from known_games.openspiel.game import PREFIX
 from training import algorithms, settings
 from training.comparison.evidence import Survey
 from training.comparison.exports import SETTINGS_FORMAT

@@ -8,8 +8,8 @@ from contextlib import suppress
 from types import CodeType
 
 from duel_core import InputError
-from duel_core.known.game import PREFIX
 from duel_core.registry import GAMES
+from known_games.openspiel.game import PREFIX
 
 # What a subclass may override, with the names that the same thing has elsewhere.
 HOOKS = {

@@ -14,14 +14,14 @@ from duel_core.game import Game
 from duel_core.io import inputs
 from duel_core.io.cache import Arrays, cached
 from duel_core.io.inputs import InputError
-from duel_core.known import rules
-from duel_core.known.rules import NO_ROW, STATE, Rules
-from duel_core.known.solution import KnownSolution
-from duel_core.known.table import label, listed
 from duel_core.solution import Solver
 from duel_core.tree.grader import TreeGrader
 from duel_core.tree.walk import Tree
 from duel_core.view import Encoding, View, lay_out
+from known_games.openspiel import rules
+from known_games.openspiel.rules import NO_ROW, STATE, Rules
+from known_games.openspiel.solution import KnownSolution
+from known_games.openspiel.table import label, listed
 
 PREFIX = "openspiel:"
 ENCODING = "information"
@@ -55,7 +55,7 @@ class OpenSpiel(Game):
     by_string: bool  # whether OpenSpiel's string tells a mover just what its tensor does
 
     def __init__(self, game_string: str = "kuhn_poker") -> None:
-        from duel_core.known.loading import Loaded  # which needs the extra
+        from known_games.openspiel.loading import Loaded  # which needs the extra
 
         if not isinstance(game_string, str) or not game_string.isascii() or not game_string.isprintable():
             raise InputError(f"an OpenSpiel game is named by text such as kuhn_poker, not {inputs.shown(game_string)}")
@@ -75,7 +75,7 @@ class OpenSpiel(Game):
 
     def kept(self, what: str, compute: Callable[[], Arrays]) -> Arrays:
         """The result of `compute`, which is kept on disk unless the game's code could change unseen."""
-        from duel_core.known.loading import VERSION
+        from known_games.openspiel.loading import VERSION
 
         return compute() if self._loaded.from_python else cached(self, f"{what}, OpenSpiel {VERSION}", compute)
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from duel_core.io.cache import Arrays
 from duel_core.io.inputs import InputError
-from duel_core.known.rules import PIECE, fingerprints
 from duel_core.tree.walk import CHANCE, OVER, Tree, walk
+from known_games.openspiel.rules import PIECE, fingerprints
 
 MAX_TENSOR_BYTES = 1 << 30
 

@@ -9,7 +9,7 @@ from typing import Any
 from duel_core.compiled.functions import MAX_ACTIONS
 from duel_core.io.cache import Arrays
 from duel_core.io.inputs import InputError, shown
-from duel_core.known import table, trial
+from known_games.openspiel import table, trial
 
 try:
     import pyspiel

@@ -14,7 +14,7 @@ from duel_core.tree.grader import TreeGrader
 from duel_core.tree.walk import EMPTY
 
 if TYPE_CHECKING:
-    from duel_core.known.game import OpenSpiel
+    from known_games.openspiel.game import OpenSpiel
 
 TREMBLE = 1e-10  # a rival errs so often, which gives beliefs where perfect play never goes
 
