@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import agents.reports.notebook  # noqa: F401 - importing a display registers it
 import known_games  # noqa: F401 - importing a game registers it
 import mainspring_env  # noqa: F401
 import sorts_env  # noqa: F401
@@ -12,9 +13,9 @@ from agents.loading.any_agent import export, load
 from agents.loading.replays import load_replay
 from agents.logits import from_logits
 from agents.network import Network
-from agents.reports.ladder import Ladder
-from agents.reports.results import Report
 from agents.reports.review import review
+from agents.results.ladder import Ladder
+from agents.results.report import Report
 from agents.text.player import TextPlayer
 from agents.text_tasks import move_reward, prompt_dataset, register_text_envs
 from duel_core import Agent

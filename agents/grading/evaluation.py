@@ -14,11 +14,10 @@ from agents.grading import exact as grading
 from agents.grading.exploiters.trial import Diary, Trial
 from agents.grading.progress import tracked
 from agents.loading.any_agent import load
-from agents.reports.intervals import mean_interval
-from agents.reports.ladder import Ladder, LadderRow
-from agents.reports.results import Bounds, Estimate, Manner, Mistake, Report, Result
-from agents.reports.scores import Scale
-from agents.reports.tables import TURNED_OFF
+from agents.results.intervals import mean_interval
+from agents.results.ladder import Ladder, LadderRow
+from agents.results.report import TURNED_OFF, Bounds, Estimate, Manner, Mistake, Report, Result
+from agents.results.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT

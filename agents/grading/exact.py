@@ -20,9 +20,9 @@ from agents.grading.strategies import (
 )
 from agents.grading.watching import watcher
 from agents.loading.any_agent import load
-from agents.reports.results import Bounds, Mistake
-from agents.reports.scores import Scale
 from agents.responses import Response
+from agents.results.report import Bounds, Mistake
+from agents.results.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.game import PERFECT
 from duel_core.grader import Grader, Strategy

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from agents.grading import exact, strategies
-from agents.reports.results import BY_RESPONSE, Bounds, Floors
+from agents.results.report import BY_RESPONSE, Bounds, Floors
 from duel_core import Agent, Game, InputError
 from duel_core.game import PERFECT
 from duel_core.grader import Variants

@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from agents.grading.progress import tracked
 from agents.loading.onnx_policy import OnnxPolicy
 from agents.network import Network
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 from duel_core import Agent, InputError
 from duel_core.compiled.jit import kernel
 from duel_core.engine import threads

@@ -20,13 +20,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, Locator, MaxNLocator, MultipleLocator, NullFormatter
 
 from agents.reports import tables
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 from duel_core import InputError
 from duel_core.io import files
 
 if TYPE_CHECKING:
-    from agents.reports.ladder import Ladder
-    from agents.reports.results import Floors, Report, Result
+    from agents.results.ladder import Ladder
+    from agents.results.report import Floors, Report, Result
 
 INK, MUTED, RULE, PALE, BLUE, RUST = "#22262b", "#646b73", "#e3e0d8", "#b4b9bf", "#1f6592", "#b5502a"
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's

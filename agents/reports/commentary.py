@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from agents.reports.review import Turn, review
-from agents.reports.scores import Scale
 from agents.reports.tables import cost_text
+from agents.results.scores import Scale
 from duel_core.display.guide import Guide
 from duel_core.engine.replay import Replay
 from duel_core.engine.spaces import AGENTS

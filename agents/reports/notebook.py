@@ -5,18 +5,17 @@ import io
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Group
 from rich.constrain import Constrain
 from rich.table import Table
 
-from agents.reports import charts, page, tables
+from agents.reports import tables
+from agents.results.ladder import Ladder
+from agents.results.report import Report
+from agents.results.shown import for_notebook
 from duel_core.display.notebook import STRIP_WIDTH, board, cards
-
-if TYPE_CHECKING:
-    from agents.reports.ladder import Ladder
-    from agents.reports.results import Report
 
 CHART_WIDTH = 430  # pixels
 _NAMESPACES = '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
@@ -52,7 +51,10 @@ def whole(*parts: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'.encode(errors="replace").decode()
 
 
-def report(report: "Report") -> str:
+@for_notebook.register
+def report(report: Report) -> str:
+    from agents.reports import charts, page  # they load matplotlib
+
     game, drawn = page.game_of(report), {"The score against each rung": charts.scores(report)}
     if gaps := page.rung_exploitabilities(report, game):
         drawn["Exploitability beside the rungs'"] = charts.exploitability(report, gaps)
@@ -73,6 +75,9 @@ def report(report: "Report") -> str:
     return whole(*parts)
 
 
-def ladder(ladder: "Ladder") -> str:
+@for_notebook.register
+def ladder(ladder: Ladder) -> str:
+    from agents.reports import charts  # it loads matplotlib
+
     charts.draw_heatmap(ladder, file := io.BytesIO(), "png")
     return whole(html(tables.ladder(ladder)), image(file.getvalue(), "png", "The table as a heat map", 640))

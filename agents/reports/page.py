@@ -12,6 +12,7 @@ import jinja2
 
 from agents.reports import charts, commentary, tables
 from agents.reports.review import Turn, review
+from agents.results.report import TURNED_OFF
 from duel_core import Game, View
 from duel_core.display.notebook import data_uri
 from duel_core.engine.replay import Replay
@@ -20,7 +21,7 @@ from duel_core.registry import stored_game
 from duel_core.view import view_of
 
 if TYPE_CHECKING:
-    from agents.reports.results import Mistake, Report
+    from agents.results.report import Mistake, Report
 WEAKEST = 6  # held-out floors
 
 
@@ -50,7 +51,7 @@ def game_of(report: Report) -> Game:
 
 def rung_exploitabilities(report: Report, game: Game) -> dict[str, float]:
     """Empty, unless the report's own grading has already paid for the solution."""
-    graded = (report.exploitability is not None or report.bounds is not None) and report.not_exact != tables.TURNED_OFF
+    graded = (report.exploitability is not None or report.bounds is not None) and report.not_exact != TURNED_OFF
     return game.grader().rung_exploitabilities() if graded and not game.why_ungradable() else {}
 
 

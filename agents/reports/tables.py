@@ -3,14 +3,10 @@
 All else is ASCII, so that a report can be printed in any locale.
 """
 
-from __future__ import annotations
-
-import io
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.box import Box
 from rich.cells import cell_len
@@ -19,28 +15,20 @@ from rich.constrain import Constrain
 from rich.table import Table
 from rich.text import Text
 
-from agents.reports.scores import Scale
+from agents.results.ladder import Ladder, LadderRow
+from agents.results.report import Bounds, Estimate, Floors, Mistake, Report, Result
+from agents.results.scores import Scale
+from agents.results.shown import for_terminal
 from duel_core.registry import GAMES, make_game
 from duel_core.solution import PositionValue
 from known_games.openspiel.game import PREFIX
 
-if TYPE_CHECKING:
-    from agents.reports.ladder import Ladder, LadderRow
-    from agents.reports.results import Bounds, Estimate, Floors, Mistake, Report, Result
-
-TURNED_OFF = "exact grading is turned off"
 UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"
 MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
 WIDTH = 80  # of a ladder, wherever it is printed
 WEAKEST = 3  # held-out floors that a report draws
 LONGEST_NAME, COLUMNS_A_BLOCK = 42, 9  # which fill that width
 _RULE_UNDER_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
-
-
-def as_text(result: Any) -> str:
-    file = io.StringIO()
-    Console(file=file, width=100, color_system=None, force_jupyter=False).print(result)
-    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
 
 
 def option_text(value: Any) -> str:
@@ -111,7 +99,7 @@ def estimate_text(estimate: Estimate) -> str:
 
 def bounds_text(bounds: Bounds) -> str:
     """Such as 0.270-1.000. They are rounded outwards, so that they still hold."""
-    return _span((math.floor(bounds.low * 1000 + 1e-6) / 1000, math.ceil(bounds.high * 1000 - 1e-6) / 1000))
+    return _span(bounds.rounded())
 
 
 def certainty_text(bounds: Bounds) -> str:
@@ -161,6 +149,7 @@ def _no_perfect(reason: str | None) -> list[Text]:
     return [Text(f"The rung perfect is left out, as {reason}.")] if reason else []
 
 
+@for_terminal.register
 def report(report: Report) -> Group:
     with_exact, with_points = report.rungs[0].exact is not None, report.rungs[0].points is not None
     scale = report.scale
@@ -289,6 +278,7 @@ def _guest_note(agent: LadderRow) -> str:
     return f"{agent.name}: {'; '.join(facts)}"
 
 
+@for_terminal.register
 def ladder(ladder: Ladder) -> Constrain:
     names = short_names([agent.name for agent in ladder.agents], LONGEST_NAME)
     title, noun = game_title(ladder.game, ladder.options), score_noun(ladder.scale)

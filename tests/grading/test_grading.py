@@ -11,7 +11,7 @@ from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, Remembering, assert_near, 
 import agents
 from agents.grading import strategies
 from agents.reports import tables
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 
 BOTH = pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])
 

@@ -7,7 +7,7 @@ from liars_dice import Dice
 import agents
 from agents.grading import bounds, exact, strategies
 from agents.reports import commentary
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 from duel_cli import coach
 
 LEDUC = "openspiel:leduc_poker"

@@ -10,7 +10,7 @@ from on_page import choose, figures, fits, press, settle, visit
 
 import agents
 from agents.reports import tables
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 from mainspring_env import Mainspring
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -56,7 +56,7 @@ def test_every_position_shows_what_a_rival_who_knows_the_odds_gains(device, stud
 
 def test_a_mistake_has_the_same_figure_on_the_page_and_in_the_report(device, studio):
     report = agents.evaluate(studio.api.menu.game("sorts"), "reader", games=2, mistakes=5)
-    printed = re.findall(r"costs (\S+) percentage points", tables.as_text(report))
+    printed = re.findall(r"costs (\S+) percentage points", str(report))
     visit(device, studio, "inside", studio.begin("matches", game="sorts", players=["reader", "random"]))
     press(device, "text=Search all its positions")
     assert device.locator("[id^=mistake-] b").all_inner_texts() == printed

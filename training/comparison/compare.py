@@ -13,7 +13,7 @@ from typing import Any
 from rich.console import Console
 
 from agents.grading import exact
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
 from duel_core.registry import command_name, make_game, name_of

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 from agents import copies
 from agents.grading import match, strategies
-from agents.reports.scores import Scale
+from agents.results.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.io.sources import digest_of
 from training import Interrupted, algorithms

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from agents.reports.scores import Scale
-from agents.reports.tables import as_text
+from agents.results.scores import Scale
+from agents.results.shown import as_text
 from duel_core.io import stored
 from training.comparison import exports, statistics, tables
 from training.comparison.statistics import Interval

@@ -13,8 +13,8 @@ from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from agents.reports.intervals import score_interval
 from agents.reports.tables import COLUMNS_A_BLOCK, _grid, game_title
+from agents.results.intervals import score_interval
 from duel_core.io.inputs import typed
 from training.comparison.statistics import LEVEL, Interval, seeds_needed
 

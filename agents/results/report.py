@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta
 
-from agents.reports import tables
-from agents.reports.intervals import score_interval
-from agents.reports.scores import Scale
+from agents.results.intervals import score_interval
+from agents.results.scores import Scale
+from agents.results.shown import Shown
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
 from duel_core.io import inputs, stored
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 BY_RESPONSE = "an exact best response"
 BY_REGRETS = "its regrets against perfect"
+TURNED_OFF = "exact grading is turned off"
 _PAIRS = {
     "interval": ("low", "high"),
     "seat_scores": ("as_player_0", "as_player_1"),
@@ -131,6 +132,10 @@ class Bounds:
         """Where an exact figure holds, as in " on each of the 20 floors"; or nothing, if in the whole game."""
         return self.method.removeprefix(BY_RESPONSE) if self.method.startswith(BY_RESPONSE) else ""
 
+    def rounded(self) -> tuple[float, float]:
+        """Return the bounds to three decimal places, rounded outwards so that they still hold."""
+        return math.floor(self.low * 1000 + 1e-6) / 1000, math.ceil(self.high * 1000 - 1e-6) / 1000
+
     @classmethod
     def exactly(cls, value: float) -> "Bounds":
         return cls(value, value, 1.0, BY_RESPONSE)
@@ -170,7 +175,7 @@ class Floors(TypedDict):
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Shown):
     """How well one agent plays. It prints as a table, and a notebook shows its charts and boards too.
 
     Attributes:
@@ -260,19 +265,14 @@ class Report:
         return as_frame(rows)
 
     def __repr__(self) -> str:
-        gap = tables.gap_text(self)
-        return f"<Report of {self.agent} on {self.game}: exploitability {gap or 'not computed'}>"
-
-    def _repr_html_(self) -> str:
-        from agents.reports import notebook  # which loads matplotlib
-
-        return notebook.report(self)
-
-    def __rich__(self) -> Any:
-        return tables.report(self)
-
-    def __str__(self) -> str:
-        return tables.as_text(self)
+        if self.exploitability is not None:
+            figure = f"{self.exploitability:.4f}"
+        elif self.bounds:
+            low, high = self.bounds.rounded()
+            figure = f"{low:.3f}-{high:.3f}"
+        else:
+            figure = "not computed"
+        return f"<Report of {self.agent} on {self.game}: exploitability {figure}>"
 
 
 def as_json(result: Any) -> dict[str, Any]:

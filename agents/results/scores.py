@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.reports.intervals import mean_reach, score_interval
+from agents.results.intervals import mean_reach, score_interval
 from duel_core import Game
 
 

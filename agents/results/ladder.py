@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from agents.reports import tables
-from agents.reports.results import Bounds, Estimate, Manner, Result, as_frame, as_json
-from agents.reports.scores import Scale
+from agents.results.report import Bounds, Estimate, Manner, Result, as_frame, as_json
+from agents.results.scores import Scale
+from agents.results.shown import Shown
 
 if TYPE_CHECKING:
     import pandas
@@ -44,7 +44,7 @@ class LadderRow:
 
 
 @dataclass(frozen=True)
-class Ladder:
+class Ladder(Shown):
     """Everyone against everyone. It prints as a table, and a notebook shows its heat map too.
 
     Attributes:
@@ -89,14 +89,3 @@ class Ladder:
 
     def __repr__(self) -> str:
         return f"<Ladder of {self.game}: {', '.join(agent.name for agent in self.agents)}>"
-
-    def _repr_html_(self) -> str:
-        from agents.reports import notebook
-
-        return notebook.ladder(self)
-
-    def __rich__(self) -> Any:
-        return tables.ladder(self)
-
-    def __str__(self) -> str:
-        return tables.as_text(self)
