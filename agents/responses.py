@@ -19,14 +19,14 @@ class Response:
     actions: np.ndarray
 
     def __post_init__(self) -> None:
-        solution = self.game.solve()
-        _check(self.actions, (solution.decisions,), 0, solution.encoding.actions)
+        grader = self.game.grader()
+        _check(self.actions, (grader.decisions,), 0, grader.encoding.actions)
 
     def __call__(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return self.actions[self.game.solve().locate(observations)]
+        return self.actions[self.game.grader().locate(observations)]
 
     def agent(self, name: str) -> Agent:
-        return Agent(name, self, self.game.solve().encoding.name, deterministic=True, game=self.game)
+        return Agent(name, self, self.game.grader().encoding.name, deterministic=True, game=self.game)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,9 @@
 """What exact grading needs of a game. A `Solution` adds perfect play.
 
-A *decision* is one thing that an agent can be asked when it has to move. A grader numbers them all. A *strategy* gives
-a mix of legal actions for each: an array of shape (decisions, actions), or whatever `rung`, `pure` and `blank` return.
-Returns are in the game's own units, averaged over both seats.
+A *decision* is one thing that an agent can be asked when it has to move: an information state. A *strategy* gives the
+probabilities of the legal actions at each. By default, decisions are numbered from 0 and a strategy is a table by
+[decision, action], but a grader may hold both in arrays of its own design. Callers only slice an array of decisions,
+and hand both kinds back to the grader. Returns are in the game's own units, averaged over both seats.
 """
 
 from abc import ABC, abstractmethod
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from duel_core.io.inputs import InputError
 from duel_core.translation import even_odds
 from duel_core.view import Encoding, observe
 
@@ -21,11 +23,14 @@ Strategy = np.ndarray
 
 
 class Grader(ABC):
+    """Exact returns and best responses in one game."""
+
     game: "Game"
-    encoding: Encoding  # the one whose observations can be enumerated
-    alike: tuple[str, ...] = ()  # any more with the same actions, whose observation a decision also fixes
-    decisions: int
-    blends = False  # whether it has `blend`
+    encoding: Encoding  # the encoding whose observations can be enumerated
+    other_encodings: tuple[str, ...] = ()  # more with the same actions, whose observation a decision also fixes
+    decisions: int  # how many there are
+    blends = False  # whether the grader has `blend`
+    stores_actions = False  # whether `store` takes actions for a pure strategy, in place of probabilities
 
     @abstractmethod
     def states(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,19 +44,30 @@ class Grader(ABC):
     def respond(self, strategy: Strategy) -> tuple[float, np.ndarray]:
         """A best response's expected return, and its action at each decision."""
 
+    def exploitability(self, strategy: Strategy) -> float:
+        """A best response's expected return. A grader may find that with less work than the response itself."""
+        return self.respond(strategy)[0]
+
+    def locate(self, observations: np.ndarray) -> np.ndarray:
+        """For each of these movers' observations, the index of its decision in the actions that `respond` returns."""
+        raise InputError(f"{self.game.why_unsolvable()}, so its best responses cannot be played")
+
     def blend(self, members: Iterable[tuple[Strategy, float]]) -> Strategy:
         """The one strategy that plays as a weighted draw among these does. It exists where decisions recall all."""
         raise NotImplementedError
 
     def rung_exploitabilities(self) -> dict[str, float]:
-        return {name: self.respond(self.rung(name))[0] for name in self.game.playable_rungs()}
+        """The exploitability of each rung, by name."""
+        return {name: self.exploitability(self.rung(name)) for name in self.game.playable_rungs()}
 
-    # The rest suits strategies that are tables of probabilities.
+    # The rest suits numbered decisions, and strategies that are tables of probabilities.
 
     def observe(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mover's observation and mask at each decision."""
         return observe(self.game, *self.states(decisions), self.encoding)
 
     def rung(self, name: str) -> Strategy:
+        """The strategy of the rung of this name."""
         states, seats = self.states(np.arange(self.decisions))
         return even_odds(self.game, self.game.rung_tables, name, states, seats, self.encoding.name)
 
@@ -69,15 +85,24 @@ class Grader(ABC):
         return 8 * self.decisions * self.encoding.actions * 8  # eight tables of float64
 
     def strategy_bytes(self, pure: bool) -> int:
-        """The size of `blank`."""
+        """The size of the array that `blank` returns."""
         return self.decisions * self.encoding.actions * 4
 
     def blank(self, pure: bool) -> Strategy:
-        """Room for an agent's answers: rows of probabilities or, if they are `pure`, perhaps one number a decision.
-
-        Such a number comes from `pure`, and that of an illegal action stands for an even pick among the legal ones.
-        """
+        """An empty strategy for `store` to fill. It is `pure` for an agent that always plays its likeliest action."""
         return np.zeros((self.decisions, self.encoding.actions), np.float32)
+
+    def store(self, strategy: Strategy, decisions: np.ndarray, probs: np.ndarray) -> None:
+        """Write an agent's answers into a strategy. Two threads may do so at once, for different decisions.
+
+        `probs` has a row for each decision, with 0 for the illegal actions. If the grader `stores_actions` and the
+        strategy is pure, it has one action for each, and an illegal one stands for a uniform pick among the legal.
+        """
+        strategy[decisions] = probs
+
+    def probes(self, count: int) -> np.ndarray:
+        """So many decisions from all over the game, at which to check that an agent answers alike when asked twice."""
+        return np.linspace(0, self.decisions - 1, count).astype(np.int64)
 
     def questions(self, strategy: Strategy) -> Iterator[np.ndarray]:
         """The decisions to ask an agent about, in rounds. Its answers go into `strategy` before the next round.

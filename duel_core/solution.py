@@ -86,7 +86,7 @@ class Solution(Grader):
 
     @abstractmethod
     def locate(self, observations: np.ndarray) -> np.ndarray:
-        """The decision that each of these movers' observations shows."""
+        """The number of the decision that each of these movers' observations shows."""
 
     @abstractmethod
     def faults(self, strategy: Strategy, rival: Strategy) -> tuple[np.ndarray, np.ndarray]:

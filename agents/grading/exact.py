@@ -96,7 +96,7 @@ def bounds(grader: Grader, agent: Agent, work: int = WORK, ask: Ask | None = Non
     with room(grader, [agent]):
         if is_searched(grader, agent):
             return _search(grader.game, agent, work, ask)[1]
-        return Bounds.exactly(grader.respond(ask(agent))[0])
+        return Bounds.exactly(grader.exploitability(ask(agent)))
 
 
 def of_variants(game: Game, agent: Agent, names: Sequence[str], progress: bool = False) -> np.ndarray:
@@ -107,7 +107,7 @@ def of_variants(game: Game, agent: Agent, names: Sequence[str], progress: bool =
     def one(name: str) -> tuple[float, float]:
         grader = variants.grader(name)
         strategies = [strategy_of(grader, member, threaded=False) for member in members]
-        low = high = float(np.dot(weights, [grader.respond(each)[0] for each in strategies]))
+        low = high = float(np.dot(weights, [grader.exploitability(each) for each in strategies]))
         if agent.members:
             response = grader.pure(grader.respond(np.tensordot(weights, strategies, 1))[1])
             low = min(max(float(np.dot(weights, [grader.duel(response, each) for each in strategies])), 0.0), high)
@@ -173,8 +173,10 @@ def grade(
         """The score against a rung or, for None, what the best response earns and finds."""
         if rung is not None:
             return Scale.of(game).score(grader.duel(strategy, grader.rung(rung)))
+        if not mistakes:
+            return grader.exploitability(strategy), ()
         earned, response = grader.respond(strategy)
-        return earned, tuple(costliest_mistakes(game.solve(), strategy, response, mistakes) if mistakes else ())
+        return earned, tuple(costliest_mistakes(game.solve(), strategy, response, mistakes))
 
     with room(grader, [agent]):
         strategy, rivals = strategy_of(grader, agent, progress), (None, *rungs)
@@ -217,11 +219,14 @@ def best_response(game: str | Game, agent: Any, /, *, progress: bool = True, **o
         **options: Rule options, such as `floor="crowded"`.
     """
     game = make_game(game, **options)
-    solution, target = game.solve(), load(game, agent)
-    if reason := why_not_exact(solution, target) or why_not_searched(solution, target):
+    grader = game.grader()
+    grader.locate(grader.observe(grader.probes(1))[0])  # a grader that cannot locate refuses before the long work
+    target = load(game, agent)
+    if reason := why_not_exact(grader, target) or why_not_searched(grader, target):
         raise InputError(f"{target.name} has no exact best response, as {reason}")
-    name, ask = f"best response to {target.name}", partial(strategy_of, solution, progress=progress)
-    with room(solution, [target]):
-        if not is_searched(solution, target):
-            return Response(game, solution.respond(ask(target))[1]).agent(name)
+    name = f"best response to {target.name}"
+    ask = partial(strategy_of, grader, progress=progress)
+    with room(grader, [target]):
+        if not is_searched(grader, target):
+            return Response(game, grader.respond(ask(target))[1]).agent(name)
         return watcher(_search(game, target, WORK, ask)[0]).agent(name)

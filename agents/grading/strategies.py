@@ -2,10 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from threading import Lock
@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from agents.grading.progress import tracked
+from agents.grading.progress import progress_bar, tracked
 from agents.loading.onnx_policy import OnnxPolicy
 from agents.network import Network
 from agents.results.scores import Scale
@@ -60,10 +60,10 @@ def why_not_exact(grader: Grader, agent: Agent) -> str | None:
         return "it has memory"
     if agent.encoding == VIEW_ENCODING:
         return "it reads views, which are too many to enumerate"
-    if (encoding := grader.game.encoding(agent.encoding).name) not in (grader.encoding.name, *grader.alike):
+    if (encoding := grader.game.encoding(agent.encoding).name) not in (grader.encoding.name, *grader.other_encodings):
         cure = f"for an exact grade, train with the encoding {grader.encoding.name}"
         return f"the {encoding} encoding has too many observations to enumerate ({cure})"
-    probes = np.linspace(0, grader.decisions - 1, PROBES).astype(np.int64)
+    probes = grader.probes(PROBES)
     sampled = replace(agent, greedy=False)
     first = sampled.answer(*_shown(grader, agent, probes)).copy()
     if first.ndim == 1 and not agent.deterministic:
@@ -93,15 +93,23 @@ def _blas(process: int) -> tuple[ThreadpoolController, Lock]:
     return ThreadpoolController().select(user_api="blas"), Lock()
 
 
+@contextmanager
+def _mapper(threaded: bool) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Yield a `map` that uses two threads if `threaded`, unless the caller has asked for one with `OMP_NUM_THREADS`."""
+    if not threaded or os.environ.get("OMP_NUM_THREADS", "").strip() == "1":
+        yield map
+        return
+    blas, lock = _blas(os.getpid())
+    with lock, blas.limit(limits=1):  # threads that each call a threaded BLAS would wait on one another
+        yield partial(threads.each, threads=THREADS)
+
+
 def in_threads(
     work: Callable[[Any], Any], items: Sequence[Any], label: str, progress: bool, threaded: bool
 ) -> list[Any]:
-    """On two threads if it may be `threaded`, unless the caller has asked for one with `OMP_NUM_THREADS`."""
-    if not threaded or len(items) < 2 or os.environ.get("OMP_NUM_THREADS", "").strip() == "1":
-        return list(tracked(map(work, items), label, progress, len(items)))
-    blas, lock = _blas(os.getpid())
-    with lock, blas.limit(limits=1):  # threads that each call a threaded BLAS would wait on one another
-        return list(tracked(threads.each(work, items, THREADS), label, progress, len(items)))
+    """The result of `work` on each item, from two threads if it may be `threaded`."""
+    with _mapper(threaded and len(items) > 1) as mapper:
+        return list(tracked(mapper(work, items), label, progress, len(items)))
 
 
 def is_ours(agent: Agent) -> bool:
@@ -125,21 +133,28 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: 
         return grader.rung(agent.name)
     if agent.members:
         return grader.blend((strategy_of(grader, member, progress), weight) for member, weight in members_of(agent))
-    strategy, sampled = grader.blank(agent.greedy), replace(agent, greedy=False)
+    strategy = grader.blank(agent.greedy)
+    sampled = replace(agent, greedy=False)
 
-    def ask(decisions: np.ndarray) -> None:
+    def ask(decisions: np.ndarray) -> int:
         observations, masks = _shown(grader, agent, decisions)
-        if strategy.ndim == 1:
+        if agent.greedy and grader.stores_actions:
             answers = sampled.answer(observations, masks)
-            strategy[decisions] = grader.pure(answers if answers.ndim == 1 else answers.argmax(axis=1))
+            grader.store(strategy, decisions, answers if answers.ndim == 1 else answers.argmax(axis=1))
         else:
-            played = np.empty(masks.shape, np.float32)
-            _replace_illegal(agent(observations, masks), masks, played)
-            strategy[decisions] = played
+            probs = np.empty(masks.shape, np.float32)
+            _replace_illegal(agent(observations, masks), masks, probs)
+            grader.store(strategy, decisions, probs)
+        return len(decisions)
 
-    for decisions in grader.questions(strategy):
-        chunks = [decisions[first : first + CHUNK] for first in range(0, len(decisions), CHUNK)]
-        in_threads(ask, chunks, f"Asking {agent.name} about its decisions", progress, threaded and is_ours(agent))
+    with (
+        _mapper(threaded and is_ours(agent) and grader.decisions > CHUNK) as mapper,
+        progress_bar(f"Asking {agent.name} about its decisions", progress, grader.decisions) as advance,
+    ):
+        for decisions in grader.questions(strategy):
+            chunks = [decisions[first : first + CHUNK] for first in range(0, len(decisions), CHUNK)]
+            for asked in mapper(ask, chunks):
+                advance(asked)
     return strategy
 
 

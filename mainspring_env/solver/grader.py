@@ -58,7 +58,7 @@ def _against(outcomes: ndarray, after: ndarray, house: int, rival: ndarray, valu
 
 class MainspringGrader(Grader):
     game: "Mainspring"
-    alike = ("plan",)
+    other_encodings = ("plan",)
 
     def __init__(self, game: "Mainspring") -> None:
         self.game, self.encoding, floors = game, game.encoding(), game.floors

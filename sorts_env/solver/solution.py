@@ -28,7 +28,9 @@ BYTES_A_NODE, BYTES_A_DECISION = 120, 28  # at most: to find the graph and solve
 
 class SortsSolution(Solution):
     game: "Sorts"
-    picks_evenly = in_turns = True
+    picks_evenly = True
+    in_turns = True
+    stores_actions = True
 
     def __init__(self, game: "Sorts", reward: str) -> None:
         self.game, self.reward = game, reward
@@ -124,6 +126,9 @@ class SortsSolution(Solution):
 
     def blank(self, pure: bool) -> Strategy:
         return np.zeros(self.decisions, np.int16) if pure else super().blank(pure)
+
+    def store(self, strategy: Strategy, decisions: np.ndarray, probs: np.ndarray) -> None:
+        strategy[decisions] = self.pure(probs) if strategy.dtype == np.int16 else probs
 
     def questions(self, strategy: Strategy) -> Iterator[np.ndarray]:
         """Every first flip, and then the second flips to which the answers lead."""
