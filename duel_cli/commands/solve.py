@@ -18,7 +18,8 @@ def solve(
     json: Json = False,
 ) -> None:
     """Give the game's value under perfect play, or the value of every move in a position."""
-    from agents.reports import results, tables
+    from agents.reports import tables
+    from agents.results import report as results
     from duel_core.io import inputs
     from duel_core.registry import name_of
     from duel_core.view import view_of
