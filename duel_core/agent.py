@@ -83,6 +83,11 @@ class Agent:
     made_for: Game | None = None
     bare: bool = False
 
+    @property
+    def is_rung(self) -> bool:
+        """Whether it is one of the game's own opponents, which has a name and no `policy`."""
+        return self.policy is None
+
     @cached_property
     def stateful(self) -> bool:
         """Whether it has memory, which is a state that the caller holds."""

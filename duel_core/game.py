@@ -43,6 +43,7 @@ class Game(Shortcuts, ABC):
     public_state: ClassVar[bool] = True  # whether a spectator's view can be laid out as an observation
     secret_option: ClassVar[str]  # the key of `reset`'s options that fixes the secrets
     file_options: ClassVar[Mapping[str, Collection[str]]] = {}  # may be typed as a file, unless as one of these words
+    family_option: ClassVar[str | None] = None  # the option whose value names a game, as in `openspiel:kuhn_poker`
     _chance: ClassVar[type]  # a `Chance` notes itself here
 
     # The constructor sets these, and `options`.

@@ -5,6 +5,7 @@ A bare name always means a game's first version, so that a new version changes n
 
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,46 +27,70 @@ class Preset:
 
 
 GAMES: dict[str, dict[int, Preset]] = {}  # by name, then by version
-FAMILIES: dict[str, tuple[type[Game], str]] = {}  # each with the option that names one of its games
+FAMILIES: dict[str, type[Game]] = {}  # the classes with a `family_option`, whose games are named `NAME:VALUE`
 _REFERENCES: dict[str, type[Game]] = {}  # what each `file.py:Class` or `module:Class` last named
 
 
-def register(kind: type[Game], module: str | None = None, presets: Mapping[str, Mapping[str, Any]] = {}) -> None:
+def register(game_class: type[Game], module: str | None = None, presets: Mapping[str, Mapping[str, Any]] = {}) -> None:
     """Add a game under its own name, and under each of `presets`, which name sets of rule options.
 
     `module`, such as `sorts_env.sorts_v0`, defines its envs, which then enter Gymnasium's and PettingZoo's registries.
     """
-    known = GAMES.get(kind.name, {}).get(kind.version)
-    if known is not None and known.kind.__qualname__ != kind.__qualname__:
-        raise InputError(
-            f"{kind.name} version {kind.version} is {known.kind.__name__}; "
-            f"give {kind.__name__} a `name` or a `version` of its own"
+    names = {game_class.name: {}, **presets}
+    if game_class.family_option is None:
+        _register_names(game_class, names)
+    else:
+        FAMILIES[game_class.name] = game_class
+    if module is not None:
+        _register_ids(module, game_class.version, names)
+
+
+def _register_names(game_class: type[Game], names: Mapping[str, Mapping[str, Any]]) -> None:
+    version = game_class.version
+    earlier = GAMES.get(game_class.name, {}).get(version)
+    if earlier is not None:
+        if earlier.kind.__qualname__ != game_class.__qualname__:
+            raise InputError(
+                f"{game_class.name} version {version} is {earlier.kind.__name__}; "
+                f"give {game_class.__name__} a `name` or a `version` of its own"
+            )
+        for versions in GAMES.values():  # a class that is imported anew takes over its presets
+            if version in versions and versions[version].kind is earlier.kind:
+                versions[version] = Preset(game_class, versions[version].options)
+    for name, options in names.items():
+        GAMES.setdefault(name, {})[version] = Preset(game_class, options)
+
+
+def _register_ids(module: str, version: int, names: Mapping[str, Mapping[str, Any]]) -> None:
+    """Enter a module's envs in Gymnasium's registry, under each name, and in PettingZoo's, under the module's path."""
+    for name, options in names.items():
+        env_id = gymnasium_id(name, version)
+        if env_id in gymnasium.registry and gymnasium.spec(env_id).entry_point == f"{module}:GymEnv":
+            continue  # the module has been run again, and Gymnasium would warn
+        gymnasium.register(
+            env_id,
+            entry_point=f"{module}:GymEnv",
+            vector_entry_point=f"{module}:GymVectorEnv",
+            kwargs=dict(options),
+            # The env checks its own call order, and the tests run the checker. Unwrapped, it shows `action_masks`.
+            order_enforce=False,
+            disable_env_checker=True,
         )
-    earlier = {name: each[kind.version] for name, each in GAMES.items() if kind.version in each}
-    inherited = {name: preset.options for name, preset in earlier.items() if known and preset.kind is known.kind}
-    for name, options in {kind.name: {}, **inherited, **presets}.items():
-        GAMES.setdefault(name, {})[kind.version] = Preset(kind, options)
-    if module is not None and (known is None or known.kind.__module__ != kind.__module__):
-        register_envs(kind, module)
+    path = "/".join(module.rsplit(".", 1))
+    with warnings.catch_warnings(action="ignore"):  # an id that is there already has these same entry points
+        pettingzoo.register("aec", path, entry_point=f"{module}:env")
+        pettingzoo.register("parallel", path, entry_point=f"{module}:parallel_env")
 
 
-def register_family(kind: type[Game], option: str) -> None:
-    """Add a class whose games are named `NAME:VALUE`, as in `openspiel:kuhn_poker`. The value is that of `option`."""
-    FAMILIES[kind.name] = kind, option
+def gymnasium_id(name: str, version: int) -> str:
+    """The id of a game or a preset in Gymnasium's registry: `SortsSmall-v0` for `sorts-small`."""
+    return "".join(word.capitalize() for word in name.split("-")) + f"-v{version}"
 
 
-def register_envs(kind: type[Game], module: str) -> None:
-    gymnasium.register(
-        f"{kind.name.capitalize()}-v{kind.version}",
-        entry_point=f"{module}:GymEnv",
-        vector_entry_point=f"{module}:GymVectorEnv",
-        # The env checks its own call order, and the tests run the checker. Unwrapped, it shows `action_masks` itself.
-        order_enforce=False,
-        disable_env_checker=True,
-    )
-    name = module.replace(".", "/")
-    pettingzoo.register("aec", name, entry_point=f"{module}:env")
-    pettingzoo.register("parallel", name, entry_point=f"{module}:parallel_env")
+def family_of(name: str) -> str | None:
+    """The family to which a game's name belongs, such as `openspiel` for `openspiel:kuhn_poker`, or None."""
+    family, colon, _ = name.strip().lower().partition(":")
+    return family if colon and family in FAMILIES else None
 
 
 def _preset(name: Any, version: int | None = None, advice: str = "") -> Preset:
@@ -118,8 +143,8 @@ def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], di
         return type(game), {**game.options, **options}
     family, colon, member = game.strip().partition(":") if isinstance(game, str) else ("", "", "")
     if colon and family.lower() in FAMILIES:
-        kind, option = FAMILIES[family.lower()]
-        return kind, {option: member, **options}
+        kind = FAMILIES[family.lower()]
+        return kind, {str(kind.family_option): member, **options}
     if isinstance(game, str) and user_code.is_reference(game):
         return _imported(game), dict(options)
     preset = _preset(game, advice="; or openspiel:NAME; or name your own, as file.py:Class")
@@ -144,7 +169,7 @@ def make_game(game: str | Game, /, **options: Any) -> Game:
 def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
     """The game that a file names. A file never says what to import: only a game that the user has named is found."""
     if isinstance(name, str) and name.partition(":")[0] in FAMILIES:
-        kind = FAMILIES[name.partition(":")[0]][0]
+        kind = FAMILIES[name.partition(":")[0]]
         if version != kind.version:
             raise InputError(f"{kind.name} version {version} is asked for, but this release has version {kind.version}")
         return make_game(name, **options) if ":" in name else kind.create(options)
@@ -173,8 +198,8 @@ def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Pa
 
 def name_of(game: Game) -> str:
     """The name whose preset comes nearest to the game's options, with the version unless it is the first."""
-    if game.name in FAMILIES:
-        return f"{game.name}:{game.options[FAMILIES[game.name][1]]}"
+    if game.family_option is not None:
+        return f"{game.name}:{game.options[game.family_option]}"
     fits = {
         name: len(preset.options)
         for name, versions in GAMES.items()

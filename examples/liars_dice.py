@@ -12,24 +12,27 @@ To step through the compiled functions in a debugger, set NUMBA_DISABLE_JIT=1.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from duel_core import Game, View
-from duel_core.adapters.aec import TurnEnv
-from duel_core.adapters.batch import BatchEnv
-from duel_core.adapters.parallel import SimultaneousEnv
-from duel_core.adapters.single import SingleEnv
-from duel_core.adapters.vector import CompiledVectorEnv
-from duel_core.chance import Chance
-from duel_core.compiled import bits, rng
-from duel_core.compiled.functions import BOARD_FIELDS, NOBODY, Functions, same_number
-from duel_core.compiled.jit import compiled, wide
-from duel_core.display.guide import Guide
-from duel_core.io import inputs
-from duel_core.registry import register
-from duel_core.view import Encoding, lay_out
+from duel_core import (
+    BOARD_FIELDS,
+    NOBODY,
+    Chance,
+    Encoding,
+    Functions,
+    Game,
+    Guide,
+    View,
+    bits,
+    inputs,
+    jit,
+    lay_out,
+    register_envs,
+    rng,
+    same_number,
+    wide,
+)
 
 # 1. The state: a public `board`, with the secrets beside it.
 
@@ -40,14 +43,14 @@ STATE = np.dtype([("board", [*BOARD_FIELDS, ("bid", "i1")]), ("dice", "i1", 2)])
 # 2. The rules. These three alone get the state.
 
 
-@compiled
+@jit
 def deal(rules, state, key):
     for seat in range(2):
         if state.dice[seat] == UNKNOWN:
             state.dice[seat] = 1 + rng.below(rng.bits(key, seat), rules.faces)
 
 
-@compiled
+@jit
 def play(rules, state, seat, move):
     board = state.board
     if move == CALL:
@@ -57,7 +60,7 @@ def play(rules, state, seat, move):
         board.movers, board.bid = 1 << (1 - seat), move
 
 
-@compiled
+@jit
 def secret(state, seat):
     return wide(state.dice[seat])
 
@@ -65,7 +68,7 @@ def secret(state, seat):
 # 3. What a seat sees and may do. A `sight` is the board, the seat and its own secret, so nothing here can leak.
 
 
-@compiled
+@jit
 def allowed(rules, sight, encoding):
     """A set of actions is the bits of an integer."""
     actions = bits.put(0, CALL, sight.board.bid > 0)
@@ -74,13 +77,13 @@ def allowed(rules, sight, encoding):
     return actions
 
 
-@compiled
+@jit
 def observe(rules, sight, encoding, out):
     out[:] = 0
     out[sight.secret] = out[rules.faces + 1 + sight.board.bid] = 1
 
 
-@compiled
+@jit
 def recall(rules, observation, encoding, state):
     """Optional: with the inverse of `observe`, the rungs can answer observations, and so sit in the PettingZoo envs."""
     state.board.movers, state.board.winner = 1, NOBODY
@@ -88,7 +91,7 @@ def recall(rules, observation, encoding, state):
     return 0  # the seat: the two are alike
 
 
-@compiled
+@jit
 def rung(rules, tables, sight, rung, dice):
     """The moves among which a rung picks. `honest` bids what its own die guarantees, and calls anything above that."""
     if rung == 0:
@@ -192,17 +195,7 @@ class DiceChance(Chance):
         state["dice"] = np.add(divmod(outcome, self.game.faces), 1)
 
 
-# 7. Optional: the envs, as `gymnasium.make("liars_dice:Dice-v0")` and `liars_dice.env()`.
+# 7. Optional: every form of env. This defines `liars_dice.env()`, `parallel_env()` and `batch_env(num_envs)`, and the
+# id by which `gymnasium.make("liars_dice:Dice-v0")` and `make_vec` find the game.
 
-env, parallel_env, batch_env = (partial(adapter, Dice) for adapter in (TurnEnv, SimultaneousEnv, BatchEnv))
-
-
-class GymEnv(SingleEnv):
-    kind = Dice
-
-
-class GymVectorEnv(CompiledVectorEnv):
-    kind = Dice
-
-
-register(Dice, __name__)
+register_envs(Dice, __name__)

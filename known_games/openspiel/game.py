@@ -46,6 +46,7 @@ class OpenSpiel(Game):
 
     name, version, secret_option = "openspiel", 0, "chance"
     functions, state_dtype, rungs = rules.FUNCTIONS, STATE, rules.RUNGS
+    family_option = "game_string"
     public_state = False
     rung_tables = np.zeros(0, np.int64), np.zeros((0, 0))
 
