@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import agents.reports.notebook  # noqa: F401 - importing a display registers it
+import agents.reports.notebook  # noqa: F401 - it and the summaries register the displays of results
 import known_games  # noqa: F401 - importing a game registers it
 import mainspring_env  # noqa: F401
 import sorts_env  # noqa: F401
@@ -22,8 +22,8 @@ from duel_core import Agent
 from duel_core.registry import make_game
 
 if TYPE_CHECKING:
-    from agents.reports.charts import write_heatmap
     from agents.reports.gif import write_gif
+    from agents.reports.heatmap import write_heatmap
     from agents.reports.page import write_page
 
 __all__ = [
@@ -53,7 +53,7 @@ __all__ = [
 # These load matplotlib or Pillow, so they are imported on first use.
 _LAZY = {
     "write_gif": "agents.reports.gif",
-    "write_heatmap": "agents.reports.charts",
+    "write_heatmap": "agents.reports.heatmap",
     "write_page": "agents.reports.page",
 }
 

@@ -55,17 +55,17 @@ class _OwnPackages:
 
 def main() -> None:
     sys.meta_path.insert(0, _OwnPackages)
-    sys.exit(_run(app, "duel"))
+    sys.exit(run(app, "duel"))
 
 
 def rllib_main(arguments: Sequence[str] | None = None) -> int:
     program = _typer()
     program.command(context_settings={"help_option_names": ["-h", "--help"]})(rllib.rllib)
-    return _run(program, "python -m training.rllib", arguments)
+    return run(program, "python -m training.rllib", arguments)
 
 
-def _run(program: typer.Typer, name: str, arguments: Sequence[str] | None = None) -> Any:
-    """The exit status. Bad input gets one line, and a bug its traceback."""
+def run(program: typer.Typer, name: str, arguments: Sequence[str] | None = None) -> Any:
+    """Run a command, and return its exit status. Bad input gets one line, and a bug its traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # results are not lost to a name that the locale cannot write
     try:

@@ -1,1 +1,1 @@
-"""Results as data, and for people: tables, charts, pages and GIFs."""
+"""The displays of results: tables, charts, pages and GIFs."""

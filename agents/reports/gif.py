@@ -18,8 +18,8 @@ from duel_core.io import files, inputs
 
 PACE = 0.8  # seconds a frame
 MAX_PIXELS = 10**9  # over all frames, as Pillow holds a byte for each until it has them all
-_CAPTION = 64  # its height
-_FIRST_HOLD, _LAST_HOLD = 2, 4  # in frames
+_CAPTION_HEIGHT = 64
+_FIRST_HOLD, _LAST_HOLD = 2, 4  # the first and the last picture show for so many frames
 
 
 def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
@@ -34,51 +34,71 @@ def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
         raise InputError(f"pace must be from 0.02 to 60 seconds, not {inputs.shown(pace)}")
     if Path(path).suffix.lower() not in (".gif", ""):
         raise InputError(f"a GIF's name must end in .gif, not {Path(path).suffix}")
-    # One palette serves all frames, so that each need store only what changed. They wait for it compressed.
-    packed, usage, seating = [], Counter[tuple[int, ...]](), commentary.seating(replay)
     with files.atomic(path) as file:
-        for picture, caption in _scenes(replay):
-            frame = Image.fromarray(np.vstack([picture, _caption(picture.shape[1], caption, seating)]))
-            counts: list = frame.getcolors(frame.width * frame.height) or []
-            usage |= Counter({colour: count for count, colour in counts})
-            packed.append(zlib.compress(frame.tobytes(), 1))
-        palette = Image.new("P", (1, 1))
-        palette.putpalette([part for colour, _ in usage.most_common(255) for part in colour])
-        unpacked = (Image.frombytes("RGB", frame.size, zlib.decompress(data)) for data in packed)
-        frames = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in unpacked)
-        holds = [_FIRST_HOLD, *[1] * (len(packed) - 2), _LAST_HOLD]
-        durations = [10 * round(100 * pace * hold) for hold in holds]
-        next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
+        count, frames = _in_one_palette(_frames(replay))
+        holds = [_FIRST_HOLD, *[1] * (count - 2), _LAST_HOLD]
+        milliseconds = [10 * round(100 * pace * hold) for hold in holds]  # a GIF counts hundredths of a second
+        next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
+
+
+def _in_one_palette(frames: Iterator[Image.Image]) -> tuple[int, Iterator[Image.Image]]:
+    """Return the number of frames, and the frames in their 255 commonest colours.
+
+    With one palette, each frame of a GIF need store only what changed. The frames wait for it compressed.
+    """
+    compressed = []
+    pixel_counts = Counter[tuple[int, ...]]()
+    for frame in frames:
+        colours: list = frame.getcolors(frame.width * frame.height) or []
+        pixel_counts |= Counter({colour: count for count, colour in colours})  # the most in any one frame
+        compressed.append((frame.size, zlib.compress(frame.tobytes(), 1)))
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([channel for colour, _ in pixel_counts.most_common(255) for channel in colour])
+    restored = (Image.frombytes("RGB", size, zlib.decompress(data)) for size, data in compressed)
+    return len(compressed), (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in restored)
+
+
+def _frames(replay: Replay) -> Iterator[Image.Image]:
+    """Yield each picture of a game, above its caption."""
+    seating = commentary.seating(replay)
+    for picture, line in _scenes(replay):
+        yield Image.fromarray(np.vstack([picture, _caption(picture.shape[1], line, seating)]))
 
 
 def _scenes(replay: Replay) -> Iterator[tuple[np.ndarray, str]]:
-    """Each frame with its line of narration. A move that a spectator cannot see has no frame."""
-    game, views, names = replay.game, replay.views(), commentary.names(replay)
+    """Yield each picture with its line of narration. A move that a spectator cannot see has no picture."""
+    game = replay.game
+    views = replay.views()
+    names = commentary.names(replay)
     turns = [turn for turn in review(replay, costs=False) if turn.before != turn.after]
-    told = [game.guide().narrate(turn.before, turn.after, names, turn.move) for turn in turns]
-    start = game.picture(views[0])
-    height, width, _ = start.shape
-    if (pixels := (sum(map(len, told)) + len(turns)) * (height + _CAPTION) * width) > MAX_PIXELS:
+    narrations = [game.guide().narrate(turn.before, turn.after, names, turn.move) for turn in turns]
+    opening = game.picture(views[0])
+    height, width, _ = opening.shape
+    pixels = (sum(map(len, narrations)) + len(turns)) * (height + _CAPTION_HEIGHT) * width
+    if pixels > MAX_PIXELS:
         raise InputError(f"this GIF would have about {pixels:,} pixels in all, and the limit is {MAX_PIXELS:,}")
-    yield start, "The start."
-    for turn, lines in zip(turns, told, strict=True):
+    yield opening, "The start."
+    for turn, lines in zip(turns, narrations, strict=True):
         *steps, last = game.frames(turn.after, turn.before, turn.move)
-        yield from zip(steps, lines + [""] * len(steps), strict=False)
-        yield from ((last, line) for line in lines[len(steps) :] or lines[-1:] or [""])
+        for index, picture in enumerate(steps):
+            yield picture, lines[index] if index < len(lines) else ""
+        # The move's last picture shows once for each line that is left, or else under the last line again.
+        for line in lines[len(steps) :] or lines[-1:] or [""]:
+            yield last, line
     for line in commentary.forfeit(replay):
         yield game.picture(views[-1]), line
 
 
 def _caption(width: int, line: str, seating: str) -> np.ndarray:
-    canvas = Canvas(width, _CAPTION, PANEL)
-    for text, y, size, colour in ((line, 22, 17, PAPER), (seating, 46, 13, MUTED)):
-        text = _plain(text)
-        fit = min(size, int(size * (width - 2 * MARGIN) / max(1, text_width(text, size))))
-        canvas.text(MARGIN, y, text, max(fit, 9), colour, "l")
+    """Draw a line of narration above the players' names, each in a font small enough to fit."""
+    canvas = Canvas(width, _CAPTION_HEIGHT, PANEL)
+    for text, y, size, colour in ((_ascii(line), 22, 17, PAPER), (_ascii(seating), 46, 13, MUTED)):
+        fitting_size = int(size * (width - 2 * MARGIN) / max(1, text_width(text, size)))
+        canvas.text(MARGIN, y, text, max(9, min(size, fitting_size)), colour, "l")
     return canvas.pixels()
 
 
-def _plain(text: str) -> str:
-    """The text in ASCII, which is all that Pillow's own font is sure to have. Accents go, and other letters are `?`."""
+def _ascii(text: str) -> str:
+    """Return the text in ASCII, all that Pillow's font is sure to have. Accents go, and other letters become `?`."""
     letters = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
     return "".join(letters).encode("ascii", "replace").decode()

@@ -1,83 +1,60 @@
-"""Results as a notebook shows them: the terminal's words and tables as HTML, with the page's charts and boards."""
+"""Reports and ladders as a notebook shows them: their summaries as HTML, with the page's charts and boards.
+
+`import agents` imports this module, so whatever loads matplotlib is imported only when something is drawn.
+"""
 
 import base64
 import io
-from collections.abc import Sequence
-from dataclasses import replace
 from html import escape
-from typing import Any
 
-from rich.console import Group
-from rich.constrain import Constrain
-from rich.table import Table
-
-from agents.reports import tables
+from agents.reports import summaries, tables, wording
 from agents.results.ladder import Ladder
 from agents.results.report import Report
 from agents.results.shown import for_notebook
 from duel_core.display.notebook import STRIP_WIDTH, board, cards
 
 CHART_WIDTH = 430  # pixels
-_NAMESPACES = '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+_STANDALONE_SVG = '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
 
 
-def html(part: Any) -> str:
-    """What Rich would print, if that is made of groups, tables and text."""
-    if isinstance(part, Constrain):
-        return html(part.renderable)
-    if isinstance(part, Group):
-        return "".join(map(html, part.renderables))
-    if isinstance(part, Table):
-        head = _row("th", [column.header for column in part.columns])
-        body = "".join(_row("td", row) for row in zip(*(column.cells for column in part.columns), strict=True))
-        return f'<table style="white-space: nowrap"><thead>{head}</thead><tbody>{body}</tbody></table>'
-    text = escape(str(part))
-    return f"<div><b>{text}</b></div>" if getattr(part, "style", "") else f"<div>{text}</div>"
+def image(data: bytes, subtype: str, description: str, width: int = CHART_WIDTH) -> str:
+    """Return an `img` element that holds its own data. It lies on white, so that it reads under a dark theme too."""
+    source = f"data:image/{subtype};base64,{base64.b64encode(data).decode()}"
+    return f'<img src="{source}" alt="{escape(description)}" width="{width}" style="background: white; margin: 4px">'
 
 
-def _row(tag: str, cells: Sequence[Any]) -> str:
-    first, *rest = (f"{escape(str(cell))}</{tag}>" for cell in cells)
-    return f"<tr><{tag} style='text-align: left'>{first}{''.join(f'<{tag}>{cell}' for cell in rest)}</tr>"
-
-
-def image(data: bytes, kind: str, description: str, width: int = CHART_WIDTH) -> str:
-    """On white, so that it reads under a dark theme too."""
-    source, style = f"data:image/{kind};base64,{base64.b64encode(data).decode()}", "background: white; margin: 4px"
-    return f'<img src="{source}" alt="{escape(description)}" width="{width}" style="{style}">'
-
-
-def whole(*parts: str) -> str:
-    """The classes keep MathJax from reading a name's dollar signs."""
+def cell_output(*parts: str) -> str:
+    """Join HTML into valid Unicode, within the classes that keep MathJax from reading a name's dollar signs."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'.encode(errors="replace").decode()
 
 
 @for_notebook.register
-def report(report: Report) -> str:
-    from agents.reports import charts, page  # they load matplotlib
+def _report_for_notebook(report: Report) -> str:
+    from agents.reports import charts, page
 
-    game, drawn = page.game_of(report), {"The score against each rung": charts.scores(report)}
-    if gaps := page.rung_exploitabilities(report, game):
-        drawn["Exploitability beside the rungs'"] = charts.exploitability(report, gaps)
+    game = page.game_of(report)
+    drawn = {"The score against each rung": charts.scores(report)}
+    if rungs := page.rung_exploitabilities(report, game):
+        drawn["Exploitability beside the rungs'"] = charts.exploitability(report, rungs)
     if report.floors and report.floors["each"]:
         drawn["The exploitability on each held-out floor"] = charts.floors(report.floors)
-    parts = [html(tables.report(replace(report, mistakes=())))]
+    parts: list[str] = [tables.html(*summaries.report_summary(report))]
     for description, svg in drawn.items():
-        parts.append(image(str(svg).replace("<svg ", _NAMESPACES, 1).encode(), "svg+xml", description))
-    if report.mistakes:
-        shown = [
-            (
-                board(game, page.mistake_view(game, mistake), STRIP_WIDTH),
-                tables.mistake_lines(rank, mistake, report.scale),
-            )
-            for rank, mistake in enumerate(report.mistakes, 1)
-        ]
-        parts += [f"<p><b>Costliest mistakes {tables.mistakes_heading(report)}</b></p>", cards(shown)]
-    return whole(*parts)
+        parts.append(image(str(svg).replace("<svg ", _STANDALONE_SVG, 1).encode(), "svg+xml", description))
+    mistakes = []
+    for rank, mistake in enumerate(report.mistakes, 1):
+        picture = board(game, page.mistake_view(game, mistake), STRIP_WIDTH)
+        mistakes.append((picture, wording.mistake_lines(rank, mistake, report.scale)))
+    if mistakes:
+        parts += [f"<p><b>Costliest mistakes {wording.mistakes_source(report)}</b></p>", cards(mistakes)]
+    return cell_output(*parts)
 
 
 @for_notebook.register
-def ladder(ladder: Ladder) -> str:
-    from agents.reports import charts  # it loads matplotlib
+def _ladder_for_notebook(ladder: Ladder) -> str:
+    from agents.reports import heatmap
 
-    charts.draw_heatmap(ladder, file := io.BytesIO(), "png")
-    return whole(html(tables.ladder(ladder)), image(file.getvalue(), "png", "The table as a heat map", 640))
+    file = io.BytesIO()
+    heatmap.draw(ladder, file, "png")
+    summary = tables.html(*summaries.ladder_summary(ladder))
+    return cell_output(summary, image(file.getvalue(), "png", "The table as a heat map", 640))

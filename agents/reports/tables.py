@@ -1,312 +1,213 @@
-"""Results as tables for the terminal. Names go in as `Text`, so that they are shown as typed, never read as markup.
+"""One table, and its renderers for the terminal, HTML, LaTeX and CSV.
 
-All else is ASCII, so that a report can be printed in any locale.
+A result's summary is a list of blocks, each a table or a line. Every renderer shows their text as it is, and never
+reads it as markup.
 """
 
-import json
+import csv
+import io
+import pkgutil
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
+import rich.table
+import rich.text
+from markupsafe import Markup, escape
 from rich.box import Box
-from rich.cells import cell_len
-from rich.console import Console, Group
-from rich.constrain import Constrain
-from rich.table import Table
-from rich.text import Text
+from rich.console import Console, ConsoleOptions, Group, RenderResult
 
-from agents.results.ladder import Ladder, LadderRow
-from agents.results.report import Bounds, Estimate, Floors, Mistake, Report, Result
-from agents.results.scores import Scale
-from agents.results.shown import for_terminal
-from duel_core.registry import GAMES, make_game
-from duel_core.solution import PositionValue
-from known_games.openspiel.game import PREFIX
+T = TypeVar("T")
 
-UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"
-MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays
-WIDTH = 80  # of a ladder, wherever it is printed
-WEAKEST = 3  # held-out floors that a report draws
-LONGEST_NAME, COLUMNS_A_BLOCK = 42, 9  # which fill that width
+_TERMINAL_STYLES = {"plain": "", "bold": "bold", "good": "green", "bad": "red", "warning": "yellow"}
 _RULE_UNDER_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_BETWEEN_NUMBERS = re.compile(r"(\d-|bounds |\d (?=\())")
+_RANGE = re.compile(r"(\.\d+)-(?=\d+\.\d)")
 
 
-def option_text(value: Any) -> str:
-    """As JSON, with no more than the head of a long list."""
-    if isinstance(value, list) and len(value) > 2 and len(json.dumps(value)) > 120:
-        return f"[{json.dumps(value[0])} and {len(value) - 1:,} more]"
-    return json.dumps(value)
+@dataclass(frozen=True)
+class Text:
+    """A line or a cell with a style. A cell's `details` are smaller lines under it."""
+
+    text: str
+    style: Literal["plain", "bold", "good", "bad", "warning"] = "plain"
+    details: Sequence[str] = ()
 
 
-def game_title(name: str, options: Mapping[str, Any]) -> str:
-    """A game's name, with the options that differ from that name's."""
-    usual = options if name.startswith(PREFIX) else make_game(name).options if name in GAMES else {}
-    changed = [f"{key}={option_text(value)}" for key, value in options.items() if usual.get(key) != value]
-    return f"{name} ({', '.join(changed)})" if changed else name
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header. The first column holds names, and the others figures."""
+
+    header: Sequence[str | Text]
+    rows: Sequence[Sequence[str | Text]]
+
+    @classmethod
+    def of(cls, items: Iterable[T], columns: Mapping[str, Callable[[T], str | Text]]) -> "Table":
+        """Return a table with a row for each item. `columns` maps each heading to the function that fills its cells."""
+        return cls(list(columns), [[cell(item) for cell in columns.values()] for item in items])
+
+    def split(self, most_columns: int) -> list["Table"]:
+        """Return tables that share out the columns of figures. Each repeats the column of names."""
+        parts = []
+        for first in range(1, len(self.header), most_columns):
+            header, *rows = ([row[0], *row[first : first + most_columns]] for row in (self.header, *self.rows))
+            parts.append(Table(header, rows))
+        return parts
+
+    def width(self) -> int:
+        """Return the characters that the table takes in a terminal, if no cell is broken."""
+        return Console(width=10_000).measure(_rich_table(self, break_cells=False)).maximum
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield _rich_table(self, break_cells=self.width() > options.max_width)
 
 
-def mix_text(mix: Mapping[str, float], most: int = 3) -> str:
-    """The likeliest moves of a mix."""
-    if len(mix) == 1 and max(mix.values()) > 0.995:
-        return next(iter(mix))
-    listed = [f"{move} ({chance:.0%})" for move, chance in list(mix.items())[:most]]
-    return ", ".join(listed) + (f" and {len(mix) - most} more" if len(mix) > most else "")
+Block = str | Text | Table
 
 
-def score_noun(scale: Scale) -> str:
-    return "payoff" if scale.stakes else "score"
+def _styled(text: str | Text) -> Text:
+    return Text(text) if isinstance(text, str) else text
 
 
-def points_text(cost: float, scale: Scale) -> str:
-    """A cost as people are shown it: in percentage points of the mover's chances or, with stakes, in payoff."""
-    if scale.stakes:
-        return f"{cost:,.3f}" if cost >= 0.001 else "under 0.001"
-    points = 50 * cost
-    return f"{points:.1f}" if points >= 0.1 else f"{points:.2f}" if points >= 0.01 else "under 0.01"
+def terminal(blocks: Iterable[Block]) -> Group:
+    """Return the blocks in the form that Rich prints."""
+    return Group(*(block if isinstance(block, Table) else _rich_text(block) for block in blocks))
 
 
-def cost_text(cost: float, scale: Scale) -> str:
-    return f"{points_text(cost, scale)} {'in payoff' if scale.stakes else 'percentage points'}"
+def _rich_text(text: str | Text, break_cells: bool = False) -> rich.text.Text:
+    """Return a line or a cell for Rich. Control characters, which could steer a terminal, are spelled out."""
+    text = _styled(text)
+    shown = "\n".join([text.text, *text.details])
+    shown = _CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], shown)
+    if break_cells:  # between two numbers, as Rich would break a cell within one
+        shown = _BETWEEN_NUMBERS.sub("\\1\n", shown)
+    return rich.text.Text(shown, _TERMINAL_STYLES[text.style])
 
 
-def frequency_text(times: float) -> str:
-    if times < 1e-9:
-        return "almost never"
-    return f"{times:.2g} times a game" if times >= 0.1 else f"once in {float(f'{1 / times:.2g}'):,.0f} games"
+def _rich_table(table: Table, break_cells: bool) -> rich.table.Table:
+    drawn = rich.table.Table(box=_RULE_UNDER_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for column, heading in enumerate(table.header):
+        drawn.add_column(_rich_text(heading), justify="right" if column else "left", overflow="fold")
+    for name, *figures in table.rows:
+        drawn.add_row(_rich_text(name), *(_rich_text(cell, break_cells) for cell in figures))
+    return drawn
 
 
-def hidden_fault(mistake: Mistake) -> str:
-    """An explanation, where `played` lists no move that `best` lacks."""
-    unseen = mistake.played.keys() <= mistake.best.keys()
-    return "The cost lies in the odds, or in moves too rare to list." if unseen else ""
+def html(*blocks: Block) -> Markup:
+    """Return the blocks as HTML, for a page or a notebook."""
+    parts = [_html_table(block) if isinstance(block, Table) else f"<div>{_html_text(block)}</div>" for block in blocks]
+    return Markup("".join(parts))
 
 
-def _table(first: str, *numeric: str) -> Table:
-    table = Table(box=_RULE_UNDER_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    table.add_column(first, overflow="fold")
-    for header in numeric:
-        table.add_column(header, justify="right", overflow="fold")
-    return table
+def _html_text(text: str | Text, is_figure: bool = False) -> str:
+    text = _styled(text)
+    lines = [_RANGE.sub(r"\1–", line) if is_figure else line for line in (text.text, *text.details)]
+    main, *details = map(escape, lines)
+    if text.style != "plain":
+        main = Markup('<strong class="{}">{}</strong>').format(text.style, main)
+    return str(main) + "".join(f"<br><small>{line}</small>" for line in details)
 
 
-def _span(interval: tuple[float, float], dash: str = "-") -> str:
-    return f"{interval[0]:.3f}{dash}{interval[1]:.3f}"
+def _html_table(table: Table) -> str:
+    header = "".join(f"<th>{_html_text(heading)}</th>" for heading in table.header)
+    rows = []
+    for name, *figures in table.rows:
+        cells = "".join(f"<td>{_html_text(cell, is_figure=True)}</td>" for cell in figures)
+        rows.append(f'<tr><th scope="row" style="text-align: left">{_html_text(name)}</th>{cells}</tr>')
+    parts = f"<thead><tr>{header}</tr></thead><tbody>{''.join(rows)}</tbody>"
+    return f'<div class="scroll" tabindex="0"><table style="white-space: nowrap">{parts}</table></div>'
 
 
-def estimate_text(estimate: Estimate) -> str:
-    return f"about {estimate.value:.3f} (95% interval {_span(estimate.interval)})"
-
-
-def bounds_text(bounds: Bounds) -> str:
-    """Such as 0.270-1.000. They are rounded outwards, so that they still hold."""
-    return _span(bounds.rounded())
-
-
-def certainty_text(bounds: Bounds) -> str:
-    return "for certain" if bounds.confidence == 1 else f"with {bounds.confidence:.0%} confidence"
-
-
-def mistakes_heading(report: Report) -> str:
-    return "in sampled games" if report.mistakes[0].sampled else "against its best response"
-
-
-def _row(result: Result, with_exact: bool) -> list[Text | str]:
-    style = "green" if result.beaten else "red" if result.interval[1] < result.scale.even else ""
-    cells: list[Text | str] = [Text(result.name), *(str(n) for n in (result.wins, result.losses, result.shared))]
-    cells += [Text(f"{result.score:.3f}", style), _span(result.interval, " to " if result.stakes else "-")]
-    cells += [f"{result.exact:z.4f}"] if with_exact else []
-    cells.append("/".join(f"{score:.2f}" for score in result.seat_scores))
-    return cells + (["/".join(f"{points:.1f}" for points in result.points)] if result.points else [])
-
-
-def mistake_lines(rank: int, mistake: Mistake, scale: Scale) -> list[str]:
-    cost = cost_text(mistake.cost, scale)
-    heading = f"{rank}. As player_{mistake.seat}: costs {cost}, {frequency_text(mistake.frequency)}"
-    moves = f"played: {mix_text(mistake.played)}", f"best:   {mix_text(mistake.best)}"
-    return [heading, *moves, *hidden_fault(mistake).splitlines()]
-
-
-def _mistake(rank: int, mistake: Mistake, scale: Scale) -> Text:
-    heading, *lines = mistake_lines(rank, mistake, scale)
-    return Text.assemble("\n", (heading, "bold"), *(f"\n   {line}" for line in (*mistake.board.splitlines(), *lines)))
-
-
-def weakest(floors: Floors, count: int = WEAKEST) -> list[tuple[str, float]]:
-    return sorted(floors["each"].items(), key=lambda entry: -entry[1])[:count]
-
-
-def _floors(floors: Floors) -> list[Text]:
-    training, held, worst = floors["training"], floors["held_out"], weakest(floors)
-    if held is None:
-        return [Text("The held-out floors are not graded, as that needs 7x3 floors and an agent that can play on any.")]
-    figures = f"Training floors: {training:.4f}. Held-out floors: {held:.4f}. Gap: {held - training:+z.4f}"
-    lines = [f"   {value:.4f} on {drawing}" for drawing, value in worst]
-    heading = f"\nIts weakest of the {len(floors['each'])} held-out floors:"
-    return [Text(figures, "bold"), Text(heading), *map(Text, lines)]
-
-
-def _no_perfect(reason: str | None) -> list[Text]:
-    return [Text(f"The rung perfect is left out, as {reason}.")] if reason else []
-
-
-@for_terminal.register
-def report(report: Report) -> Group:
-    with_exact, with_points = report.rungs[0].exact is not None, report.rungs[0].points is not None
-    scale = report.scale
-    table = _table(
-        *("rung", "won", "lost", "shared", score_noun(scale), "95% interval"),
-        *["exact"] * with_exact,
-        "seat 0/1",
-        *["points"] * with_points,
-    )
-    for result in report.rungs:
-        table.add_row(*_row(result, with_exact))
-    parts: list[Any] = [
-        Text(f"{report.agent} on {game_title(report.game, report.options)}", "bold"),
-        Text(f"{report.play} play, {report.games:,} games a rung, seed {report.seed}"),
-        *[Text(UNVERIFIED, "yellow")] * (not report.verified),
-        *("", table, ""),
-        *_no_perfect(None if report.no_perfect == report.not_exact else report.no_perfect),
-        Text(f"Highest rung beaten with confidence: {report.highest_beaten or 'none'}"),
-        Text(f"Illegal moves: {report.illegal_moves:,}{' (replaced by legal ones)' if report.illegal_moves else ''}"),
+def latex(table: Table, caption: str) -> str:
+    """Return a LaTeX file that holds the table. It needs no package."""
+    lines = [
+        r"% Use it with \input, or compile it by itself. It takes the rules of booktabs, if that is loaded.",
+        r"\ifdefined\section\else\documentclass{article}\def\tablealone{}\begin{document}\fi",
+        r"\begin{table}",
+        r"\centering",
+        r"\providecommand\toprule\hline \providecommand\midrule\hline \providecommand\bottomrule\hline",
+        rf"\caption{{{latex_text(caption)}}}",
+        r"\smallskip",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        r"\toprule",
+        _latex_row(table.header),
+        r"\midrule",
+        *map(_latex_row, table.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+        r"\ifdefined\tablealone\def\tablealone{\end{document}}\expandafter\tablealone\fi",
     ]
-    if report.unreadable_moves:
-        parts.append(Text(f"Unreadable moves: {report.unreadable_moves:,} (replaced by legal ones)"))
-    if report.exploitability is not None:
-        scope = report.bounds.scope if report.bounds else ""
-        meaning = "in payoff a game; 0 is perfect" if scale.stakes else "0 is perfect, 1 always loses"
-        parts.append(Text(f"Exploitability: {report.exploitability:.4f} (exact{scope}; {meaning})", "bold"))
-        parts += _floors(report.floors) if report.floors else []
-    else:
-        parts.append(Text(f"Exploitability: not computed exactly, as {report.not_exact}"))
-        if bounds := report.bounds:
-            parts.append(Text(f"Bounds on exploitability: {bounds_text(bounds)}, {certainty_text(bounds)}", "bold"))
-            parts.append(Text(f"Method: {bounds.method}"))
-    if report.loss_to_perfect:
-        parts.append(Text(f"Estimated loss to perfect: {estimate_text(report.loss_to_perfect)},"))
-        parts.append(Text("whose true value is a lower bound on exploitability"))
-    if report.mistakes:
-        lost = "payoff" if scale.stakes else "chances"
-        parts.append(Text(f"\nCostliest mistakes {mistakes_heading(report)}, by the {lost} that they give away:"))
-        parts += [_mistake(rank, mistake, scale) for rank, mistake in enumerate(report.mistakes, 1)]
-    return Group(*parts)
+    return "\n".join(lines) + "\n"
 
 
-def _cell(result: Result | None) -> str:
-    return "-" if result is None else f"~{result.score:.3f}" if result.exact is None else f"{result.exact:z.3f}"
+def _latex_row(row: Sequence[str | Text]) -> str:
+    """Return a row. Its name is in braces, as the last row's `\\\\` would take a `[` or a `*` for its own."""
+    name, *figures = map(_latex_cell, row)
+    dashed = ["--" if cell == "-" else _RANGE.sub(r"\1--", cell) for cell in figures]
+    return " & ".join([f"{{{name}}}", *dashed]) + r" \\"
 
 
-def gap_text(agent: LadderRow | Report) -> str:
-    """An exact exploitability as one figure, and bounds as two."""
-    if agent.exploitability is not None:
-        return f"{agent.exploitability:.4f}"
-    return bounds_text(agent.bounds) if agent.bounds else ""
+def _latex_cell(cell: str | Text) -> str:
+    cell = _styled(cell)
+    main = latex_text(cell.text)
+    if cell.style == "bold":
+        main = rf"\textbf{{{main}}}"
+    if not cell.details:
+        return main
+    details = "".join(rf"\\{{\scriptsize {latex_text(line)}}}" for line in cell.details)
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{main}{details}\end{{tabular}}"
 
 
-def is_bounded(agent: LadderRow) -> bool:
-    return agent.exploitability is None and agent.bounds is not None
+_SYMBOL_NAMES = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
+_SYMBOL_NAMES |= {"`": "asciigrave", "–": "endash", "—": "emdash", "×": "times", "±": "pm"}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+_LATEX_ESCAPES = {
+    **{symbol: f"\\{symbol}" for symbol in "#$%&_{}"},
+    **{symbol: f"\\text{name}{{}}" for symbol, name in _SYMBOL_NAMES.items()},
+    **{letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστφχψω", _GREEK.split(), strict=True)},
+    **{'"': '\\texttt{"}', "ß": "\\ss{}", "ø": "\\o{}", "æ": "\\ae{}", "ł": "\\l{}"},
+}
+_LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 
 
-def nash_text(agent: LadderRow, agents: Sequence[LadderRow]) -> str:
-    return f"{'~' * any(each.sampled for each in agents)}{agent.nash:.2f}" if agent.nash else ""
+def latex_text(text: str) -> str:
+    """Return ASCII that LaTeX typesets as this text. A character that plain LaTeX lacks is shown by its code point."""
+    one_line = unicodedata.normalize("NFC", " ".join(text.split()))
+    escaped = "".join(map(_latex_character, one_line))
+    return re.sub("-(?=-)", "-{}", escaped)  # LaTeX would join two hyphens into a dash
 
 
-def short_names(names: Sequence[str], most: int) -> list[str]:
-    """The names, cut to fit. A long path first loses the parts that it shares with every other long one."""
-    paths = {name: re.split(r"[/\\]", name) for name in names if cell_len(name) > most}
-    shared = set.intersection(*map(set, paths.values())) if len(paths) > 1 else set()
-
-    def cut(name: str) -> str:
-        rest = "/".join(part for part in paths[name] if part not in shared) or name
-        head, tail = rest[: most // 3], rest[most // 3 :]
-        if cell_len(rest) <= most - 3:
-            return f"...{rest}"
-        while cell_len(f"{head}...{tail}") > most:
-            tail = tail[1:]
-        return f"{head}...{tail}"
-
-    return [cut(name) if name in paths else name for name in names]
+def _latex_character(character: str) -> str:
+    base, *marks = list(unicodedata.normalize("NFD", character))
+    if len(marks) == 1 and base.isascii() and marks[0] in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{base}}}"
+    if character in _LATEX_ESCAPES:
+        return _LATEX_ESCAPES[character]
+    return character if " " <= character <= "~" else f"(U+{ord(character):04X})"
 
 
-def _grid(first: str, labels: Sequence[str], columns: Mapping[str, Sequence[str]]) -> Table:
-    table = _table(first, *columns)
-    for label, *cells in zip(labels, *columns.values(), strict=True):
-        table.add_row(Text(label), *cells)
-    return table
+def csv_text(header: Sequence[str], records: Iterable[Mapping[str, Any]]) -> str:
+    """Return the `header` columns of the records as CSV, with their figures unrounded.
+
+    Text that does not begin with a letter gets a leading ', as a spreadsheet could take it for a formula or a number.
+    """
+
+    def guarded(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value and not value[0].isalpha() else value
+
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([guarded(record[key]) for key in header] for record in records)
+    return file.getvalue()
 
 
-def _ladder_tables(agents: Sequence[LadderRow], names: Sequence[str]) -> list[Table]:
-    """One table if it fits, or else the standings and then the scores, a block of columns at a time."""
-    numbers = [str(number + 1) for number in range(len(agents))]
-    labels = [f"{number:>{len(numbers[-1])}} {name}" for number, name in zip(numbers, names, strict=True)]
-    scores = {number: [_cell(agent.results[rival]) for agent in agents] for rival, number in enumerate(numbers)}
-    totals = {
-        "mean": [f"{'~' * agent.sampled}{agent.mean_score:.3f}" for agent in agents],
-        "exploit.": [gap_text(agent) for agent in agents],
-        "nash": [nash_text(agent, agents) for agent in agents],
-    }
-    whole = _grid("agent", labels, scores | totals)
-    if Console(width=2 * WIDTH).measure(whole).maximum <= WIDTH:
-        return [whole]
-    blocks = (numbers[first : first + COLUMNS_A_BLOCK] for first in range(0, len(numbers), COLUMNS_A_BLOCK))
-    return [
-        _grid("agent", labels, totals),
-        *(_grid("", numbers, {key: scores[key] for key in keys}) for keys in blocks),
-    ]
-
-
-def _sampling_note(ladder: Ladder) -> str:
-    sampled = [r for agent in ladder.agents for r in agent.results if r and r.exact is None]
-    exact = "every other figure" if any(map(is_bounded, ladder.agents)) else "every figure"
-    if not sampled:
-        return f"{exact.capitalize()} is exact."
-    reach = max(max(r.score - r.interval[0], r.interval[1] - r.score) for r in sampled)
-    rest = "; all else is exact" * any(agent.exploitability is not None for agent in ladder.agents)
-    return f"~ sampled from {ladder.games:,} games a pair, each within {reach:.3f} at 95%{rest}"
-
-
-def _guest_note(agent: LadderRow) -> str:
-    illegal = sum(result.illegal_moves for result in agent.results if result)
-    facts = [f"{agent.play} play", f"{illegal:,} illegal moves", *[UNVERIFIED] * (not agent.verified)]
-    if unreadable := sum(result.unreadable_moves for result in agent.results if result):
-        facts.insert(2, f"{unreadable:,} unreadable moves")
-    if agent.bounds and is_bounded(agent):
-        facts.append(f"exploitability {bounds_text(agent.bounds)} {certainty_text(agent.bounds)}")
-        facts.append(f"method: {agent.bounds.method}")
-    if loss := agent.loss_to_perfect:
-        facts.append(f"loses {estimate_text(loss)} to perfect, a lower bound on exploitability")
-    return f"{agent.name}: {'; '.join(facts)}"
-
-
-@for_terminal.register
-def ladder(ladder: Ladder) -> Constrain:
-    names = short_names([agent.name for agent in ladder.agents], LONGEST_NAME)
-    title, noun = game_title(ladder.game, ladder.options), score_noun(ladder.scale)
-    parts: list[Any] = [Text(f"{title}: each row's {noun} against each column", "bold")]
-    for table in _ladder_tables(ladder.agents, names):
-        parts += ["", table]
-    parts += ["", Text("nash is the agent's weight in an equilibrium of this table.")]
-    parts += [Text("Two figures under exploit. are its bounds.")] * any(map(is_bounded, ladder.agents))
-    parts += [Text(_sampling_note(ladder)), *_no_perfect(ladder.no_perfect)]
-    scopes = {agent.bounds.scope for agent in ladder.agents if agent.bounds} - {""}
-    parts += [Text(f"Exploitability is the mean{scope}.") for scope in scopes]
-    for number, (agent, name) in enumerate(zip(ladder.agents, names, strict=True), 1):
-        if agent.play != "scripted":
-            unclear = name != agent.name or names.count(name) > 1
-            parts.append(Text(f"{number} is " * unclear + _guest_note(agent)))
-    return Constrain(Group(*parts), WIDTH)
-
-
-def position(position: PositionValue) -> Group:
-    parts: list[Any] = []
-    for seat, moves in enumerate(position.moves):
-        if moves:
-            table = _table(f"player_{seat}'s move", "its value", "perfect plays it")
-            ranked = sorted(moves, key=lambda move: (-round(move.value, 7), -move.probability))
-            shown = [move for rank, move in enumerate(ranked) if rank < MOST_MOVES or move.probability]
-            for move in shown:
-                table.add_row(move.name, f"{move.value:+.6f}", f"{move.probability:.1%}" if move.probability else "")
-            parts += ["", table]
-            if rest := len(ranked) - len(shown):
-                parts.append(Text(f"and {rest} more, down to {ranked[-1].value:+.6f}; --json lists them all"))
-    return Group(*parts)
+def __getattr__(name: str) -> Any:
+    """Find the names that have moved to `wording` and `summaries`, until their users import them from there."""
+    if name not in ("cost_text", "frequency_text", "game_title", "mix_text", "points_text", "position"):
+        raise AttributeError(name)
+    return pkgutil.resolve_name(f"agents.reports.{'summaries' if name == 'position' else 'wording'}:{name}")

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,8 +15,9 @@ import pytest
 from made_up import comparison, run, standing
 from rich.console import Console
 
-from agents.reports import charts
-from training.comparison import exports, figures, tables
+from agents.reports.tables import latex_text
+from agents.reports.wording import number
+from training.comparison import exports, figures, outputs, report, tables, wording
 from training.comparison.results import Comparison, Dimension, RunResult, Standing, Trial
 from training.comparison.statistics import median_interval
 
@@ -50,7 +52,7 @@ def test_one_seed_has_no_interval_and_many_have_one_within_their_range():
 
 def test_bounds_are_never_ranked_or_given_as_a_median(mixed):
     assert [each.name for each in mixed.ranked] == ["good", "mixture", ODD, "broken"]
-    assert [tables.cells(mixed, each)[:5] for each in mixed.ranked] == [
+    assert [row[1:6] for row in tables.standings(mixed).rows] == [
         ["1", "0.0200", "0.0100-0.0400", "75%", "3"],
         ["-", "bounds 0.0100-0.0300", "0.0050-0.0450", "75%", "3"],
         ["-", "0.2000", "0.1000-0.3000", "50%", "2 of 3"],
@@ -67,7 +69,7 @@ def test_one_bounded_seed_leaves_the_algorithm_bounded():
 
 def test_a_curve_with_a_bounded_grading_is_no_line_even_if_it_ends_exactly():
     late = replace(run(0, 0.1), curve=run(0, 0.1, bounded=True).curve[:-1] + run(0, 0.1).curve[-1:])
-    with charts._chart(3) as (figure, axes):
+    with figures.chart() as (figure, axes):
         figures.curves(comparison(Standing.of("late", "late", {}, [late])), "moves", figure, axes)
     assert not axes.lines and [text.get_text() for text in figure.legends[0].texts] == ["late (bounds)"]
 
@@ -87,7 +89,7 @@ def test_the_terminal_shows_names_as_typed_failures_and_what_is_sampled(mixed):
 
 
 def test_names_stay_text_in_a_spreadsheet(mixed):
-    rows = list(csv.DictReader(io.StringIO(exports.runs_csv(mixed).decode())))
+    rows = list(csv.DictReader(io.StringIO(exports.runs_csv(mixed))))
     assert [row["algorithm"] for row in rows[::3]] == ["mixture", f"'{ODD}", "good", "broken"]
     assert (rows[0]["exploitability"], float(rows[0]["high"])) == ("", 0.015)
     assert rows[4]["error"] == "ValueError: <i>no</i>"
@@ -106,9 +108,10 @@ NAMES = [ODD, r"\input{x} 100% a_b & #1 ~^", "[first", "*star", "λ=0.1 é Ω �
 
 
 def test_names_stay_text_in_latex():
-    assert exports.as_latex(r"\x{y}_1 100%") == r"\textbackslash{}x\{y\}\_1 100\%"
-    assert exports.as_latex("λ é 名\n--") == r"$\lambda$ \'{e} (U+540D) -{}-"
-    table = exports.latex(comparison(*(standing(name, [0.1, 0.2]) for name in NAMES))).decode("ascii")
+    assert latex_text(r"\x{y}_1 100%") == r"\textbackslash{}x\{y\}\_1 100\%"
+    assert latex_text("λ é 名\n--") == r"$\lambda$ \'{e} (U+540D) -{}-"
+    table = exports.latex(comparison(*(standing(name, [0.1, 0.2]) for name in NAMES)))
+    assert table.isascii()
     assert "{[first} & 1 & 0.1500 & 0.1000--0.2000 & 50\\% & 2 \\\\" in table and "too few seeds" in table
 
 
@@ -116,19 +119,19 @@ def test_names_stay_text_in_latex():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.parametrize("file", ["results.tex", "paper.tex"])
 def test_the_table_compiles_alone_and_within_a_paper(tmp_path, file):
-    (tmp_path / "results.tex").write_bytes(exports.latex(comparison(*(standing(name, [0.1, 0.2]) for name in NAMES))))
+    (tmp_path / "results.tex").write_text(exports.latex(comparison(*(standing(name, [0.1, 0.2]) for name in NAMES))))
     paper = r"\documentclass{article}\begin{document}\input{results}\input{results}\typeout{It goes on}\end{document}"
     (tmp_path / "paper.tex").write_text(paper)
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", file], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and ("It goes on" in done.stdout) == (file == "paper.tex"), done.stdout
 
 
-def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
-    from training.comparison import report
+def write(result, folder):
+    outputs.write_report(report.contents(result), folder, print)
 
-    report.write(mixed, tmp_path)
-    report.write(mixed, tmp_path)
-    assert not (tmp_path / "superseded").exists()
+
+def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
+    write(mixed, tmp_path)
     (tmp_path / "figures/mine.txt").touch()
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 4 and "mixture (bounds)" in page and "~0.54" in page
@@ -137,18 +140,22 @@ def test_the_page_stands_alone_and_no_figure_outlasts_its_runs(mixed, tmp_path):
     assert (tmp_path / "results.txt").read_text() == f"{mixed}\n"
     assert [b"/Type3" in pdf.read_bytes() for pdf in tmp_path.glob("figures/*.pdf")] == [False] * 4
 
-    report.write(comparison(Standing.of("unsolved", "unsolved", {}, [RunResult(0, "", 100, 1.0)])), tmp_path)
+    write(comparison(Standing.of("unsolved", "unsolved", {}, [RunResult(0, "", 100, 1.0)])), tmp_path)
     assert "not graded" in (tmp_path / "report.html").read_text()
     assert [path.name for path in tmp_path.glob("figures/*")] == ["mine.txt"]
     assert (tmp_path / "superseded/report-1/report.html").read_text() == page
     assert len(list(tmp_path.glob("superseded/report-1/figures/*"))) == 12
 
 
-def test_going_back_and_forth_keeps_each_report_once(tmp_path, no_figures):
-    from training.comparison import report
+def test_the_same_results_give_the_same_files():
+    result = comparison(standing("a", [0.1]))
+    first, again = (report._drawing(partial(figures.last_agents, result), "") for _ in range(2))
+    assert first == again
 
-    for last in (0.1, 0.2) * 3:
-        report.write(comparison(standing("a", [last])), tmp_path)
+
+def test_going_back_and_forth_keeps_each_report_once(tmp_path, no_figures):
+    for last in (0.1, 0.1, 0.2, 0.1, 0.2, 0.1):
+        write(comparison(standing("a", [last])), tmp_path)
     assert sorted(path.name for path in tmp_path.glob("superseded/*")) == ["report-1", "report-2"]
 
 
@@ -157,15 +164,15 @@ def test_going_back_and_forth_keeps_each_report_once(tmp_path, no_figures):
     [(2.37, "2.3700"), (0.0015, "0.0015"), (0.000412, "0.00041"), (3e-8, "0.000000030"), (-1e-16, "0.0000")],
 )
 def test_a_figure_has_at_least_two_significant_digits(value, text):
-    assert tables.number(value) == text
+    assert number(value) == text
 
 
 def test_tiny_medians_show_in_every_table_and_figure():
     tiny = comparison(standing("a", [2e-6, 3e-6, 4e-6]), standing("b", [3.01e-5] * 3, bounded=True))
-    assert tables.cells(tiny, tiny.algorithms[0])[1:3] == ["0.0000030", "0.0000020-0.0000040"]
-    assert "bounds 0.000010--0.000031" in exports.latex(tiny).decode()  # rounded outward
-    assert "exploitability 0.0000020," in tables.outcome(tiny.algorithms[0].runs[0])
-    with charts._chart(3) as (figure, axes):
+    assert tables.standings(tiny).rows[0][2:4] == ["0.0000030", "0.0000020-0.0000040"]
+    assert "bounds 0.000010--0.000031" in exports.latex(tiny)  # rounded outward
+    assert "exploitability 0.0000020," in wording.outcome(tiny.algorithms[0].runs[0])
+    with figures.chart() as (figure, axes):
         figures.curves(tiny, "moves", figure, axes)
     assert axes.lines[0].get_ydata()[-1] == pytest.approx(3e-6) and axes.get_ylim()[0] < 2e-6
 
@@ -179,10 +186,10 @@ def test_a_narrow_terminal_breaks_no_number():
 def test_a_resumed_run_is_marked_everywhere():
     each = Standing.of("a", "a", {}, [run(0, 0.1), replace(run(1, 0.2), resumed=True)])
     result = comparison(each)
-    for text in (str(result), exports.latex(result).decode()):
+    for text in (str(result), exports.latex(result)):
         assert "2 (1 resumed)" in text and "will not repeat exactly" in text
-    assert [row[-1] for row in exports.run_rows(result)] == [False, True]
-    assert next(csv.DictReader(io.StringIO(exports.standings_csv(result).decode())))["resumed"] == "1"
+    assert [record["resumed"] for record in result.run_records()] == [False, True]
+    assert next(csv.DictReader(io.StringIO(exports.standings_csv(result))))["resumed"] == "1"
 
 
 @pytest.mark.parametrize(
@@ -198,6 +205,6 @@ def test_a_caption_counts_only_the_trials_that_finished(grades, caption, notes):
     trials = tuple(Trial(0, {"rate": 1.0, "kind": "a"}, "", *[at] * 3, None if at else "no") for at in grades)
     each = replace(standing("a", [0.1]), search=search, trials=trials)
     result = replace(comparison(each), tune=len(trials), settings={"clip": "0.3"})
-    assert f"a has {caption}" in exports.latex(result).decode() and "The command set clip=0.3." in tables.notes(result)
-    said = " ".join(tables.search_notes(each))
+    assert f"a has {caption}" in exports.latex(result) and "The command set clip=0.3." in wording.notes(result)
+    said = " ".join(wording.search_notes(each))
     assert all(note in said for note in notes) and ("edge" in said) == ("rate=1" in str(result)) == any(grades)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from made_up import comparison, standing
 
-from training.comparison import exports, tables
+from training.comparison import exports, wording
 from training.comparison.statistics import holm, mann_whitney, seeds_needed
 
 
@@ -67,8 +67,8 @@ def test_an_erratic_algorithm_takes_no_others_rank_away():
     field = comparison(*steady, standing("erratic", [0.005, 0.1, 0.3, 0.5, 0.95, 0.96]))
     assert field.ranks == {"a": 1, "b": 2, "erratic": 1, "c": 3}
     assert [each["rank"] for each in field.to_dict()["algorithms"]] == [3, 1, 2, 1]
-    latex = exports.latex(field).decode()
-    assert "{c} & 3 &" in latex and tables.RANK_NOTE in latex
+    latex = exports.latex(field)
+    assert "{c} & 3 &" in latex and wording.RANK_NOTE in latex
 
 
 def test_an_algorithm_with_only_bounds_has_no_rank_but_counts_against_others():
@@ -80,10 +80,10 @@ def test_an_algorithm_whose_runs_fail_has_no_rank_or_test_and_comes_last(failure
     lucky = standing("lucky", [0.001] * (6 - failures) + [None] * failures)
     field = comparison(lucky, around("a", 0.1, 6), around("b", 0.5, 6))
     assert field.ranks == {"a": 1, "b": 2} and len(field.pairs) == 1
-    rows = csv.DictReader(io.StringIO(exports.standings_csv(field).decode()))
+    rows = csv.DictReader(io.StringIO(exports.standings_csv(field)))
     found = [(row["algorithm"], row["rank"], int(row["failed"])) for row in rows]
     assert found == [("a", "1", 0), ("b", "2", 0), ("lucky", "", failures)]
-    assert "Some runs of lucky failed, so no rank" in exports.latex(field).decode()
+    assert "Some runs of lucky failed, so no rank" in exports.latex(field)
 
 
 def test_bounds_tell_algorithms_apart_only_if_they_all_do():

@@ -72,26 +72,27 @@ def test_a_setting_that_has_a_flag_is_sent_to_it(key, flag):
         contenders(TOY, **{key: 1})
 
 
-def test_winners_and_reports_are_set_aside_once_and_a_command_never_replaces_its_input(no_figures, capsys):
-    def kept():
-        return {
-            str(path.relative_to("out/superseded")): path.read_text() for path in Path().glob("out/superseded/*/*.*")
-        }
+def test_winners_are_set_aside_once():
+    from training.comparison import outputs
 
-    compare(TOY, tune=2)
-    winners = Path("out/winners.toml")
-    winners.write_text(edited := winners.read_text() + "# by hand\n")
-    table = Path("out/results.tex").read_text()
-    for _ in range(2):
-        compare((TOY, {"label": "old"}), tune=2, progress=True)
-        assert kept()["winners-1/winners.toml"] == edited and kept()["report-1/results.tex"] == table
-        assert {name.partition("/")[0] for name in kept()} == {"winners-1", "report-1"}
-    said = capsys.readouterr().err
-    assert said.count(str(Path("out/superseded/winners-1"))) == said.count(str(Path("out/superseded/report-1"))) == 1
+    said = []
+    for text in (b"first", b"second", b"second"):
+        outputs.write_winners(text, Path(), (), said.append)
+    assert [path.read_bytes() for path in Path().glob("superseded/*/*")] == [b"first"]
+    assert "".join(said).count(str(Path("superseded/winners-1"))) == 1
 
+
+def test_a_command_sets_the_earlier_report_aside_and_never_replaces_its_input(no_figures, capsys):
+    from training.comparison.folder import Ledger
+
+    Path("out").mkdir()
+    winners = Path(field(("old", 0.1))).rename("out/winners.toml")
     before = winners.read_text()
-    for _ in range(2):
-        compare("out/winners.toml", (TOY, {"label": "new"}), tune=2)
+    Ledger("sorts", 0, agents.make_game("sorts", **RULES).options, 1000, None).save(Path("out"))
+    Path("out/results.tex").write_text("an earlier table")
+    compare("out/winners.toml", (TOY, {"label": "new"}), tune=2, moves=1000, progress=True)
     assert winners.read_text() == before and '"new"' in Path("out/winners-2.toml").read_text()
+    assert Path("out/superseded/report-1/results.tex").read_text() == "an earlier table"
+    assert str(Path("out/superseded/report-1")) in capsys.readouterr().err
     caption = Path("out/results.tex").read_text()
     assert "old has settings from out/winners.toml, with no" in caption and "new has the best settings of 2" in caption

@@ -27,7 +27,7 @@ from sorts_env.display.guide import SortsGuide
 
 WORTHS = [1, 2, 3]
 SMALL = ["--option", "worths=1,2,3", "--games", "40"]
-NAMES = ["<b>x</b>", "[red]", "$a$ & $\\b{$", '"><script>', "{{ 7*7 }}", "試作"]
+NAMES = ["<b>x</b>[red]", "$a$ & $\\b{$ 試作", '"><i>{{7*7}}']
 
 
 def evenly(observations, masks):
@@ -92,13 +92,20 @@ def duel(*arguments):
 def test_the_page_holds_the_figures_and_needs_nothing_else(report, write):
     text = write(report, curves(report))
     for rung in report.rungs:
-        row = re.search(f'<th scope="row">{rung.name}</th>.*?</tr>', text, re.DOTALL)[0]
+        row = re.search(f'<th scope="row"[^>]*>{rung.name}</th>.*?</tr>', text, re.DOTALL)[0]
         low, high = rung.interval
-        expected = [f"{rung.score:.3f}", f"{low:.3f}–{high:.3f}", f"{rung.exact:.4f}", str(rung.wins), str(rung.losses)]
-        assert re.findall("<td[^>]*>(.*?)</td>", row)[:5] == expected
+        expected = [
+            rung.wins,
+            rung.losses,
+            rung.shared,
+            f"{rung.score:.3f}",
+            f"{low:.3f}–{high:.3f}",
+            f"{rung.exact:.4f}",
+        ]
+        assert re.sub("<.*?>", " ", row).split()[1:7] == list(map(str, expected))
     assert f"<strong>{report.exploitability:.4f}</strong> exact" in text
     gaps = {**Sorts(WORTHS).solve().rung_exploitabilities(), "mine": report.exploitability}
-    assert {*gaps, *(f"{gap:.3f}" for gap in gaps.values())} <= set(drawn_text(section(text, "exploitability")))
+    assert {*gaps, *(f"{gap:z.4f}" for gap in gaps.values())} <= set(drawn_text(section(text, "exploitability")))
     assert section(text, "learning").count("<svg") == 2
     assert "lower bound" not in text
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src="|href="|url\()(.{5})', text))
@@ -150,7 +157,7 @@ def test_an_estimate_is_a_lower_bound_and_never_exact(write):
     assert "Exploitability, lower bound" in text
     assert report.not_exact in text
     assert "</strong> exact" not in text
-    assert "<th>Exact</th>" not in text
+    assert "<th>exact</th>" not in text
     assert "exact" not in drawn_text(section(text, "ladder"))
     assert section(text, "learning").count("<svg") == 1
 
@@ -205,7 +212,7 @@ def test_a_name_that_is_not_valid_text_loses_no_page(report, write):
 
 def test_the_heat_map_has_every_score_in_its_cell(tmp_path):
     ladder = agents.ladder("sorts", agents.Agent("$a$ <b>x</b>", evenly), games=40, worths=WORTHS)
-    charts.write_heatmap(ladder, tmp_path / "map.svg")
+    agents.write_heatmap(ladder, tmp_path / "map.svg")
     words = drawn_text((tmp_path / "map.svg").read_text())
     results = [result for agent in ladder.agents for result in agent.results if result]
     expected = [f"~{result.score:.3f}" if result.exact is None else f"{result.exact:.3f}" for result in results]

@@ -1,15 +1,18 @@
 """Reports and ladders as data and as text."""
 
 import copy
+import io
 import json
 import re
+from dataclasses import replace
 
 import pytest
-from graded import SORTS, duel, gradable, network
+from graded import SORTS, gradable, network
 from rich.console import Console
 
 import agents
-from agents.reports import tables
+from agents.reports import tables, wording
+from duel_cli import app
 from duel_cli.commands import common
 from duel_core import InputError
 from duel_core.io import cache
@@ -117,7 +120,7 @@ def test_a_ladder_of_twenty_guests_is_readable_at_80_columns(crowd, where, capsy
 
 
 def test_a_long_name_keeps_both_ends():
-    assert tables.short_names(["short", "a" * 30 + "z" * 30], 15) == ["short", "aaaaa...zzzzzzz"]
+    assert wording.short_names(["short", "a" * 30 + "z" * 30], 15) == ["short", "aaaaa...zzzzzzz"]
 
 
 def test_tables_are_ascii(report, crowd):
@@ -127,9 +130,26 @@ def test_tables_are_ascii(report, crowd):
 
 def test_a_report_is_printed_in_a_locale_that_lacks_its_agents_name(tmp_path, monkeypatch):
     agents.export(SORTS, gradable(SORTS), tmp_path / "é.safetensors")
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    done = duel("eval", "sorts", "é", "--option", "worths=1,2,3,4", "--games", 2, "--no-exact", cwd=tmp_path)
-    assert done.stdout.startswith("? on sorts"), done.stderr
+    monkeypatch.chdir(tmp_path)
+    printed = io.BytesIO()
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(printed, "ascii", write_through=True))
+    arguments = ["eval", "sorts", "é", "--option", "worths=1,2,3,4", "--games", "2", "--no-exact"]
+    assert app.run(app.app, "duel", arguments) == 0
+    assert printed.getvalue().startswith(b"? on sorts")
+
+
+@pytest.mark.parametrize(("value", "text"), [(0.00004, "0.000040"), (0.25, "0.2500"), (3e-9, "0.0000")])
+def test_a_small_exploitability_shows_unless_it_is_the_solvers_noise(report, value, text):
+    assert f"Exploitability: {text} " in str(replace(report, exploitability=value))
+
+
+def test_every_renderer_shows_text_as_typed():
+    typed = "[red]<i>&\\x\x1b[2J"
+    table = tables.Table([typed, tables.Text(typed, details=[typed])], [[typed, tables.Text(typed, "bold", [typed])]])
+    Console(file=(file := io.StringIO()), width=100).print(tables.terminal([table, typed]))
+    assert file.getvalue().count(r"[red]<i>&\x\x1b[2J") == 7
+    assert str(tables.html(table, typed)).count("[red]&lt;i&gt;&amp;") == 7
+    assert tables.latex(table, typed).count(r"[red]\textless{}i\textgreater{}\&\textbackslash{}x(U+001B)") == 7
 
 
 def test_a_report_has_its_text_in_a_notebook_too(monkeypatch):

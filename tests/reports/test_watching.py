@@ -1,7 +1,6 @@
 """Watching a replay: its costs, its pages in a terminal, and its GIF."""
 
 import json
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from typer.testing import CliRunner
 from agents.loading.replays import from_dict, load_replay
 from agents.reports import commentary, gif
 from agents.reports.review import review
-from duel_cli.app import app
+from duel_cli.app import app, run
 from duel_cli.terminal import stepping
 from duel_core.engine.replay import Replay
 from mainspring_env import Mainspring
@@ -102,13 +101,12 @@ def test_keys_turn_the_pages(keys, visited, monkeypatch, capsys):
     assert [int(part[0]) for part in capsys.readouterr().out.split("[red]")[1:]] == [*visited, visited[-1]]
 
 
-@pytest.mark.slow
-def test_the_command_refuses_without_a_traceback(tmp_path):
+def test_the_command_refuses_without_a_traceback(tmp_path, capsys):
     (tmp_path / "game.json").write_text(json.dumps(with_move(2, [0, "1"])))
-    command = [sys.executable, "-m", "duel_cli", "replay", str(tmp_path / "game.json"), "--gif", str(tmp_path / "a")]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout, [*tmp_path.iterdir()]) == (2, "", [tmp_path / "game.json"])
-    assert done.stderr.startswith("error: ") and "move 2" in done.stderr
+    status = run(app, "duel", ["replay", str(tmp_path / "game.json"), "--gif", str(tmp_path / "a")])
+    printed = capsys.readouterr()
+    assert (status, printed.out, [*tmp_path.iterdir()]) == (2, "", [tmp_path / "game.json"])
+    assert printed.err.startswith("error: ") and "move 2" in printed.err
 
 
 @pytest.mark.parametrize("path", [SORTS, MAINSPRING, POSED])

@@ -10,7 +10,7 @@ from PIL import Image
 from served import serving
 
 import agents
-from agents.reports.charts import write_heatmap
+from agents.reports.heatmap import write_heatmap
 from agents.reports.page import write_page
 
 GAME = "mainspring-crowded"

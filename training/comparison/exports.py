@@ -1,137 +1,72 @@
 """A comparison for other programs: as CSV, as a LaTeX table, and as settings that `duel compare` reads."""
 
-from __future__ import annotations
-
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from training.comparison import tables
+from agents.reports.tables import Table, csv_text
+from agents.reports.tables import latex as latex_table
+from training.comparison import tables, wording
+from training.comparison.results import Comparison, Standing
 
-if TYPE_CHECKING:
-    from training.comparison.results import Comparison
-
-TEXT, JSON, TABLE, CURVES, LATEX = "results.txt", "results.json", "results.csv", "curves.csv", "results.tex"
-STANDINGS, PAGE, FIGURES, WINNERS = "standings.csv", "report.html", "figures", "winners.toml"
-FILES = (TEXT, JSON, TABLE, CURVES, LATEX, STANDINGS, PAGE, FIGURES)
-SUPERSEDED = "superseded"  # the folder that keeps whatever is replaced
 SETTINGS_FORMAT = 1
 
-GRADES = ("moves", "cpu_seconds", "exploitability", "low", "high")
 
-_SIGNS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
-_SIGNS |= {"`": "asciigrave", "–": "endash", "—": "emdash", "×": "times", "±": "pm"}
-_ESCAPES = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {sign: f"\\text{name}{{}}" for sign, name in _SIGNS.items()}
-_ESCAPES |= {'"': '\\texttt{"}', "ß": "\\ss{}", "ø": "\\o{}", "æ": "\\ae{}", "ł": "\\l{}"}
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
-_ESCAPES |= {
-    unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('mbd', 'md')}"): f"$\\{name}$" for name in _GREEK.split()
-}
-
-
-def grades(comparison: Comparison) -> tuple[str, ...]:
-    return GRADES + ("held_out",) * comparison.has_held_out
-
-
-def run_columns(comparison: Comparison) -> tuple[str, ...]:
-    return "algorithm", "seed", *grades(comparison), "error", "resumed"
-
-
-def standings_csv(comparison: Comparison) -> bytes:
-    rows, more = [], comparison.has_held_out
-    for each in comparison.ranked:
-        low, high, interval = astuple(each.bounds) if each.bounds else (None, None, None)
-        ends, rank = interval or (None, None), comparison.ranks.get(each.name)
-        figures = each.median, low, high, *ends, each.confidence, *[each.held_out] * more
-        rows.append((each.name, rank, len(each.finished), *figures, each.failures, each.resumed))
-    header = "algorithm", "rank", "seeds", "median", "low", "high", "interval_low", "interval_high", "confidence"
-    return _csv(header + ("held_out",) * more + ("failed", "resumed"), rows)
+def standing_record(comparison: Comparison, standing: Standing) -> dict[str, Any]:
+    """Return an algorithm's row of `standings.csv`. A figure that it lacks is None."""
+    bounds = standing.bounds
+    interval_low, interval_high = bounds.interval if bounds and bounds.interval else (None, None)
+    return {
+        "algorithm": standing.name,
+        "rank": comparison.ranks.get(standing.name),
+        "seeds": len(standing.finished),
+        "median": standing.median,
+        "low": bounds.low if bounds else None,
+        "high": bounds.high if bounds else None,
+        "interval_low": interval_low,
+        "interval_high": interval_high,
+        "confidence": standing.confidence,
+        "held_out": standing.held_out,
+        "failed": standing.failures,
+        "resumed": standing.resumed,
+    }
 
 
-def run_rows(comparison: Comparison) -> list[tuple[Any, ...]]:
-    """Under `run_columns`."""
-    return [
-        (each.name, run.seed, *(getattr(run, key) for key in grades(comparison)), run.error, run.resumed)
-        for each in comparison.algorithms
-        for run in each.runs
-    ]
+def standings_csv(comparison: Comparison) -> str:
+    records = [standing_record(comparison, standing) for standing in comparison.ranked]
+    return csv_text([key for key in records[0] if key != "held_out" or comparison.has_held_out], records)
 
 
-def runs_csv(comparison: Comparison) -> bytes:
-    return _csv(run_columns(comparison), run_rows(comparison))
+def runs_csv(comparison: Comparison) -> str:
+    records = comparison.run_records()
+    return csv_text(list(records[0]), records)
 
 
-def curves_csv(comparison: Comparison) -> bytes:
-    rows = (
-        (each.name, run.seed, *(getattr(point, key) for key in grades(comparison)))
-        for each in comparison.algorithms
-        for run in each.runs
+def curves_csv(comparison: Comparison) -> str:
+    records = (
+        {"algorithm": standing.name, "seed": run.seed, **vars(point)}
+        for standing in comparison.algorithms
+        for run in standing.runs
         for point in run.curve
     )
-    return _csv(("algorithm", "seed", *grades(comparison)), rows)
+    return csv_text(["algorithm", "seed", *comparison.point_fields], records)
 
 
-def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """A spreadsheet could take text that does not begin with a letter for a formula or a number, so it gets a '."""
-    text = io.StringIO()
-    kept = ([f"'{cell}" if isinstance(cell, str) and not cell[:1].isalpha() else cell for cell in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows([header, *kept])
-    return text.getvalue().encode(errors="replace")
-
-
-def as_latex(text: str) -> str:
-    """In ASCII, with no need of a package. A character that plain LaTeX lacks is shown by its code point."""
-
-    def escaped(letter: str) -> str:
-        base, *marks = list(unicodedata.normalize("NFD", letter))
-        if len(marks) == 1 and base.isascii() and marks[0] in _ACCENTS:
-            return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
-        return _ESCAPES.get(letter, letter if " " <= letter <= "~" else f"(U+{ord(letter):04X})")
-
-    text = "".join(map(escaped, unicodedata.normalize("NFC", " ".join(text.split()))))
-    return text.replace("--", "-{}-").replace("--", "-{}-")
-
-
-def latex(comparison: Comparison) -> bytes:
-    """The standings. A name is in braces, as `\\\\` would take a `[` or a `*` that begins the next row."""
-    rows, more = [], comparison.has_held_out
-    for each in comparison.ranked:
-        every = tables.cells(comparison, each)
-        cells = [as_latex(cell).replace("-", "--") for cell in every[:5] + every[-1:] * more]
-        rows.append(" & ".join([f"{{{as_latex(each.name)}}}", *cells]) + r" \\")
-    title = f"Exploitability on {tables.title(comparison)}, with a budget of {tables.budget(comparison)} a run."
-    caption = " ".join([title, *tables.notes(comparison)])
-    lines = [
-        r"% Use it with \input, or compile it by itself. It takes the rules of booktabs, if that is loaded.",
-        r"\ifdefined\section\else\documentclass{article}\def\tablealone{}\begin{document}\fi",
-        r"\begin{table}",
-        r"\centering",
-        r"\providecommand\toprule\hline \providecommand\midrule\hline \providecommand\bottomrule\hline",
-        rf"\caption{{{as_latex(caption)}}}",
-        r"\smallskip",
-        rf"\begin{{tabular}}{{lrrrrr{'r' * more}}}",
-        r"\toprule",
-        rf"Algorithm & Rank & Exploitability & Interval & Confidence & Seeds{' & Held out' * more} \\",
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-        r"\ifdefined\tablealone\def\tablealone{\end{document}}\expandafter\tablealone\fi",
-    ]
-    return "\n".join([*lines, ""]).encode()
+def latex(comparison: Comparison) -> str:
+    """Return the standings as a LaTeX table, with their notes as its caption."""
+    table = tables.standings(comparison, with_cost=False)
+    budget = wording.budget(comparison.moves, comparison.minutes)
+    title = f"Exploitability on {wording.title(comparison)}, with a budget of {budget} a run."
+    header = [str(heading).capitalize() for heading in table.header]
+    return latex_table(Table(header, table.rows), " ".join([title, *wording.notes(comparison)]))
 
 
 def settings_file(command: str, algorithms: Sequence[Mapping[str, Any]]) -> bytes:
-    """TOML has no None, so such a setting is left to its default."""
+    """Return a TOML file of algorithms. TOML has no None, so such a setting is left to its default."""
     import tomli_w
 
-    given = [{key: value for key, value in each.items() if value is not None} for each in algorithms]
+    given = [{key: value for key, value in settings.items() if value is not None} for settings in algorithms]
     text = tomli_w.dumps({"format": SETTINGS_FORMAT, "command": command, "algorithms": given})
-    text = re.sub(r"\[\n([-+.\de,\s]+),\n\]", lambda numbers: f"[{' '.join(numbers[1].split())}]", text)  # on one line
+    list_of_numbers = r"\[\n([-+.\de,\s]+),\n\]"  # which tomli_w spreads over several lines
+    text = re.sub(list_of_numbers, lambda match: f"[{' '.join(match[1].split())}]", text)
     return text.encode(errors="replace")

@@ -1,184 +1,218 @@
-"""A comparison's figures. Marker and dashes tell algorithms apart in grey, and hatching marks bounds."""
-
-from __future__ import annotations
+"""A comparison's figures. Markers and dashes tell algorithms apart in grey, and hatching marks bounds."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from agents.reports.charts import BLUE, INK, RUST, SMALLEST_GAP, _label
-from agents.reports.tables import short_names
-from training.comparison import tables
+from agents.reports import plotting
+from agents.reports.plotting import INK, LOG_FLOOR
+from agents.reports.wording import score_noun
+from training.comparison import wording
+from training.comparison.results import Comparison, RunResult, Standing
 from training.comparison.statistics import DECIMALS, median_interval
-
-if TYPE_CHECKING:
-    from training.comparison.results import Comparison, RunResult, Standing
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, with grey for their yellow, which is too pale.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9", "#808080")
 MARKERS = "osD^vPX*"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
 HATCHES = ("//", "\\\\", "||")
-LONGEST_NAME, LEGEND_LETTERS = 26, 60
+LONGEST_NAME = 26
+LEGEND_WIDTH = 60  # in letters
+
+chart = partial(plotting.chart, height=2.9)  # inches, before a legend is added
 
 
-def _look(comparison: Comparison, standing: Standing) -> dict[str, Any]:
-    """By its place in the command, so that adding an algorithm changes no other's."""
+def _line_style(comparison: Comparison, standing: Standing) -> dict[str, Any]:
+    """Return an algorithm's style. It follows from its place in the command, so adding another does not change it."""
     index = comparison.algorithms.index(standing)
-    looks = {"color": COLOURS, "marker": MARKERS, "linestyle": DASHES}
-    return {key: choices[index % len(choices)] for key, choices in looks.items()} | {"markersize": 4}
-
-
-def _hatching(comparison: Comparison, standing: Standing) -> dict[str, Any]:
-    hatch = HATCHES[[each for each in comparison.algorithms if each.ever_bounded].index(standing) % len(HATCHES)]
-    return {"facecolor": "none", "edgecolor": _look(comparison, standing)["color"], "hatch": hatch}
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": DASHES[index % len(DASHES)],
+        "markersize": 4,
+    }
 
 
 def _names(standings: Sequence[Standing]) -> list[str]:
-    return [_label(name, LONGEST_NAME) for name in short_names([each.name for each in standings], LONGEST_NAME)]
+    return plotting.labels([standing.name for standing in standings], LONGEST_NAME)
 
 
-def _flagged_names(standings: Sequence[Standing], in_training: bool = False) -> list[str]:
-    """A figure travels without its page, so it says itself what is only bounded, and what lacks seeds."""
-    names = []
-    for name, each in zip(_names(standings), standings, strict=True):
-        flags = ["bounds"] * (each.ever_bounded if in_training else each.only_bounded)
-        if each.failures:
-            flags.append(f"{len(each.finished)} of {len(each.runs)} seeds")
-        names.append(f"{name} ({', '.join(flags)})" if flags else name)
-    return names
+def _flagged(name: str, standing: Standing, is_bounded: bool) -> str:
+    """Add to a name whether it has only bounds or lacks seeds, as a figure may be shown without the page's notes."""
+    flags = ["bounds"] if is_bounded else []
+    if standing.failures:
+        flags.append(f"{len(standing.finished)} of {len(standing.runs)} seeds")
+    return f"{name} ({', '.join(flags)})" if flags else name
 
 
-def _columns(names: Sequence[str]) -> int:
-    """The most that a legend has room for. A key and its gaps take about eight letters."""
-    widths = np.array([8 + len(name) for name in names])
-    fits = (n for n in range(len(names), 0, -1) if sum(map(max, np.array_split(widths, n))) <= LEGEND_LETTERS)
-    return next(fits, 1)
-
-
-def _legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
-    columns = _columns(names)
+def _add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+    """Put a legend above the figure, in as many columns as fit, and make the figure taller by its rows."""
+    widths = np.array([8 + len(name) for name in names])  # a key and its gaps take about eight letters
+    columns = len(names)
+    while columns > 1 and sum(map(max, np.array_split(widths, columns))) > LEGEND_WIDTH:
+        columns -= 1
     spacing = {"borderpad": 0, "handlelength": 2.8, "columnspacing": 1.2}
     figure.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=9, **spacing)
-    figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns))
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(names) / columns))
 
 
-def _floor(figures: Iterable[float]) -> float:
-    """Where a log scale stops: low enough to show each of these figures that is not 0."""
-    least = min((figure for figure in figures if round(figure, DECIMALS) > 0), default=SMALLEST_GAP)
-    return min(SMALLEST_GAP, 10.0 ** math.floor(math.log10(least)))
+def _log_floor(values: Iterable[float]) -> float:
+    """Return the power of ten at which a log scale must stop, to show each of these values that is not 0."""
+    least = min((value for value in values if round(value, DECIMALS) > 0), default=LOG_FLOOR)
+    return min(LOG_FLOOR, 10.0 ** math.floor(math.log10(least)))
 
 
-def _log_scale(axis: Axis, values: Sequence[float], floor: float) -> tuple[float, float]:
-    """Label an axis of exploitability, and return its limits. A lower bound of 0 runs off the end."""
-    least, most = max(min(values), floor), max(*values, floor)
-    limits = min(least, most / 4) / 1.25, most * 1.25
-    span = limits[1] / limits[0]
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 50 else (1, 3) if span < 5000 else (1,), numticks=20))
+def _set_up_log_axis(axis: Axis, values: Sequence[float], floor: float) -> tuple[float, float]:
+    """Label a logarithmic axis of exploitability, and return limits that hold the values, down to `floor`."""
+    least = max(min(values), floor)
+    most = max(*values, floor)
+    low = min(least, most / 4) / 1.25
+    high = most * 1.25
+    if high / low < 50:
+        ticks_a_decade = [1, 2, 5]
+    elif high / low < 5000:
+        ticks_a_decade = [1, 3]
+    else:
+        ticks_a_decade = [1]
+    axis.set_major_locator(LogLocator(subs=ticks_a_decade, numticks=20))
     axis.set_major_formatter(lambda tick, _: f"{'≤' if tick < 1.01 * floor else ''}{tick:g}")
     axis.set_minor_formatter(NullFormatter())
     axis.set_label_text("exploitability (log scale)")
-    return limits
+    return low, high
 
 
-def aligned(runs: Sequence[RunResult], over: str) -> np.ndarray:
-    """[x, low or high; run; point]. Runs are read off at the same shares of their lengths, so all end together."""
-    curves = [np.array([(getattr(p, over), p.low, p.high) for p in run.curve], float).T for run in runs]
-    shares = [curve[0] / max(curve[0, -1], 1e-9) for curve in curves]
-    grid = np.unique(np.maximum(max(shares, key=len), max(share[0] for share in shares)))
-    read = [[np.interp(grid, share, row) for row in curve] for share, curve in zip(shares, curves, strict=True)]
-    return np.array(read).swapaxes(0, 1)
+def aligned(runs: Sequence[RunResult], x_field: str) -> np.ndarray:
+    """Interpolate the runs' curves at the same shares of their lengths, so that they all end together.
+
+    Returns:
+        An array of the shape (3, runs, points): the points' `x_field`, their lower bounds and their upper ones.
+    """
+    points = [np.array([(getattr(at, x_field), at.low, at.high) for at in run.curve], float).T for run in runs]
+    shares = [x / max(x[-1], 1e-9) for x, _, _ in points]
+    latest_start = max(share[0] for share in shares)
+    grid = np.unique(np.maximum(max(shares, key=len), latest_start))
+    resampled = [[np.interp(grid, share, row) for row in rows] for share, rows in zip(shares, points, strict=True)]
+    return np.array(resampled).swapaxes(0, 1)
 
 
-def curves(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> None:
-    """Median exploitability in training, with its interval. Bounds are a hatched band, with no line through it."""
-    graded, handles, seen = [each for each in comparison.ranked if each.bounds], list[Any](), list[float]()
-    floor = _floor(float(np.median([run.curve[-1].high or 0 for run in each.finished])) for each in graded)
-    for each in graded:
-        along, lows, highs = aligned(each.finished, over)
-        x, low, high = (np.median(rows, axis=0) for rows in (along, lows, highs))
-        look = _look(comparison, each)
-        if each.ever_bounded:
-            hatching = _hatching(comparison, each)
-            axes.fill_between(x, np.maximum(low, floor / 1000), np.maximum(high, floor), linewidth=1.2, **hatching)
-            handles.append(Patch(**hatching | {"hatch": 2 * hatching["hatch"]}))
+def curves(comparison: Comparison, x_field: str, figure: Figure, axes: Axes) -> None:
+    """Plot each algorithm's median exploitability, with its interval, against `moves` or `cpu_seconds`."""
+    graded = comparison.graded
+    floor = _log_floor(float(np.median([run.curve[-1].high or 0 for run in one.finished])) for one in graded)
+    handles, names, plotted = [], [], list[float]()
+    for standing, name in zip(graded, _names(graded), strict=True):
+        xs, lows, highs = aligned(standing.finished, x_field)
+        x, low, high = np.median([xs, lows, highs], axis=1)
+        style = _line_style(comparison, standing)
+        if standing.ever_bounded:
+            handles.append(_plot_bounds(axes, x, low, high, floor, style["color"], _hatch(comparison, standing)))
         else:
-            every = (len(x) - 1) % (step := max(1, len(x) // 8)), step
-            line: Any = {"markevery": every, "linewidth": 1.4, "zorder": 3, "clip_on": False}
-            handles += axes.plot(x, np.maximum(low, floor), **line, **look)
-        if len(lows) > 1:
-            band = np.array([median_interval(*point) for point in zip(lows.T, highs.T, strict=True)]).T
-            axes.fill_between(x, *np.maximum(band, floor), color=look["color"], alpha=0.15, linewidth=0)
-        seen += [*lows[lows > floor], *highs.flat]
+            handles.append(_plot_median(axes, x, np.maximum(low, floor), style))
+        if len(standing.finished) > 1:
+            intervals = np.array([median_interval(*point) for point in zip(lows.T, highs.T, strict=True)])
+            axes.fill_between(x, *np.maximum(intervals.T, floor), color=style["color"], alpha=0.15, linewidth=0)
+        names.append(_flagged(name, standing, standing.ever_bounded))
+        plotted += [*lows[lows > floor], *highs.flat]
     axes.set_yscale("log")
-    axes.set(
-        ylim=_log_scale(axes.yaxis, seen, floor), xlim=(0, None), xlabel="moves" if over == "moves" else "CPU seconds"
-    )
+    axes.set(ylim=_set_up_log_axis(axes.yaxis, plotted, floor), xlim=(0, None))
+    axes.set_xlabel("moves" if x_field == "moves" else "CPU seconds")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if over == "moves":
+    if x_field == "moves":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y")
-    _legend(figure, handles, _flagged_names(graded, in_training=True))
-    if levels := sorted({each.confidence for each in graded if each.confidence}):
-        span = " to ".join(dict.fromkeys(map(tables.percent, (levels[0], levels[-1]))))
-        axes.set_title(f"shaded: the median's {span} interval at each point", fontsize=8, loc="right")
+    _add_legend(figure, handles, names)
+    if confidences := [standing.confidence for standing in graded if standing.confidence]:
+        least, most = wording.percent(min(confidences)), wording.percent(max(confidences))
+        levels = least if least == most else f"{least} to {most}"
+        axes.set_title(f"shaded: the median's {levels} interval at each point", fontsize=8, loc="right")
 
 
-def held_out(comparison: Comparison, over: str, figure: Figure, axes: Axes) -> None:
-    """`curves`, on the held-out floors."""
+def _plot_median(axes: Axes, x: np.ndarray, y: np.ndarray, style: dict[str, Any]) -> Any:
+    """Plot a line with about eight markers, one of them on its last point. Return its handle for the legend."""
+    step = max(1, len(x) // 8)
+    first = (len(x) - 1) % step
+    (line,) = axes.plot(x, y, markevery=(first, step), linewidth=1.4, zorder=3, clip_on=False, **style)
+    return line
 
-    def moved(run: RunResult) -> RunResult:
-        return replace(run, curve=tuple(replace(p, low=p.held_out, high=p.held_out) for p in run.curve))
 
-    standings = (
-        replace(each, bounds=None) if each.held_out is None else replace(each, runs=tuple(map(moved, each.runs)))
-        for each in comparison.algorithms
-    )
-    curves(replace(comparison, algorithms=tuple(standings)), over, figure, axes)
+def _plot_bounds(
+    axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, floor: float, colour: str, hatch: str
+) -> Patch:
+    """Hatch between two bounds, and return a handle for the legend. A lower bound of 0 runs off the axes."""
+    outline: dict[str, Any] = {"facecolor": "none", "edgecolor": colour}
+    axes.fill_between(x, np.maximum(low, floor / 1000), np.maximum(high, floor), linewidth=1.2, hatch=hatch, **outline)
+    return Patch(hatch=2 * hatch, **outline)
+
+
+def _hatch(comparison: Comparison, standing: Standing) -> str:
+    bounded = [other for other in comparison.algorithms if other.ever_bounded]
+    return HATCHES[bounded.index(standing) % len(HATCHES)]
+
+
+def held_out(comparison: Comparison, figure: Figure, axes: Axes) -> None:
+    """Plot what `curves` does, but with each grading's exploitability on the held-out floors."""
+
+    def on_held_out(standing: Standing) -> Standing:
+        if standing.held_out is None:
+            return replace(standing, bounds=None)  # which leaves it out of the plot
+        runs = [
+            replace(run, curve=tuple(replace(point, low=point.held_out, high=point.held_out) for point in run.curve))
+            for run in standing.runs
+        ]
+        return replace(standing, runs=tuple(runs))
+
+    standings = tuple(map(on_held_out, comparison.algorithms))
+    curves(replace(comparison, algorithms=standings), comparison.budgeted, figure, axes)
     axes.set_ylabel("held-out exploitability (log scale)")
 
 
 def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:
-    """Every run's last agent: a dot where it is exact, and otherwise a bar from bound to bound."""
-    graded, seen = [each for each in comparison.ranked if each.bounds], list[float]()
-    floor = _floor(each.bounds.high for each in graded if each.bounds)
-    for row, each in enumerate(graded):
-        look, runs = _look(comparison, each), each.finished
-        for run, y in zip(runs, row + np.linspace(-0.36, 0.36, len(runs) + 2)[1:-1], strict=True):
-            low, high = run.low or 0.0, max(run.high or 0.0, floor)
+    """Plot every run's last agent: as a dot if its grade is exact, and otherwise as a bar from bound to bound."""
+    graded = comparison.graded
+    floor = _log_floor(standing.bounds.high for standing in graded if standing.bounds)
+    names, plotted = [], list[float]()
+    for row, (standing, name) in enumerate(zip(graded, _names(graded), strict=True)):
+        style = _line_style(comparison, standing) | {"markersize": 5}
+        heights = row + np.linspace(-0.36, 0.36, len(standing.finished) + 2)[1:-1]
+        for run, y in zip(standing.finished, heights, strict=True):
+            low = run.low or 0.0
+            high = max(run.high or 0.0, floor)
             if run.exploitability is None:
-                axes.plot([max(low, floor / 1000), high], [y, y], "|-", color=look["color"], linewidth=1, markersize=3)
+                axes.plot([max(low, floor / 1000), high], [y, y], "|-", color=style["color"], linewidth=1, markersize=3)
             else:
-                axes.plot(high, y, alpha=0.75, markeredgewidth=0, **{**look, "markersize": 5})
-            seen += [low if low > floor else high, high]
-        if each.median is not None:
-            axes.vlines(max(each.median, floor), row - 0.36, row + 0.36, color=INK, linewidth=1.3)
+                axes.plot(high, y, alpha=0.75, markeredgewidth=0, **style)
+            plotted += [low, high] if low > floor else [high]
+        if standing.median is not None:
+            axes.vlines(max(standing.median, floor), row - 0.36, row + 0.36, color=INK, linewidth=1.3)
+        names.append(_flagged(name, standing, standing.only_bounded).replace(" (", "\n("))
     axes.set_xscale("log")
-    axes.set(xlim=_log_scale(axes.xaxis, seen, floor), ylim=(len(graded) - 0.5, -0.5))
-    axes.set_yticks(range(len(graded)), [name.replace(" (", "\n(") for name in _flagged_names(graded)], fontsize=9)
+    axes.set(xlim=_set_up_log_axis(axes.xaxis, plotted, floor), ylim=(len(graded) - 0.5, -0.5))
+    axes.set_yticks(range(len(graded)), names, fontsize=9)
     axes.tick_params(axis="x", labelsize=8)
-    if comparison.pairs and not tables.too_few(comparison):
-        _show_ranks(axes, [str(comparison.ranks.get(each.name, "-")) for each in graded])
+    if comparison.has_seeds_to_test:
+        _add_ranks(axes, [str(comparison.ranks.get(standing.name, "-")) for standing in graded])
     axes.grid(axis="x")
-    key = {"a seed": Line2D([], [], color=INK, marker="o", markersize=4, linestyle="")}
-    key["median"] = Line2D([], [], color=INK, marker="|", markersize=10, markeredgewidth=1.3, linestyle="")
-    if any(each.only_bounded for each in graded):
-        key["a seed's bounds"] = Line2D([], [], color=INK, linewidth=1)
-    figure.legend(key.values(), key.keys(), loc="outside upper right", ncols=3, fontsize=9, borderpad=0)
+    legend = {
+        "a seed": Line2D([], [], color=INK, marker="o", markersize=4, linestyle=""),
+        "median": Line2D([], [], color=INK, marker="|", markersize=10, markeredgewidth=1.3, linestyle=""),
+    }
+    if any(standing.only_bounded for standing in graded):
+        legend["a seed's bounds"] = Line2D([], [], color=INK, linewidth=1)
+    figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=3, fontsize=9, borderpad=0)
     figure.set_figheight(1.1 + 0.4 * len(graded))
 
 
-def _show_ranks(axes: Axes, ranks: Sequence[str]) -> None:
+def _add_ranks(axes: Axes, ranks: Sequence[str]) -> None:
     side = axes.secondary_yaxis("right")
     side.set_yticks(range(len(ranks)), ranks, fontsize=9)
     side.tick_params(length=0)
@@ -187,50 +221,49 @@ def _show_ranks(axes: Axes, ranks: Sequence[str]) -> None:
 
 
 def searches(comparison: Comparison, figure: Figure, axes: Axes) -> None:
-    """Every trial that was graded, and each algorithm's best so far. Bounds count as their upper end."""
-    tuned, handles, seen = [each for each in comparison.ranked if each.is_tuned], list[Any](), list[float]()
-    floor = _floor(each.winner.badness for each in tuned)
-    for each in tuned:
-        grades = np.maximum([trial.badness for trial in each.trials], floor)
-        numbers, look, best = np.arange(1, len(grades) + 1), _look(comparison, each), np.minimum.accumulate(grades)
-        axes.scatter(numbers, grades, 16, look["color"], marker=look["marker"], alpha=0.35, linewidths=0)
-        handles += axes.plot(numbers, best, drawstyle="steps-post", markevery=[int(grades.argmin())], zorder=3, **look)
-        seen += grades[np.isfinite(grades)].tolist()
+    """Plot every trial that was graded, and each algorithm's best so far. Bounds count as their upper end."""
+    tuned = [standing for standing in comparison.ranked if standing.is_tuned]
+    floor = _log_floor(standing.winner.badness for standing in tuned)
+    handles, names, plotted = [], [], list[float]()
+    for standing, name in zip(tuned, _names(tuned), strict=True):
+        style = _line_style(comparison, standing)
+        grades = np.maximum([trial.badness for trial in standing.trials], floor)
+        numbers = np.arange(1, len(grades) + 1)
+        axes.scatter(numbers, grades, 16, style["color"], marker=style["marker"], alpha=0.35, linewidths=0)
+        best_so_far = np.minimum.accumulate(grades)
+        winner = int(grades.argmin())
+        handles += axes.plot(numbers, best_so_far, drawstyle="steps-post", markevery=[winner], zorder=3, **style)
+        is_bounded = any(trial.high != trial.exploitability for trial in standing.trials)
+        names.append(f"{name} (upper bounds)" if is_bounded else name)
+        plotted += grades[np.isfinite(grades)].tolist()
     axes.set_yscale("log")
-    axes.set(ylim=_log_scale(axes.yaxis, seen, floor), xlabel="trial, where the first has the defaults")
+    axes.set(ylim=_set_up_log_axis(axes.yaxis, plotted, floor), xlabel="trial, where the first has the defaults")
     axes.set_title("pale: each trial that finished; line: the best so far", fontsize=8, loc="right")
-    axes.set_xlim(0.5, max(len(each.trials) for each in tuned) + 0.5)
+    axes.set_xlim(0.5, max(len(standing.trials) for standing in tuned) + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.grid(axis="y")
-    bounded = (any(trial.high != trial.exploitability for trial in each.trials) for each in tuned)
-    _legend(
-        figure, handles, [name + " (upper bounds)" * flag for name, flag in zip(_names(tuned), bounded, strict=True)]
-    )
+    _add_legend(figure, handles, names)
 
 
 def head_to_head(comparison: Comparison, figure: Figure, axes: Axes) -> None:
-    """The colours span the scores that occur, as good agents differ little. Each cell also holds its figure."""
-    ranked = [each for each in comparison.ranked if each.finished]
-    pairs = [[comparison.pairing(each, rival) for rival in ranked] for each in ranked]
-    grid = np.array([[pair and pair.score for pair in row] for row in pairs], float)
+    """Draw the scores between last agents. The colours span only those that occur, as good agents differ little."""
+    ranked = [standing for standing in comparison.ranked if standing.finished]
+    names = _names(ranked)
+    pairings = [[comparison.pairing(standing, rival) for rival in ranked] for standing in ranked]
+    scores = np.array([[pairing and pairing.score for pairing in row] for row in pairings], float)
+    texts = [[wording.score_text(pairing) for pairing in row] for row in pairings]
     even = comparison.scale.even
-    reach = max(np.nanmax(grid) - even, 0.02)
-    colours = LinearSegmentedColormap.from_list("scores", [RUST, "#ebe8e1", BLUE]).with_extremes(bad="white")
-    axes.pcolormesh(grid, cmap=colours, vmin=even - reach, vmax=even + reach, edgecolors="white", linewidth=2)
-    for (row, column), value in np.ndenumerate(grid):
-        ink = "white" if abs(value - even) > 0.72 * reach else INK
-        text, weight = tables.score(pairs[row][column]), "bold" if value > even else "normal"
-        axes.text(column + 0.5, row + 0.5, text, color=ink, weight=weight, ha="center", va="center", fontsize=8)
-    names, ticks = _names(ranked), np.arange(len(ranked)) + 0.5
-    axes.set_xticks(ticks, names, rotation=35, ha="right", rotation_mode="anchor", color=INK, fontsize=9)
-    axes.set_yticks(ticks, names, fontsize=9)
-    axes.set(ylim=(len(ranked), 0), frame_on=False)
-    axes.tick_params(length=0)
-    sampled = "; ~ is sampled" * any(not pair.exact for pair in comparison.head_to_head)
-    label = f"each row's {tables.score_name(comparison)} against each column{sampled}"
-    if tables.lacks_duels(comparison):
-        label += "\nseeds that failed are left out"
-    figure.supxlabel(label, fontsize=9)
-    margin = 0.075 * max(map(len, names))
-    width = max(figure.get_figwidth(), 0.3 + margin + 0.56 * len(ranked))
-    figure.set_size_inches(width, 0.7 + 0.55 * margin + 0.38 * len(ranked))
+    largest_lead = max(np.nanmax(scores) - even, 0.02)
+    plotting.score_grid(axes, names, scores, texts, (even - largest_lead, even + largest_lead), 8)
+    for text, score in zip(axes.texts, scores.flat, strict=True):
+        text.set_fontweight("bold" if score > even else "normal")
+    axes.tick_params(labelsize=9)
+    caption = f"each row's {score_noun(comparison.scale)} against each column"
+    if not all(pairing.exact for pairing in comparison.head_to_head):
+        caption += "; ~ is sampled"
+    if comparison.lacks_duels:
+        caption += "\nseeds that failed are left out"
+    figure.supxlabel(caption, fontsize=9)
+    names_inches = 0.075 * max(map(len, names))
+    width = max(figure.get_figwidth(), 0.3 + names_inches + 0.56 * len(ranked))
+    figure.set_size_inches(width, 0.7 + 0.55 * names_inches + 0.38 * len(ranked))

@@ -9,26 +9,25 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
-from agents.reports.tables import game_title
+from agents.reports.wording import game_title
 from agents.results.scores import Scale
 from duel_core import InputError
 from duel_core.io import files, inputs, stored
-from training.comparison.exports import FILES, SUPERSEDED
+from training.comparison.outputs import LEDGER, REPORT, SUPERSEDED
 from training.comparison.results import Duel, RunResult
-from training.comparison.tables import budget
+from training.comparison.wording import budget
 from training.runs.folder import explaining_a_full_disk, lock
 
 FORMAT = 2
-LEDGER, RUNS, LOGS = "ledger.json", "runs", "logs"
-_OURS = (RUNS, SUPERSEDED, LOGS, *FILES)
+RUNS, LOGS = "runs", "logs"
 
 
 @dataclass
 class Ledger:
     """The contents of `ledger.json`. Only the command that holds the lock writes it.
 
-    A run's key is what made it, its seed, and a number that parts the runs which went on to read different things. So
-    a record stays true wherever its folder goes. Nothing asks for the keys of earlier releases again.
+    A run's id is a digest of its code and settings, with its seed. Its key is that id and a number, as runs of one id
+    may have read different files. A key names no folder, so a record stays true when its run is moved.
     """
 
     game: str
@@ -36,41 +35,49 @@ class Ledger:
     options: dict[str, Any]
     moves: int | None
     minutes: float | None
-    runs: dict[str, RunResult] = field(default_factory=dict)  # those that finished or raised
-    duels: dict[str, dict[str, Duel]] = field(default_factory=dict)  # by one run, and then its rival
+    runs: dict[str, RunResult] = field(default_factory=dict)  # by key, each run that finished or raised
+    duels: dict[str, dict[str, Duel]] = field(default_factory=dict)  # by a run's key, and then by its rival's
 
     @property
     def terms(self) -> tuple[str, int, dict[str, Any], int | None, float | None]:
-        """What all of a folder's runs share."""
+        """The game and the budget, which all of a folder's runs share."""
         return self.game, self.version, self.options, self.moves, self.minutes
 
     def describe(self) -> str:
-        return f"{game_title(self.game, self.options)} at {budget(self)} a run"
+        return f"{game_title(self.game, self.options)} at {budget(self.moves, self.minutes)} a run"
 
-    def finished(self, run: str) -> bool:
-        return run in self.runs and self.runs[run].error is None
+    def finished(self, key: str) -> bool:
+        return key in self.runs and self.runs[key].error is None
 
-    def enter(self, run: str, result: RunResult) -> str:
-        """Returns its key."""
-        key = next(key for number in count(1) if (key := f"{run}/{number}") not in self.runs)
+    def enter(self, run_id: str, result: RunResult) -> str:
+        """Record a run's result under a new key, and return that key."""
+        keys = (f"{run_id}/{number}" for number in count(1))
+        key = next(key for key in keys if key not in self.runs)
         self.runs[key] = result
         return key
 
-    def add_duel(self, run: str, rival: str, duel: Duel, scale: Scale) -> None:
-        self.duels.setdefault(run, {})[rival] = duel
-        self.duels.setdefault(rival, {})[run] = Duel(duel.seed, scale.flip(duel.score), duel.games)
+    def keys_at(self, place: str) -> list[str]:
+        """Return the keys of the runs that are recorded as lying in this place."""
+        return [key for key, result in self.runs.items() if result.folder == place]
 
-    def forget(self, run: str) -> None:
-        self.runs.pop(run, None)
-        self.duels.pop(run, None)
+    def add_duel(self, key: str, rival_key: str, duel: Duel, scale: Scale) -> None:
+        """Record a duel from both sides."""
+        self.duels.setdefault(key, {})[rival_key] = duel
+        self.duels.setdefault(rival_key, {})[key] = Duel(duel.seed, scale.flip(duel.score), duel.games)
+
+    def forget(self, key: str) -> None:
+        """Drop a run and all of its duels."""
+        self.runs.pop(key, None)
+        self.duels.pop(key, None)
         for rivals in self.duels.values():
-            rivals.pop(run, None)
+            rivals.pop(key, None)
 
     def save(self, folder: Path) -> None:
         files.write_text(folder / LEDGER, json.dumps({"format": FORMAT, **asdict(self)}) + "\n")
 
 
 def path_of(out: str | Path) -> Path:
+    """Return the folder that `--out` names, and refuse one that cannot be written."""
     folder = Path(os.path.expanduser(out))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; a comparison needs a folder")
@@ -80,7 +87,7 @@ def path_of(out: str | Path) -> Path:
 
 @contextmanager
 def claim(folder: Path, asked: Ledger) -> Iterator[Ledger]:
-    """The folder's ledger. The system drops the lock if we die."""
+    """Lock the folder, and yield its ledger, or `asked` if it has none. The system drops the lock if we die."""
     with explaining_a_full_disk(folder, lambda: "give the same command again"), lock(folder, "command is comparing"):
         ledger = _read(folder, asked)
         ledger.save(folder)
@@ -91,56 +98,68 @@ class Wanted(Protocol):
     """A run that the command needs."""
 
     @property
-    def place(self) -> str: ...
+    def place(self) -> str:
+        """Where the run belongs, relative to the comparison's folder."""
 
     def is_true(self, run: Path) -> bool:
-        """Whether this folder holds a run of its code and settings, as they are now."""
+        """Return whether a folder holds a run of this one's code and settings, as they are now."""
 
 
 def arrange(
     folder: Path, ledger: Ledger, wanted: Mapping[str, Wanted], retry: bool
 ) -> tuple[dict[str, str], list[str]]:
-    """Leave in each wanted run's place that run, finished or cut short, or nothing.
+    """Move runs about, so that each wanted run's place holds that run, finished or cut short, or else nothing.
 
-    With `retry`, one that raised starts again, as its checkpoint may be at fault.
+    Args:
+        folder: The comparison's folder.
+        ledger: Its ledger, which is kept up to date.
+        wanted: The runs, by id.
+        retry: Whether a run that raised starts again from nothing, as its checkpoint may be at fault.
 
     Returns:
-        The ledger's key for each run that is kept, and the runs whose place held another.
+        The ledger's key for the id of each run that need not be trained, and the ids whose place held another run.
     """
-    kept, aside = {}, []
-    for run, want in wanted.items():
-        keys = [key for key in ledger.runs if key.startswith(f"{run}/") and (ledger.finished(key) or not retry)]
-        if true := [key for key in keys if want.is_true(folder / ledger.runs[key].folder)]:
-            kept[run] = max(true, key=lambda key: ledger.runs[key].folder == want.place)
-    for run, want in wanted.items():
-        if run in kept and ledger.runs[kept[run]].folder == want.place:
+    kept = {}
+    for run_id, run in wanted.items():
+        keys = [key for key in ledger.runs if key.startswith(f"{run_id}/") and (ledger.finished(key) or not retry)]
+        if still_true := [key for key in keys if run.is_true(folder / ledger.runs[key].folder)]:
+            in_place = [key for key in still_true if ledger.runs[key].folder == run.place]
+            kept[run_id] = (in_place or still_true)[0]
+    displaced = []
+    for run_id, run in wanted.items():
+        occupants = ledger.keys_at(run.place)
+        if kept.get(run_id) in occupants:
             continue
-        entered = [key for key, result in ledger.runs.items() if result.folder == want.place]
-        if not os.path.lexists(folder / want.place):
-            for key in entered:
+        if not os.path.lexists(folder / run.place):
+            for key in occupants:
                 ledger.forget(key)
-        elif run in kept or entered or not want.is_true(folder / want.place):
-            free = (f"{SUPERSEDED}{want.place.removeprefix(RUNS)}-{number}" for number in count(1))
-            _move(folder, ledger, want.place, next(name for name in free if not os.path.lexists(folder / name)))
-            aside.append(run)
-    for run, key in kept.items():
-        _move(folder, ledger, ledger.runs[key].folder, wanted[run].place)
+            continue
+        can_resume = run_id not in kept and not occupants and run.is_true(folder / run.place)
+        if not can_resume:
+            places = (f"{SUPERSEDED}{run.place.removeprefix(RUNS)}-{number}" for number in count(1))
+            _move(folder, ledger, run.place, next(place for place in places if not os.path.lexists(folder / place)))
+            displaced.append(run_id)
+    for run_id, key in kept.items():
+        _move(folder, ledger, ledger.runs[key].folder, wanted[run_id].place)
     ledger.save(folder)
-    return kept, aside
+    return kept, displaced
 
 
 def _move(folder: Path, ledger: Ledger, old: str, new: str) -> None:
+    """Move a run within the comparison's folder, and record where it is."""
     if old != new:
         (folder / new).parent.mkdir(parents=True, exist_ok=True)
         (folder / old).rename(folder / new)
-        ledger.runs |= {run: replace(result, folder=new) for run, result in ledger.runs.items() if result.folder == old}
+        for key in ledger.keys_at(old):
+            ledger.runs[key] = replace(ledger.runs[key], folder=new)
         ledger.save(folder)
 
 
 def _read(folder: Path, asked: Ledger) -> Ledger:
+    """Return the folder's ledger, or `asked` for a new comparison. Refuse a folder that holds anything else's work."""
     path = folder / LEDGER
     if not path.exists():
-        if taken := [name for name in _OURS if os.path.lexists(folder / name)]:
+        if taken := [name for name in (RUNS, SUPERSEDED, LOGS, *REPORT) if os.path.lexists(folder / name)]:
             raise InputError(f"{folder} holds {taken[0]}, which is not a comparison's; pass another --out")
         return asked
     ledger = stored.read(inputs.parse_json(path.read_bytes(), str(path)), Ledger, str(path), FORMAT)

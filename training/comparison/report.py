@@ -1,31 +1,27 @@
-"""The files that a comparison leaves: its tables, data and figures, and one page that needs nothing else."""
-
-from __future__ import annotations
+"""The report that a comparison leaves: its tables, data and figures, and one page that needs nothing else."""
 
 import io
 import json
-import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from functools import partial
-from itertools import chain, count, product
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import jinja2
 from markupsafe import Markup
 from matplotlib import rc_context
 
-from agents.reports import charts, notebook
-from duel_core.io import files
-from training.comparison import exports, figures, tables
+from agents.reports import page, plotting
+from training.comparison import exports, figures, outputs, tables, wording
+from training.comparison.results import Comparison
 
-if TYPE_CHECKING:
-    from training.comparison.results import Comparison
-
-HEIGHT = 2.9  # inches, without a legend
+TEMPLATES = Path(__file__).parent / "templates"
 # With no date in them, the same results give the same files.
-FORMATS: dict[str, Any] = {"pdf": {"metadata": {"CreationDate": None}}, "svg": {"metadata": {"Date": None}}}
-FORMATS["png"] = {"dpi": 300}
+FORMATS: dict[str, Any] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"dpi": 300},
+}
 DESCRIPTIONS = {
     "moves": "Exploitability against moves",
     "cpu": "Exploitability against CPU time",
@@ -35,105 +31,58 @@ DESCRIPTIONS = {
     "search": "The exploitability of each trial",
 }
 
-Say = Callable[[str], None]
-
 
 class Drawing(NamedTuple):
     inline: Markup  # for the page
     files: dict[str, bytes]  # by format
 
 
-def write(comparison: Comparison, folder: Path, say: Say = print) -> None:
+def contents(comparison: Comparison) -> outputs.Contents:
+    """Return every file of a comparison's report."""
     drawn = _draw(comparison)
-    loader = jinja2.FileSystemLoader([Path(module.__file__ or "").parent / "templates" for module in (figures, charts)])
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = page.templates(TEMPLATES).get_template("comparison.html")
     inline = {name: drawing.inline for name, drawing in drawn.items()}
-    page = pages.get_template("comparison.html").render(comparison=comparison, tables=tables, figures=inline)
-    contents: dict[str, bytes | None] = {
-        exports.JSON: f"{json.dumps(comparison.to_dict(), indent=2)}\n".encode(),
-        exports.TEXT: f"{comparison}\n".encode(errors="replace"),
-        exports.LATEX: exports.latex(comparison),
-        exports.STANDINGS: exports.standings_csv(comparison),
-        exports.TABLE: exports.runs_csv(comparison),
-        exports.CURVES: exports.curves_csv(comparison),
-        exports.PAGE: page.encode(errors="replace"),
+    texts = {
+        outputs.JSON: f"{json.dumps(comparison.to_dict(), indent=2)}\n",
+        outputs.TEXT: f"{comparison}\n",
+        outputs.LATEX: exports.latex(comparison),
+        outputs.STANDINGS_CSV: exports.standings_csv(comparison),
+        outputs.RUNS_CSV: exports.runs_csv(comparison),
+        outputs.CURVES_CSV: exports.curves_csv(comparison),
+        outputs.PAGE: template.render(comparison=comparison, tables=tables, wording=wording, figures=inline),
     }
-    for name, kind in product(DESCRIPTIONS, FORMATS):  # an earlier command's figure would pass for this one's
-        contents[f"{exports.FIGURES}/{name}.{kind}"] = drawn[name].files[kind] if name in drawn else None
-    if aside := _supersede(folder, contents, "report"):
-        say(f"The earlier report's files that differ from this one's are now in {aside}")
-
-
-def write_winners(text: bytes, folder: Path, given: Collection[Path], say: Say) -> None:
-    """Never over a file that the command was `given`, or the same command could not be given again."""
-    names = chain([exports.WINNERS], (exports.WINNERS.replace(".", f"-{number}.") for number in count(2)))
-    name = next(name for name in names if (folder / name).resolve() not in given)
-    if aside := _supersede(folder, {name: text}, "winners"):
-        say(f"The earlier {name} is now in {aside}")
-    say(f"The winners are in {folder / name}")
-
-
-def _supersede(folder: Path, contents: Mapping[str, bytes | None], title: str) -> Path | None:
-    """Give each file these contents, or with None remove it. Returns where what they held before is kept, if any."""
-    changed = {name: data for name, data in contents.items() if _held(folder / name) != data}
-    earlier = {name: data for name in changed if (data := _held(folder / name)) is not None}
-    places = (folder / exports.SUPERSEDED / f"{title}-{number}" for number in count(1))
-    aside = next(place for place in places if not os.path.lexists(place) or _holds(place, earlier))
-    _put(aside, earlier)
-    _put(folder, changed)
-    return aside if earlier else None
-
-
-def _held(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
-
-
-def _holds(folder: Path, contents: Mapping[str, bytes]) -> bool:
-    return all(_held(folder / name) == data for name, data in contents.items())
-
-
-def _put(folder: Path, contents: Mapping[str, bytes | None]) -> None:
-    for name, data in contents.items():
-        if data is None:
-            (folder / name).unlink()
-        else:
-            with files.atomic(folder / name) as file:
-                file.write(data)
-
-
-def summary(comparison: Comparison) -> str:
-    """For a notebook: the terminal's tables, and the curves."""
-    parts = [notebook.html(tables.terminal(comparison))]
-    if any(each.bounds for each in comparison.algorithms):
-        with charts._chart(HEIGHT) as (figure, axes):
-            figures.curves(comparison, "moves" if comparison.moves else "cpu_seconds", figure, axes)
-            figure.savefig(file := io.BytesIO(), format="png", dpi=200)
-        parts.append(notebook.image(file.getvalue(), "png", "Exploitability in training"))
-    return notebook.whole(*parts)
+    files: dict[str, bytes | None] = {name: text.encode(errors="replace") for name, text in texts.items()}
+    for name, suffix in product(DESCRIPTIONS, FORMATS):
+        # A figure that is not drawn is removed, as an earlier command's would pass for this one's.
+        files[f"{outputs.FIGURES}/{name}.{suffix}"] = drawn[name].files[suffix] if name in drawn else None
+    return files
 
 
 def _draw(comparison: Comparison) -> dict[str, Drawing]:
-    """Each figure that has something to show."""
-    plans: dict[str, Callable[..., None]] = {}
-    if any(each.bounds for each in comparison.algorithms):
-        plans["moves"] = partial(figures.curves, comparison, "moves")
-        plans["cpu"] = partial(figures.curves, comparison, "cpu_seconds")
-        plans["last-agents"] = partial(figures.last_agents, comparison)
+    """Draw each figure that has something to show, and return them by name."""
+    plots: dict[str, Callable[..., None]] = {}
+    if comparison.graded:
+        plots["moves"] = partial(figures.curves, comparison, "moves")
+        plots["cpu"] = partial(figures.curves, comparison, "cpu_seconds")
+        plots["last-agents"] = partial(figures.last_agents, comparison)
     if comparison.has_held_out:
-        plans["held-out"] = partial(figures.held_out, comparison, "moves" if comparison.moves else "cpu_seconds")
+        plots["held-out"] = partial(figures.held_out, comparison)
     if comparison.head_to_head:
-        plans["head-to-head"] = partial(figures.head_to_head, comparison)
-    if any(each.is_tuned for each in comparison.algorithms):
-        plans["search"] = partial(figures.searches, comparison)
-    drawn = {}
-    for name, draw in plans.items():
-        # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
-        with charts._chart(HEIGHT) as (figure, axes), rc_context({"pdf.fonttype": 42, "hatch.linewidth": 0.6}):
-            draw(figure, axes)
-            saved = {}
-            for kind, options in FORMATS.items():
-                figure.savefig(file := io.BytesIO(), format=kind, **options)
-                saved[kind] = file.getvalue()
-                figure.set_layout_engine("none")  # it is laid out now
-            drawn[name] = Drawing(charts._svg(figure, DESCRIPTIONS[name]), saved)
-    return drawn
+        plots["head-to-head"] = partial(figures.head_to_head, comparison)
+    if any(standing.is_tuned for standing in comparison.algorithms):
+        plots["search"] = partial(figures.searches, comparison)
+    return {name: _drawing(plot, DESCRIPTIONS[name]) for name, plot in plots.items()}
+
+
+def _drawing(plot: Callable[..., None], description: str) -> Drawing:
+    """Have `plot` fill a new figure, and save that in every format."""
+    # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+    with figures.chart() as (figure, axes), rc_context({"pdf.fonttype": 42, "hatch.linewidth": 0.6}):
+        plot(figure, axes)
+        files = {}
+        for suffix, options in FORMATS.items():
+            file = io.BytesIO()
+            figure.savefig(file, format=suffix, **options)
+            files[suffix] = file.getvalue()
+            figure.set_layout_engine("none")  # the first save has laid it out
+        return Drawing(plotting.inline_svg(figure, description), files)

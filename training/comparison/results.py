@@ -6,15 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
 from agents.results.scores import Scale
-from agents.results.shown import as_text
+from agents.results.shown import Shown
+from duel_core import InputError
 from duel_core.io import stored
-from training.comparison import exports, statistics, tables
+from training.comparison import statistics
 from training.comparison.statistics import Interval
+
+if TYPE_CHECKING:
+    import pandas
 
 FORMAT = 3
 EDGE = 0.05  # the share of a searched range, at each end, that counts as its edge
@@ -29,12 +34,14 @@ class Point:
     exploitability: float | None = None
     low: float | None = None
     high: float | None = None
-    held_out: float | None = None  # on drawn floors
+    held_out: float | None = None  # the exploitability on the held-out floors, in a game of drawn floors
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Point":
+        """Return the point of a row of a run's history."""
         exact = row.get("exploitability")
-        low, high = (row.get("low"), row.get("high")) if exact is None else (exact, exact)
+        low = row.get("low") if exact is None else exact
+        high = row.get("high") if exact is None else exact
         return cls(int(row["moves"]), row["cpu_seconds"], exact, low, high, row.get("held_out"))
 
 
@@ -43,7 +50,7 @@ class RunResult:
     """One seed of one algorithm, with the figures of its last agent, or else the cause of its failure."""
 
     seed: int
-    folder: str  # within the comparison's
+    folder: str  # relative to the comparison's folder
     moves: int | None = None
     cpu_seconds: float | None = None
     exploitability: float | None = None
@@ -52,10 +59,10 @@ class RunResult:
     curve: tuple[Point, ...] = ()
     error: str | None = None
     source: str | None = None  # a digest of its code and its settings
-    processor: str = ""  # that trained it
-    versions: dict[str, str] = field(default_factory=dict)  # of the packages that did
-    held_out: float | None = None  # on drawn floors
-    resumed: bool = False  # from a checkpoint, on new deals, so that its seed alone does not repeat it
+    processor: str = ""  # the CPU that trained it
+    versions: dict[str, str] = field(default_factory=dict)  # of the packages that trained it
+    held_out: float | None = None  # as in a `Point`
+    resumed: bool = False  # whether it went on from a checkpoint, on new deals, so that its seed does not repeat it
 
 
 @dataclass(frozen=True)
@@ -77,23 +84,29 @@ class Dimension:
         return not self.choices and self.low > 0
 
     def value(self, settings: Mapping[str, Any]) -> Any:
+        """Return this dimension's value among an algorithm's settings."""
         value = settings[self.setting]
         return value[self.end] if self.end is not None and isinstance(value, list | tuple) else value
 
     def edge(self, settings: Mapping[str, Any]) -> str | None:
-        """The edge, `low` or `high`, at or beyond which these settings lie."""
-        if self.choices or (value := self.value(settings)) is None:
+        """Return "low" or "high" if the settings lie at or beyond that edge of the range, and otherwise None."""
+        value = self.value(settings)
+        if self.choices or value is None:
             return None
         share = self.share_of(value)
-        return "low" if share <= EDGE else "high" if share >= 1 - EDGE else None
+        if share <= EDGE:
+            return "low"
+        return "high" if share >= 1 - EDGE else None
 
     def share_of(self, value: float) -> float:
-        """How far along the range a value lies, on its scale: from 0 to 1."""
-        low, high, value = self.low, self.high, min(max(value, self.low), self.high)
-        return math.log(value / low, high / low) if self.is_log else (value - low) / (high - low)
+        """Return how far along the range a value lies, from 0 to 1, on the range's own scale."""
+        value = min(max(value, self.low), self.high)
+        if self.is_log:
+            return math.log(value / self.low, self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
 
     def at(self, share: float) -> float:
-        """The value that lies so far along."""
+        """Return the value that lies this share of the way along the range."""
         return self.low * (self.high / self.low) ** share if self.is_log else self.low + (self.high - self.low) * share
 
 
@@ -116,18 +129,21 @@ class Trial:
 
     @property
     def badness(self) -> float:
+        """What a search minimises: the upper bound on exploitability, or infinity for a trial that failed."""
         return math.inf if self.high is None else self.high
 
 
 def best_of(trials: Sequence[Trial]) -> Trial:
-    """The earliest of the least exploitable, where bounds count as their upper end."""
+    """Return the earliest of the least exploitable trials, where bounds count as their upper end."""
     return min(trials, key=lambda trial: trial.badness)
 
 
 @dataclass(frozen=True)
 class MedianBounds:
-    low: float  # the median of the runs' lower bounds
-    high: float  # and of their upper ones
+    """The medians of an algorithm's bounds on exploitability. They are equal if every run was graded exactly."""
+
+    low: float
+    high: float
     interval: Interval | None  # from the foot of the first median's interval to the top of the second's
 
 
@@ -141,25 +157,32 @@ class Standing:
     median: float | None
     interval: Interval | None
     bounds: MedianBounds | None
-    runs: tuple[RunResult, ...]
+    runs: Annotated[tuple[RunResult, ...], Meta(min_length=1)]
     confidence: float | None = None  # how often such an interval holds the true median
     search: tuple[Dimension, ...] = ()
     trials: tuple[Trial, ...] = ()
-    file: str | None = None  # of algorithms, if it came from one
+    file: str | None = None  # the TOML file that listed it, if any
 
     @classmethod
     def of(cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[RunResult]) -> "Standing":
+        """Return an algorithm's standing, with the statistics of its finished runs."""
         finished = [run for run in runs if run.error is None]
-        median = interval = bounds = None
-        if finished and all(run.low is not None for run in finished):
-            lows, highs = np.array([(run.low, run.high) for run in finished]).T
-            bounds = MedianBounds(
-                float(np.median(lows)), float(np.median(highs)), statistics.median_interval(lows, highs)
-            )
-            if all(run.exploitability is not None for run in finished):
-                median, interval = bounds.low, bounds.interval
-        confidence = statistics.order_statistic(len(finished))[1] if bounds and bounds.interval else None
-        return cls(name, algorithm, settings, median, interval, bounds, tuple(runs), confidence)
+        if not finished or any(run.low is None for run in finished):
+            return cls(name, algorithm, settings, median=None, interval=None, bounds=None, runs=tuple(runs))
+        lows, highs = np.array([(run.low, run.high) for run in finished]).T
+        interval = statistics.median_interval(lows, highs)
+        bounds = MedianBounds(float(np.median(lows)), float(np.median(highs)), interval)
+        is_exact = all(run.exploitability is not None for run in finished)
+        return cls(
+            name,
+            algorithm,
+            settings,
+            median=bounds.low if is_exact else None,
+            interval=interval if is_exact else None,
+            bounds=bounds,
+            runs=tuple(runs),
+            confidence=statistics.order_statistic(len(finished))[1] if interval else None,
+        )
 
     @property
     def finished(self) -> list[RunResult]:
@@ -175,22 +198,24 @@ class Standing:
 
     @property
     def is_tested(self) -> bool:
-        """The runs that survive are no fair sample, as a run may fail because it diverged."""
+        """Whether it enters the tests. That takes a grade of every run, as those that survive are no fair sample."""
         return self.bounds is not None and not self.failures
 
     @property
     def held_out(self) -> float | None:
         """The median on the held-out floors, if every finished run has that figure."""
-        figures = [run.held_out for run in self.finished if run.held_out is not None]
-        return float(np.median(figures)) if figures and len(figures) == len(self.finished) else None
+        values = [run.held_out for run in self.finished if run.held_out is not None]
+        return float(np.median(values)) if values and len(values) == len(self.finished) else None
 
     @property
     def fixed(self) -> dict[str, Any]:
         """The settings that were given, and not searched."""
-        return {key: value for key, value in self.settings.items() if all(key != each.setting for each in self.search)}
+        searched = {dimension.setting for dimension in self.search}
+        return {key: value for key, value in self.settings.items() if key not in searched}
 
     @property
     def is_tuned(self) -> bool:
+        """Whether any trial of its search was graded, so that there is a winner."""
         return any(trial.high is not None for trial in self.trials)
 
     @property
@@ -199,6 +224,7 @@ class Standing:
 
     @property
     def only_bounded(self) -> bool:
+        """Whether any of its last agents has bounds in place of an exact grade."""
         return self.median is None and self.bounds is not None
 
     @property
@@ -218,6 +244,8 @@ class Duel:
 
 @dataclass(frozen=True)
 class Pairing:
+    """The duels of one algorithm against another, over the seeds."""
+
     name: str
     rival: str
     score: float  # the mean over `duels`
@@ -241,7 +269,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Shown):
     """What `compare` returns. It prints as tables, and shows itself in a notebook.
 
     Attributes:
@@ -250,14 +278,14 @@ class Comparison:
         options: Its rule options.
         moves: Each run's budget in moves, or None.
         minutes: Or else its budget of CPU time.
-        seeds: Those of the reported runs.
+        seeds: The seeds of the reported runs.
         algorithms: Each one's median, interval, runs and trials, in the order given.
         head_to_head: The scores between last agents, for each pair both ways round.
         duel_errors: The duels that failed.
         stakes: The largest payoff, in a game that has stakes.
         tune: The trials that each algorithm was offered.
         command: The command that made it.
-        settings: Those that were given for every algorithm, as text.
+        settings: The settings that were given for every algorithm, as text.
     """
 
     game: str
@@ -265,8 +293,8 @@ class Comparison:
     options: dict[str, Any]
     moves: int | None
     minutes: float | None
-    seeds: tuple[int, ...]
-    algorithms: tuple[Standing, ...]
+    seeds: Annotated[tuple[int, ...], Meta(min_length=1)]
+    algorithms: Annotated[tuple[Standing, ...], Meta(min_length=1)]
     head_to_head: tuple[Pairing, ...]
     duel_errors: tuple[str, ...] = ()
     stakes: float | None = None
@@ -279,27 +307,49 @@ class Comparison:
         return Scale(self.stakes)
 
     @property
+    def budgeted(self) -> str:
+        """The field of a `Point` that the runs' budget limits."""
+        return "moves" if self.moves else "cpu_seconds"
+
+    @property
     def has_held_out(self) -> bool:
-        return any(each.held_out is not None for each in self.algorithms)
+        return any(standing.held_out is not None for standing in self.algorithms)
+
+    @property
+    def point_fields(self) -> list[str]:
+        """The fields of a `Point` that this comparison's runs can have."""
+        always = ["moves", "cpu_seconds", "exploitability", "low", "high"]
+        return [*always, "held_out"] if self.has_held_out else always
 
     @property
     def failed(self) -> bool:
         """Whether any reported run or duel failed."""
-        return bool(self.duel_errors) or any(run.error for each in self.algorithms for run in each.runs)
+        return bool(self.duel_errors) or any(standing.failures for standing in self.algorithms)
+
+    @property
+    def lacks_duels(self) -> bool:
+        """Whether any head-to-head score leaves out a seed."""
+        return any(len(pairing.duels) < len(self.seeds) for pairing in self.head_to_head)
 
     @property
     def ranked(self) -> list[Standing]:
-        """From the least exploitable, where bounds count as their upper end. Those with failed runs come last."""
-        return sorted(self.algorithms, key=lambda each: (each.failures, each.bounds.high if each.bounds else np.inf))
+        """The algorithms from the least exploitable, by upper bound. Those with failed runs come last."""
+        return sorted(self.algorithms, key=lambda one: (one.failures, one.bounds.high if one.bounds else math.inf))
+
+    @property
+    def graded(self) -> list[Standing]:
+        """The algorithms that have a median or bounds, in the order of `ranked`."""
+        return [standing for standing in self.ranked if standing.bounds]
 
     def pairing(self, one: Standing, rival: Standing) -> Pairing | None:
+        """Return one algorithm's duels against another, or None if they never met."""
         return next((pair for pair in self.head_to_head if (pair.name, pair.rival) == (one.name, rival.name)), None)
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
         """The test of each two algorithms whose runs were all graded: `name`, `rival`, corrected `p` and `better`."""
-        tested = [each for each in self.algorithms if each.is_tested]
-        samples = {each.name: np.array([(run.low, run.high) for run in each.runs]) for each in tested}
+        tested = [standing for standing in self.algorithms if standing.is_tested]
+        samples = {standing.name: np.array([(run.low, run.high) for run in standing.runs]) for standing in tested}
         names = list(combinations(samples, 2))
         ps = statistics.holm([statistics.mann_whitney(samples[one], samples[rival]) for one, rival in names])
         pairs = []
@@ -308,69 +358,76 @@ class Comparison:
             pairs.append(Pair(one, rival, p, leader if p <= statistics.LEVEL else None))
         return tuple(pairs)
 
+    @property
+    def has_seeds_to_test(self) -> bool:
+        """Whether there are tests, and enough seeds that one of them could tell two algorithms apart."""
+        return bool(self.pairs) and len(self.seeds) >= statistics.seeds_needed(len(self.pairs))
+
     def p(self, one: Standing, rival: Standing) -> float | None:
+        """Return the corrected p of the difference between two algorithms, or None if it was not tested."""
         return next((pair.p for pair in self.pairs if {pair.name, pair.rival} == {one.name, rival.name}), None)
 
     @cached_property
     def ranks(self) -> dict[str, int]:
-        """By name: one, plus the number that are shown to be better. It takes an exact grade of every run."""
+        """The rank of each algorithm whose runs all have exact grades: one, plus the number shown to be better."""
         beaten = [pair.rival if pair.better == pair.name else pair.name for pair in self.pairs if pair.better]
-        exact = [each.name for each in self.ranked if each.is_tested and each.median is not None]
+        exact = [standing.name for standing in self.ranked if standing.is_tested and standing.median is not None]
         return {name: 1 + beaten.count(name) for name in exact}
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of the packages that trained the runs."""
-        every = [run.versions for each in self.algorithms for run in each.runs if run.versions]
-        names = dict.fromkeys(name for versions in every for name in versions)
-        return {name: _all_of([versions.get(name, "") for versions in every]) for name in names}
+        """The version of each package that trained the runs, as in "1.0 and 1.1" where the runs differ."""
+        runs = [run for standing in self.algorithms for run in standing.runs]
+        packages = dict.fromkeys(package for run in runs for package in run.versions)
+        return {package: _join_distinct([run.versions.get(package, "") for run in runs]) for package in packages}
 
     @property
     def processor(self) -> str:
-        """That trained the runs."""
-        return _all_of([run.processor for each in self.algorithms for run in each.runs])
+        """The name of each CPU that trained any of the runs."""
+        return _join_distinct([run.processor for standing in self.algorithms for run in standing.runs])
 
     def to_dict(self) -> dict[str, Any]:
-        """The contents of `results.json`."""
+        """Return the contents of `results.json`."""
         data = {"format": FORMAT, "versions": self.versions, "processor": self.processor, **asdict(self)}
-        for each, standing in zip(data["algorithms"], self.algorithms, strict=True):
-            each |= {"rank": self.ranks.get(standing.name), "held_out": standing.held_out}
-        return json.loads(json.dumps(data | {"pairs": list(map(asdict, self.pairs))}))
+        for stored_standing, standing in zip(data["algorithms"], self.algorithms, strict=True):
+            stored_standing |= {"rank": self.ranks.get(standing.name), "held_out": standing.held_out}
+        data["pairs"] = [asdict(pair) for pair in self.pairs]
+        return json.loads(json.dumps(data))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Comparison":
-        """The inverse of `to_dict`.
+        """Read a comparison back.
 
         Args:
             data: The contents of a `results.json` of any release. Tests and ranks are worked out afresh from its runs.
         """
-        found = stored.read(data, cls, "the comparison", FORMAT)
+        comparison = stored.read(data, cls, "the comparison", FORMAT)
+        if not (comparison.moves or comparison.minutes):
+            raise InputError("the comparison cannot be read: it has neither moves nor minutes")
         if data["format"] != 1:
-            return found
-        standings = (Standing.of(each.name, each.algorithm, each.settings, each.runs) for each in found.algorithms)
-        return replace(found, algorithms=tuple(standings))  # its intervals were bootstrapped, at no known confidence
+            return comparison
+        # The intervals of format 1 were bootstrapped, at no known confidence, so they are worked out afresh too.
+        standings = (Standing.of(old.name, old.algorithm, old.settings, old.runs) for old in comparison.algorithms)
+        return replace(comparison, algorithms=tuple(standings))
 
-    def to_frame(self) -> Any:
-        """A pandas `DataFrame` with a row for each run, as in `results.csv`."""
+    def run_records(self) -> list[dict[str, Any]]:
+        """Return a dict for each run, which is its row of `results.csv`."""
+        keys = ["seed", *self.point_fields, "error", "resumed"]
+        return [
+            {"algorithm": standing.name} | {key: getattr(run, key) for key in keys}
+            for standing in self.algorithms
+            for run in standing.runs
+        ]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a pandas `DataFrame` with a row for each run, as in `results.csv`."""
         import pandas
 
-        frame = pandas.DataFrame(exports.run_rows(self), columns=exports.run_columns(self))
-        return frame.astype(dict.fromkeys(exports.grades(self)[1:], float))
+        return pandas.DataFrame(self.run_records()).astype({key: float for key in self.point_fields if key != "moves"})
 
     def __repr__(self) -> str:
-        return f"<Comparison of {', '.join(each.name for each in self.ranked)} on {self.game}>"
-
-    def _repr_html_(self) -> str:
-        from training.comparison import report
-
-        return report.summary(self)
-
-    def __rich__(self) -> Any:
-        return tables.terminal(self)
-
-    def __str__(self) -> str:
-        return as_text(self)
+        return f"<Comparison of {', '.join(standing.name for standing in self.ranked)} on {self.game}>"
 
 
-def _all_of(values: Sequence[str]) -> str:
+def _join_distinct(values: Sequence[str]) -> str:
     return " and ".join(dict.fromkeys(filter(None, values)))

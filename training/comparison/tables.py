@@ -1,313 +1,147 @@
-"""A comparison in words and cells, which the terminal, the page and the LaTeX table share."""
+"""A comparison's tables, which the terminal, the notebook, the page and LaTeX share."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+import io
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
-from typing import TYPE_CHECKING, Any
 
-from rich.console import Console, ConsoleOptions, Group, RenderResult
-from rich.table import Table
-from rich.text import Text
+from rich.console import RenderableType
 
-from agents.reports.tables import COLUMNS_A_BLOCK, _grid, game_title
-from agents.results.intervals import score_interval
+from agents.reports import notebook, tables
+from agents.reports.tables import Block, Table, Text
+from agents.reports.wording import number
+from agents.results.shown import for_notebook, for_terminal
 from duel_core.io.inputs import typed
-from training.comparison.statistics import LEVEL, Interval, seeds_needed
+from training.comparison import wording
+from training.comparison.results import Comparison, Dimension, Standing
+from training.comparison.wording import as_typed
 
-if TYPE_CHECKING:
-    from training.comparison.results import Comparison, Dimension, Pairing, RunResult, Standing, Trial
-
-COLUMNS = ("rank", "exploitability", "interval", "confidence", "seeds", "moves", "CPU s")
-RANK_NOTE = (
-    "A rank is one plus the number of algorithms that are shown to be less exploitable, "
-    f"by Mann-Whitney tests with Holm's correction, at {LEVEL}."
-)
-FLOORS_NOTE = (
-    "Exploitability is the mean over a fixed sample of up to 128 training floors. It alone ranks and tunes; "
-    "held out is the mean over the 128 floors that training never draws."
-)
-TEST_NOTE = f"The corrected p of each difference in exploitability. * tells two algorithms apart, at {LEVEL}."
+MOST_RIVALS = 9  # the columns of a table of pairs that fit a terminal
 
 
-def title(comparison: Comparison) -> str:
-    return game_title(comparison.game, comparison.options)
+def standings(comparison: Comparison, *, with_cost: bool = True, with_settings: bool = False) -> Table:
+    """Return a row for each algorithm, the best first. A column that is added here shows in every display.
 
-
-def budget(terms: Any) -> str:
-    """Of a comparison, or of its ledger."""
-    return f"{terms.moves:,} moves" if terms.moves else f"{terms.minutes:g} CPU minute{'s' * (terms.minutes != 1)}"
-
-
-def as_typed(algorithm: str, settings: Mapping[str, Any]) -> str:
-    return " ".join([algorithm, *(f"{key}={typed(value)}" for key, value in settings.items())]).strip()
-
-
-def number(value: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """An exploitability, to four decimals or, if that takes more, to two significant digits."""
-    exact = Decimal(f"{value:.12f}").normalize()  # the rest is the grader's own rounding
-    last_place = Decimal(10) ** min(-4, exact.adjusted() - 1)
-    return f"{exact.quantize(last_place, rounding):zf}"
-
-
-def _span(interval: Interval | None) -> str:
-    return "-" if interval is None else "-".join(map(number, interval))
-
-
-def percent(confidence: float | None) -> str:
-    """Rounded down, so that it never claims too much."""
-    return "-" if confidence is None else f"{int(confidence * 1000) / 10:g}%"
-
-
-def _between(low: Any, high: Any) -> str:
-    return f"bounds {number(low, ROUND_FLOOR)}-{number(high, ROUND_CEILING)}"
-
-
-def columns(comparison: Comparison) -> tuple[str, ...]:
-    return COLUMNS + ("held out",) * comparison.has_held_out
-
-
-def cells(comparison: Comparison, standing: Standing) -> list[str]:
-    """An algorithm's row, under `columns`."""
-    held = "-" if standing.held_out is None else number(standing.held_out)
-    return _usual_cells(comparison, standing) + [held] * comparison.has_held_out
-
-
-def _usual_cells(comparison: Comparison, standing: Standing) -> list[str]:
-    finished, bounds, rank = standing.finished, standing.bounds, str(comparison.ranks.get(standing.name, "-"))
-    count = f"{len(finished)} of {len(standing.runs)}" if standing.failures else str(len(finished))
-    if standing.resumed:
-        count += f" ({standing.resumed} resumed)"
-    if not finished:
-        return [rank, "failed", "-", "-", count, "-", "-"]
-    if standing.median is not None:
-        value = number(standing.median)
-    else:
-        value = _between(bounds.low, bounds.high) if bounds else "not graded"
-    moves, seconds = median(run.moves or 0 for run in finished), median(run.cpu_seconds or 0 for run in finished)
-    interval = _span(bounds.interval if bounds else None)
-    return [rank, value, interval, percent(standing.confidence), count, f"{moves:,.0f}", f"{seconds:,.1f}"]
-
-
-def grade(run: RunResult | Trial) -> str:
-    if run.error:
-        return f"failed: {run.error}"
-    if run.exploitability is not None:
-        return number(run.exploitability)
-    return "not graded" if run.low is None else _between(run.low, run.high)
-
-
-def outcome(run: RunResult) -> str:
-    said = "exploitability " * (run.exploitability is not None) + grade(run)
-    said += "" if run.held_out is None else f" (held out {number(run.held_out)})"
-    if run.error:
-        return said
-    said += f", after {run.moves:,} moves and {run.cpu_seconds:,.1f} CPU s"
-    return f"{said} (resumed)" if run.resumed else said
-
-
-def p_text(p: float | None) -> str:
-    return "-" if p is None else "*" * (p <= LEVEL) + (f"{p:.3f}" if p >= 0.001 else "<0.001")
-
-
-def score_name(comparison: Comparison) -> str:
-    return "payoff" if comparison.stakes else "score"
-
-
-def score(pairing: Pairing | None) -> str:
-    return "-" if pairing is None else f"{'~' * (not pairing.exact)}{pairing.score:z.3f}"
-
-
-def notes(comparison: Comparison) -> list[str]:
-    """What the table's figures are, and how far they can be trusted. Every form of the table has them."""
-    said = _figure_notes(comparison) + _rank_notes(comparison) + tuning_note(comparison)
-    if comparison.settings:
-        said.append(f"The command set {as_typed('', comparison.settings)}.")
-    if any(each.resumed for each in comparison.algorithms):
-        said.append("A resumed run went on from a checkpoint, on new deals, so it will not repeat exactly.")
-    return said
-
-
-def _figure_notes(comparison: Comparison) -> list[str]:
-    counts = sorted(len(each.finished) for each in comparison.algorithms if each.bounds)
-    if not any(each.finished for each in comparison.algorithms):
-        return ["Every run failed."]
-    if not counts:
-        return ["No run was graded, as the game cannot be graded under these rules."]
-    said = ["Each figure is the median over seeds, of each run's last agent. Exploitability 0 is perfect."]
-    if comparison.stakes:
-        said.append("It is in the game's own units: payoff a game.")
+    Args:
+        comparison: The results.
+        with_cost: Whether to show the moves and the CPU time that the runs took.
+        with_settings: Whether to show, under an algorithm's label, what it stands for.
+    """
+    columns: dict[str, Callable[[Standing], str | Text]] = {
+        "algorithm": _name_and_settings if with_settings else lambda standing: standing.name,
+        "rank": lambda standing: str(comparison.ranks.get(standing.name, "-")),
+        "exploitability": wording.median_text,
+        "interval": wording.interval_text,
+        "confidence": lambda standing: wording.percent(standing.confidence),
+        "seeds": wording.seeds_text,
+    }
+    if with_cost:
+        columns["moves"] = lambda standing: _median_text([run.moves or 0 for run in standing.finished], 0)
+        columns["CPU s"] = lambda standing: _median_text([run.cpu_seconds or 0 for run in standing.finished], 1)
     if comparison.has_held_out:
-        said.append(FLOORS_NOTE)
-    if counts[0] == 1:
-        said.append("One seed gives no interval: another may well differ.")
-    if counts[-1] > 1:
-        hint = "; 95% takes six seeds" if counts[0] < 6 else ""
-        said.append(f"An interval holds the true median at least as often as its confidence says{hint}.")
-    return said
+        columns["held out"] = lambda standing: "-" if standing.held_out is None else number(standing.held_out)
+    return Table.of(comparison.ranked, columns)
 
 
-def _rank_notes(comparison: Comparison) -> list[str]:
-    said = [RANK_NOTE, *too_few(comparison)] if comparison.pairs else []
-    if bounded := [each.name for each in comparison.algorithms if each.only_bounded]:
-        said.append(
-            f"Some or all runs of {_listed(bounded)} have only bounds, so no rank is given. The medians of the runs' "
-            "lower and upper bounds are shown, which may rest on sampled games; an interval covers both."
-        )
-    if partial := [each.name for each in comparison.algorithms if each.failures and each.bounds]:
-        said.append(
-            f"Some runs of {_listed(partial)} failed, so no rank or test is given. "
-            "The figures and their confidence hold only for runs that finish, which may be the lucky ones."
-        )
-    return said
+def _name_and_settings(standing: Standing) -> Text:
+    given = as_typed(standing.algorithm, standing.fixed)
+    return Text(standing.name, details=[] if given == standing.name else [given])
 
 
-def _listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+def _median_text(values: Sequence[float], decimals: int) -> str:
+    return f"{median(values):,.{decimals}f}" if values else "-"
 
 
-def too_few(comparison: Comparison) -> list[str]:
-    needed = seeds_needed(len(comparison.pairs))
-    said = f"There are too few seeds to tell any of these algorithms apart: that takes at least {needed}."
-    return [said] if comparison.pairs and len(comparison.seeds) < needed else []
+def differences(comparison: Comparison) -> Table:
+    """Return the p of the difference between every two algorithms."""
+    return _table_of_pairs("differences", comparison, lambda one, rival: wording.p_text(comparison.p(one, rival)))
 
 
-def tuning_note(comparison: Comparison) -> list[str]:
-    """Where each algorithm's settings came from."""
-    groups: dict[str, list[str]] = {}
-    for each in comparison.algorithms:
-        groups.setdefault(_tuning_of(each, comparison.tune), []).append(each.name)
-    said = []
-    for words, names in groups.items():
-        if len(names) == 1:
-            subject = f"{names[0]} has"
-        else:
-            subject = "Each algorithm has" if len(groups) == 1 else f"{_listed(names)} each have"
-        if words:
-            said.append(f"{subject} {words}.")
-    return said
+def head_to_head(comparison: Comparison) -> Table:
+    """Return every algorithm's score against every other."""
+    return _table_of_pairs(
+        "head to head", comparison, lambda one, rival: wording.score_text(comparison.pairing(one, rival))
+    )
 
 
-def _tuning_of(standing: Standing, offered: int) -> str:
-    trials = len(standing.trials)
-    graded = sum(trial.high is not None for trial in standing.trials)
-    if not trials and standing.file:
-        return f"settings from {standing.file}, with no search in this comparison"
-    if not trials:
-        return "the settings that were given, with no search in this comparison" if offered else ""
-    if not graded:
-        return "untuned settings, as every trial failed"
-    failures = f" ({trials - graded} more failed)" if graded < trials else ""
-    if graded == 1:
-        return f"the settings of a single trial{failures}"
-    return f"the best settings of {graded} trials{failures}, at this budget and on other seeds"
-
-
-def extent(dimension: Dimension) -> str:
-    if dimension.choices:
-        return " or ".join(map(typed, dimension.choices))
-    return f"{dimension.low:.12g} to {dimension.high:.12g}"
-
-
-def search_title(standing: Standing) -> str:
-    chosen = f": {as_typed('', standing.winner.settings)}" if standing.is_tuned else ""
-    return f"The search for {standing.name}{chosen}"
-
-
-def search_notes(standing: Standing) -> list[str]:
-    """How its search ended. A winner's own grade flatters it, as it was chosen for that."""
-    trials = standing.trials
-    said = _winner_notes(standing) if standing.is_tuned else []
-    if failed := [trial for trial in trials if trial.error]:
-        said.append(f"{len(failed)} of {len(trials)} trials failed, the first with {failed[0].error}.")
-    if resumed := sum(trial.resumed for trial in trials):
-        said.append(f"{resumed} of {len(trials)} trials went on from a checkpoint, so the search may not repeat.")
-    return said
-
-
-def _winner_notes(standing: Standing) -> list[str]:
-    trials, winner = standing.trials, standing.winner
-    if winner is trials[0]:
-        defaults = ": the defaults"
-    else:
-        defaults = "; the defaults failed" if trials[0].error else f"; the defaults had {grade(trials[0])}"
-    said = [f"Trial {trials.index(winner) + 1} of {len(trials)} won, with {grade(winner)}{defaults}."]
-    if edges := [(each, edge) for each in standing.search if (edge := each.edge(winner.settings))]:
-        listed = ", ".join(f"{each.name} ({edge}, in {extent(each)})" for each, edge in edges)
-        said.append(f"It lies at or beyond the edge of its search, so a wider one may do better: {listed}.")
-    for each in standing.search:
-        tried = [each.value(trial.settings) for trial in trials if not trial.error]
-        if missed := [typed(choice) for choice in each.choices if choice not in tried]:
-            said.append(f"No finished trial has {each.name} {' or '.join(missed)}.")
-    return said
-
-
-def lacks_duels(comparison: Comparison) -> bool:
-    return any(len(pair.duels) < len(comparison.seeds) for pair in comparison.head_to_head)
-
-
-def duel_note(comparison: Comparison) -> str:
-    said = f"Each row's {score_name(comparison)} against each column: the mean over seeds, between last agents of "
-    said += "the same seed."
-    if lacks_duels(comparison):
-        said += " Seeds on which either run or their duel failed are left out."
-    sampled = [sum(duel.games or 0 for duel in pair.duels) for pair in comparison.head_to_head if not pair.exact]
-    if not sampled:
-        return f"{said} Every score is exact."
-    if comparison.stakes:
-        return f"{said} ~ is sampled, from at least {min(sampled):,} games; any other is exact."
-    reach = score_interval(min(sampled) / 2, min(sampled))[1] - 0.5
-    return f"{said} ~ is sampled, within {reach:.3f} at 95% for these agents; any other is exact."
-
-
-def warnings(comparison: Comparison) -> list[str]:
-    said = []
-    for each in comparison.algorithms:
-        said += [f"{each.name}, seed {run.seed}, failed: {run.error}" for run in each.runs if run.error]
-    said += comparison.duel_errors
-    return said + ["What failed is left out of the figures. The same command tries it again."] * comparison.failed
-
-
-def _matrix(heading: str, standings: list[Standing], cell: Callable[[Standing, Standing], str]) -> list[Any]:
-    labels = [f"({number}) {each.name}" for number, each in enumerate(standings, 1)]
-    columns = [(f"({n})", [cell(each, rival) for each in standings]) for n, rival in enumerate(standings, 1)]
-    blocks = (dict(columns[first : first + COLUMNS_A_BLOCK]) for first in range(0, len(columns), COLUMNS_A_BLOCK))
-    return [part for block in blocks for part in ("", _grid(heading, labels, block))]
-
-
-@dataclass(frozen=True)
-class _Standings:
-    """A table that is too wide breaks its cells between numbers, as Rich would break them within one."""
-
-    comparison: Comparison
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        rows = [cells(self.comparison, each) for each in self.comparison.ranked]
-        table = self._table(rows)
-        if console.measure(table, options=options.update_width(10_000)).maximum > options.max_width:
-            table = self._table([[re.sub(r"(\d-|bounds |\d (?=\())", "\\1\n", cell) for cell in row] for row in rows])
-        yield table
-
-    def _table(self, rows: list[list[str]]) -> Table:
-        by_column = dict(zip(columns(self.comparison), zip(*rows, strict=True), strict=True))
-        return _grid("algorithm", [each.name for each in self.comparison.ranked], by_column)
-
-
-def terminal(comparison: Comparison) -> Group:
+def _table_of_pairs(heading: str, comparison: Comparison, cell: Callable[[Standing, Standing], str]) -> Table:
+    """Return a square table of the algorithms, whose columns are headed by the numbers of its rows."""
     ranked = comparison.ranked
-    parts: list[Any] = [Text(f"{title(comparison)}: {budget(comparison)} a run", "bold"), ""]
-    parts += [_Standings(comparison), "", *map(Text, notes(comparison))]
-    if comparison.pairs and not too_few(comparison):
-        parts += [*_matrix("differences", ranked, lambda *pair: p_text(comparison.p(*pair))), "", Text(TEST_NOTE)]
+    numbers = [f"({place})" for place in range(1, len(ranked) + 1)]
+    rows = [
+        [f"{place} {standing.name}", *(cell(standing, rival) for rival in ranked)]
+        for place, standing in zip(numbers, ranked, strict=True)
+    ]
+    return Table([heading, *numbers], rows)
+
+
+def search(standing: Standing) -> Table:
+    """Return a row for each setting of an algorithm that was searched."""
+
+    def winning_value(dimension: Dimension) -> Text:
+        if not standing.is_tuned:
+            return Text("-")
+        value = typed(dimension.value(standing.winner.settings))
+        edge = dimension.edge(standing.winner.settings)
+        return Text(f"({edge} edge) {value}", "bad") if edge else Text(value, "bold")
+
+    columns: dict[str, Callable[[Dimension], str | Text]] = {
+        "setting": lambda dimension: dimension.name,
+        "searched": wording.searched_text,
+        "default": lambda dimension: typed(dimension.value(standing.trials[0].settings)),
+        "winner": winning_value,
+    }
+    return Table.of(standing.search, columns)
+
+
+def trials(standing: Standing) -> Table:
+    """Return a row for each trial of an algorithm's search, with the winner's in bold."""
+    rows = []
+    for place, trial in enumerate(standing.trials, 1):
+        grade = wording.grade_text(trial)
+        cells = [str(place), f"{grade} (resumed)" if trial.resumed else grade, *map(typed, trial.settings.values())]
+        is_winner = standing.is_tuned and trial is standing.winner
+        rows.append([Text(cell, "bold" if is_winner else "plain") for cell in cells])
+    return Table(["trial", "exploitability", *standing.winner.settings], rows)
+
+
+def summary(comparison: Comparison) -> Iterator[Block]:
+    """Yield all that is printed of a comparison."""
+    yield Text(f"{wording.title(comparison)}: {wording.budget(comparison.moves, comparison.minutes)} a run", "bold")
+    yield from ("", standings(comparison), "", *wording.notes(comparison))
+    if comparison.has_seeds_to_test:
+        yield from _in_parts(differences(comparison), wording.TEST_NOTE)
     if comparison.head_to_head:
-        parts += _matrix("head to head", ranked, lambda *pair: score(comparison.pairing(*pair)))
-        parts += ["", Text(duel_note(comparison))]
-    for each in (each for each in ranked if each.trials):
-        parts += ["", Text(search_title(each), "bold")]
-        parts += map(Text, search_notes(each))
-    if trouble := warnings(comparison):
-        parts += ["", *(Text(line, "red") for line in trouble)]
-    return Group(*parts)
+        yield from _in_parts(head_to_head(comparison), wording.duel_note(comparison))
+    for standing in comparison.ranked:
+        if standing.trials:
+            chosen = f": {as_typed('', standing.winner.settings)}" if standing.is_tuned else ""
+            yield from ("", Text(f"The search for {standing.name}{chosen}", "bold"), *wording.search_notes(standing))
+    if comparison.failed:
+        yield ""
+        yield from (Text(line, "bad") for line in wording.failures(comparison))
+
+
+def _in_parts(table: Table, note: str) -> Iterator[Block]:
+    """Yield a table of pairs in parts that fit a terminal, and then its note."""
+    for part in table.split(MOST_RIVALS):
+        yield from ("", part)
+    yield from ("", note)
+
+
+@for_terminal.register
+def _for_terminal(comparison: Comparison) -> RenderableType:
+    return tables.terminal(summary(comparison))
+
+
+@for_notebook.register
+def _for_notebook(comparison: Comparison) -> str:
+    from training.comparison import figures  # it loads matplotlib
+
+    parts: list[str] = [tables.html(*summary(comparison))]
+    if comparison.graded:
+        file = io.BytesIO()
+        with figures.chart() as (figure, axes):
+            figures.curves(comparison, comparison.budgeted, figure, axes)
+            figure.savefig(file, format="png", dpi=200)
+        parts.append(notebook.image(file.getvalue(), "png", "Exploitability in training"))
+    return notebook.cell_output(*parts)
