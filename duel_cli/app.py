@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from duel_cli.commands import compare, evaluate, learn, play, replay, rllib, settings, solve, train, web
+from duel_cli.commands import compare, evaluate, learn, play, replay, report, rllib, settings, solve, train, web
 
 PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "known_games", "duel_core")
 
@@ -21,6 +21,7 @@ app = _typer(no_args_is_help=True)
 app.command("train")(train.train)
 app.command("settings")(settings.settings)
 app.command("compare")(compare.compare)
+app.command("report")(report.report)
 app.command("eval")(evaluate.evaluate)
 app.command("ladder")(evaluate.ladder)
 app.command("solve")(solve.solve)

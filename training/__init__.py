@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from training.algorithms.protocol import Algorithm
     from training.algorithms.self_play import SelfPlay
     from training.comparison.compare import compare
+    from training.comparison.reading import read_comparison
     from training.recipe import Schedule
     from training.runs.trainer import train
     from training.sb3.callback import LadderCallback
@@ -28,6 +29,7 @@ __all__ = [
     "Schedule",
     "SelfPlay",
     "compare",
+    "read_comparison",
     "self_play_env",
     "train",
     "vec_env",
@@ -39,6 +41,7 @@ _LAZY = {
     "SelfPlay": "training.algorithms.self_play",
     "Schedule": "training.recipe",
     "compare": "training.comparison.compare",
+    "read_comparison": "training.comparison.reading",
     "train": "training.runs.trainer",
 }
 _PACKAGES = ("algorithms", "runs")
@@ -49,10 +52,11 @@ class Interrupted(KeyboardInterrupt):
 
 
 class MissingExtraError(ImportError, InputError):
-    pass
+    """A package of an optional extra is not installed."""
 
 
 def require_extra() -> None:
+    """Raise, with the command that installs it, if the `train` extra is missing."""
     needed = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "filelock", "optuna", "tomli_w")
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise MissingExtraError(
@@ -62,11 +66,11 @@ def require_extra() -> None:
 
 
 def _require_our_agents() -> None:
-    """Many projects have a folder called `agents`, which Python finds before ours."""
-    found = importlib.import_module("agents")
+    """Raise if the user's own `agents`, a folder that many projects have, was imported in place of ours."""
+    imported = importlib.import_module("agents")
     if "agents.loading.any_agent" not in sys.modules:
         raise ImportError(
-            f"{found.__file__} hides the package `agents` of duel-envs, which this needs: give yours another name. "
+            f"{imported.__file__} hides the package `agents` of duel-envs, which this needs: give yours another name. "
             "The envs, training.vec_env and the duel command work beside it"
         )
 
@@ -103,7 +107,8 @@ def __getattr__(name: str) -> Any:
     if name not in (*_LAZY, *_PACKAGES):
         raise AttributeError(f"module 'training' has no attribute {name!r}")
     if name not in ("Algorithm", "Schedule"):  # an algorithm in another framework can also run as a script
-        require_extra()
+        if name != "read_comparison":
+            require_extra()
         _require_our_agents()
     if name in _PACKAGES:
         return importlib.import_module(f"training.{name}")

@@ -22,6 +22,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderResult
 T = TypeVar("T")
 
 _TERMINAL_STYLES = {"plain": "", "bold": "bold", "good": "green", "bad": "red", "warning": "yellow"}
+_LATEX_WIDTH = 72  # the characters of a table that fit an article's line; a wider one is set tighter
 _RULE_UNDER_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _BETWEEN_NUMBERS = re.compile(r"(\d-|bounds |\d (?=\())")
@@ -130,7 +131,7 @@ def latex(table: Table, caption: str) -> str:
         r"\centering",
         r"\providecommand\toprule\hline \providecommand\midrule\hline \providecommand\bottomrule\hline",
         rf"\caption{{{latex_text(caption)}}}",
-        r"\smallskip",
+        r"\smallskip\small\setlength\tabcolsep{3pt}" if table.width() > _LATEX_WIDTH else r"\smallskip",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         r"\toprule",
         _latex_row(table.header),

@@ -1,11 +1,14 @@
 """A comparison's names and captions are true, its refusals name the cure, and it overwrites nothing."""
 
+import sys
+import warnings
 from pathlib import Path
 
 import pytest
 from comparing import RULES, TOY, compare
 
 import agents
+import training
 from duel_core import InputError
 
 pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("here")]
@@ -82,7 +85,7 @@ def test_winners_are_set_aside_once():
     assert "".join(said).count(str(Path("superseded/winners-1"))) == 1
 
 
-def test_a_command_sets_the_earlier_report_aside_and_never_replaces_its_input(no_figures, capsys):
+def test_a_command_sets_the_earlier_report_aside_and_never_replaces_its_input(no_figures, capsys, monkeypatch):
     from training.comparison.folder import Ledger
 
     Path("out").mkdir()
@@ -90,9 +93,19 @@ def test_a_command_sets_the_earlier_report_aside_and_never_replaces_its_input(no
     before = winners.read_text()
     Ledger("sorts", 0, agents.make_game("sorts", **RULES).options, 1000, None).save(Path("out"))
     Path("out/results.tex").write_text("an earlier table")
-    compare("out/winners.toml", (TOY, {"label": "new"}), tune=2, moves=1000, progress=True)
+    result = compare("out/winners.toml", (TOY, {"label": "new", "greedy": False}), tune=2, moves=1000, progress=True)
+    assert [each.greedy for each in result.algorithms] == [True, False]  # the game's default, and the setting
     assert winners.read_text() == before and '"new"' in Path("out/winners-2.toml").read_text()
     assert Path("out/superseded/report-1/results.tex").read_text() == "an earlier table"
     assert str(Path("out/superseded/report-1")) in capsys.readouterr().err
     caption = Path("out/results.tex").read_text()
     assert "old has settings from out/winners.toml, with no" in caption and "new has the best settings of 2" in caption
+
+    with warnings.catch_warnings(action="error"):
+        assert training.read_comparison("out") == result
+    monkeypatch.setattr("training.comparison.compare._Work.survey", lambda *_: None)
+    monkeypatch.setattr("training.comparison.workers.Pool.each", lambda *_: sys.exit("stopped"))
+    with pytest.raises(SystemExit):
+        compare(TOY, moves=1000)
+    with pytest.warns(UserWarning, match="has not finished"):
+        assert training.read_comparison("out") == result

@@ -108,6 +108,7 @@ def compare(
             run_jobs = pool.each if ray is None else lambda due: cluster.each(due, jobs)
             work = _Work(game, parcel, folder, ledger, common, run_jobs, say)
             work.survey(pool, contenders)
+            ledger.unfinished = True  # it is saved before any run is moved or trained
             trials = work.tune(spaces, tune)
             field = work.choose_settings(trials, command)
             runs = work.train_field(field, run_seeds)
@@ -128,6 +129,8 @@ def compare(
                 settings=settings_as_text,
             )
             outputs.write_report(report.contents(comparison), folder, say)
+            ledger.unfinished = False
+            ledger.save(folder)
     say(f"The page is {folder / outputs.PAGE}\n")
     return comparison
 
@@ -157,7 +160,8 @@ def _standing(
 ) -> Standing:
     """Return an algorithm's standing, with the record of where its settings came from."""
     standing = Standing.of(entry.name, entry.typed, entry.settings, runs)
-    return replace(standing, search=tuple(space), trials=tuple(trials), file=contender.file)
+    greedy = (contender.defaults | entry.chosen)["greedy"]
+    return replace(standing, search=tuple(space), trials=tuple(trials), file=contender.file, greedy=greedy)
 
 
 @dataclass

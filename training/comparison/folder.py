@@ -37,6 +37,7 @@ class Ledger:
     minutes: float | None
     runs: dict[str, RunResult] = field(default_factory=dict)  # by key, each run that finished or raised
     duels: dict[str, dict[str, Duel]] = field(default_factory=dict)  # by a run's key, and then by its rival's
+    unfinished: bool = False  # whether the last command to begin work has yet to write its report
 
     @property
     def terms(self) -> tuple[str, int, dict[str, Any], int | None, float | None]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from itertools import chain, count
 from pathlib import Path
 
-from duel_core.io import files
+from duel_core import InputError
+from duel_core.io import files, inputs
 
 LEDGER = "ledger.json"
 JSON = "results.json"
@@ -28,6 +29,34 @@ def write_report(contents: Contents, folder: Path, say: Say) -> None:
     """Write a report's files, and say where those of an earlier report have gone."""
     if aside := _supersede(folder, contents, "report"):
         say(f"The earlier report's files that differ from this one's are now in {aside}")
+
+
+def write_copy(contents: Contents, out: Path, index: str, say: Say) -> None:
+    """Write the files of `duel report`. Of what `out` holds, only an earlier such report is set aside.
+
+    Args:
+        contents: The files.
+        out: The folder that the user named.
+        index: The name of the JSON file among them, by which an earlier report is known.
+        say: Prints a line.
+    """
+    folder = Path(os.path.expanduser(out))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    files.check_writable(*(out / name for name in contents))
+    if index in REPORT and (folder / LEDGER).exists():
+        raise InputError(f"{folder} is a comparison's own folder, whose report would be replaced; pass another --out")
+    taken = [name for name in contents if os.path.lexists(folder / name)]
+    if taken and not _is_report(folder / index):
+        raise InputError(f"{folder} holds {taken[0]}, which is not part of an earlier report; pass another --out")
+    write_report(contents, folder, say)
+    say(f"The report's files are in {folder}")
+
+
+def _is_report(path: Path) -> bool:
+    try:
+        inputs.fields(inputs.parse_json(_read(path) or b"", str(path)), str(path), ("format", "algorithms"))
+    except InputError:
+        return False
+    return True
 
 
 def write_winners(text: bytes, folder: Path, given: Collection[Path], say: Say) -> None:

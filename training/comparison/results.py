@@ -162,6 +162,7 @@ class Standing:
     search: tuple[Dimension, ...] = ()
     trials: tuple[Trial, ...] = ()
     file: str | None = None  # the TOML file that listed it, if any
+    greedy: bool | None = None  # whether its agents play their likeliest action; None if that was not recorded
 
     @classmethod
     def of(cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[RunResult]) -> "Standing":
