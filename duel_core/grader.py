@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 Strategy = np.ndarray
 
+# The names of the samples of a game's variants that `Solver.splits` offers.
+OWN = "own"  # of those that the game draws
+TRAINING = "training"  # of those on which an agent is trained in this game
+HELD_OUT = "held_out"  # of those on which no agent is trained
+
 
 class Grader(ABC):
     """Exact returns and best responses in one game."""

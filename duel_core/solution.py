@@ -27,15 +27,17 @@ ENDS = (-1.0, 0.0, 1.0)  # the responder's returns at the last three stages
 class Branches(NamedTuple):
     """What can follow a stage. After the responder's choice comes an event, which it sees."""
 
-    actions: np.ndarray  # [choice]; any one action, where the responder does not move
+    actions: np.ndarray  # [choice]: its action. Where the responder does not move, there is one, of no meaning
     stages: np.ndarray  # [choice, event]: the next stage
-    chances: np.ndarray  # [choice, event]: chance's share in the event's probability
-    likelihoods: np.ndarray  # [event, strategy]: the rival's share
-    signals: np.ndarray  # [event]: what `Solution.signals` then reads
+    chances: np.ndarray  # [choice, event]: chance's factor in the event's probability
+    likelihoods: np.ndarray  # [event, strategy]: the rival's factor, if it plays that strategy
+    signals: np.ndarray  # [event]: what `Solution.signals` reads after it
 
 
 @dataclass(frozen=True)
 class MoveValue:
+    """One legal move in a position, as perfect play judges it."""
+
     action: int
     name: str
     value: float  # the mover's expected reward, if the rival plays `perfect` and so does the mover from then on
@@ -44,12 +46,16 @@ class MoveValue:
 
 @dataclass(frozen=True)
 class PositionValue:
+    """A position under perfect play."""
+
     value: float  # player_0's expected reward from here on
     moves: tuple[tuple[MoveValue, ...], ...]  # each seat's legal moves; none for a seat that waits
 
 
 class Solver:
-    """A game's way to its solution. This one, the default, has none."""
+    """A game's way to its solution, or at least to exact grades. This one, the default, has neither."""
+
+    variants_option = ""  # the rule option that lists the game's variants, if any. It also names them, as "floors" does
 
     def __init__(self, game: "Game") -> None:
         self.game = game
@@ -59,6 +65,7 @@ class Solver:
         return f"{self.game.name} has no solver"
 
     def solve(self, reward: str) -> "Solution":
+        """Solve a game that `why_unsolvable` has passed, for this reward."""
         raise NotImplementedError
 
     def why_ungradable(self) -> str | None:
@@ -66,11 +73,30 @@ class Solver:
         return self.why_unsolvable()
 
     def grader(self) -> Grader:
+        """The grader of a game that cannot be solved, and that `why_ungradable` has passed."""
         raise NotImplementedError
 
     def variants(self) -> Variants | None:
         """For a game that draws its rules for each deal, if each can be graded."""
         return None
+
+    # Only a game that draws a *variant* of its rules for each deal, in public, needs the rest.
+
+    def variant_names(self) -> Sequence[str]:
+        """The names of all the variants on which the game is played."""
+        return ()
+
+    def splits(self) -> dict[str, Sequence[str]]:
+        """Fixed samples of variants' names, under `OWN`, `TRAINING` and `HELD_OUT`; none if they cannot be graded."""
+        return {}
+
+    def variant_grader(self, name: str) -> Grader:
+        """The grader of the game in which this variant is always drawn."""
+        raise NotImplementedError
+
+    def game_for(self, view: View) -> "Game":
+        """The game to solve in order to judge a view: this one or, if it is too large, the view's variant alone."""
+        return self.game
 
 
 class Solution(Grader):
@@ -79,7 +105,7 @@ class Solution(Grader):
     reward: str = "outcome"
     value: float  # player_0's expected reward
     rung_tables: tuple[np.ndarray, ...]  # the game's, with what the rung `perfect` needs
-    picks_evenly = False  # whether `perfect` does so among its best moves, as the scripted rungs do
+    picks_evenly = False  # whether `perfect` picks uniformly among its best moves, as the scripted rungs do
     in_turns = False  # whether one seat moves at a time, and knows all that the other does
     stages = 0  # how many there are, in a solution that has `openings`, `branches` and `returns`
     watching: str | None = None  # the encoding that shows `signals`, unless that is the solution's own
@@ -94,17 +120,18 @@ class Solution(Grader):
 
     @abstractmethod
     def move_values(self, states: np.ndarray, seats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For movers, rows by move: `MoveValue.value` (NaN for an illegal move) and `MoveValue.probability`."""
+        """Each mover's `MoveValue.value` (NaN if illegal) and `MoveValue.probability`, both by [state, move]."""
 
     def openings(self, strategies: Sequence[Strategy]) -> Branches:
         """The first stages of a game against one of these strategies, over both seats."""
         raise NotImplementedError
 
     def branches(self, stage: int, strategies: Sequence[Strategy]) -> Branches:
+        """What can follow a stage, in a game against one of these strategies."""
         raise NotImplementedError
 
     def returns(self, strategy: Strategy, responses: np.ndarray) -> np.ndarray:
-        """[stage, response]: what each earns from there, given its actions by [decision, response]."""
+        """What responses earn from a strategy, by [stage, response], given their actions by [decision, response]."""
         raise NotImplementedError
 
     def signals(self, observations: np.ndarray) -> np.ndarray:
@@ -123,6 +150,7 @@ class Solution(Grader):
         return strategy
 
     def view(self, decision: int) -> View:
+        """The mover's view at a decision."""
         states, seats = self.states(np.array([decision]))
         return view_of(self.game, states, 0, int(seats[0]))
 
@@ -130,8 +158,8 @@ class Solution(Grader):
         def compute() -> Arrays:
             return {"all": np.array([*Grader.rung_exploitabilities(self).values()])}
 
-        found = cached(self.game, f"{self.reward} rungs", compute)["all"]
-        return dict(zip(self.game.rungs, found.tolist(), strict=True))
+        exploitabilities = cached(self.game, f"{self.reward} rungs", compute)["all"]
+        return dict(zip(self.game.rungs, exploitabilities.tolist(), strict=True))
 
     def regrets(self, states: np.ndarray, seats: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """What each move costs its mover against `perfect`, beside the best move."""
@@ -147,13 +175,13 @@ class Solution(Grader):
 
     def _by_action(self, states: np.ndarray, seats: np.ndarray, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
         """`move_values`, with rows by an encoding's actions."""
-        values, chances = self.move_values(states, seats)
+        values, probs = self.move_values(states, seats)
         default = self.game.encoding()
         if encoding.name == default.name:
-            return values, chances
+            return values, probs
         moves = recode(self.game, states, seats, encoding, default)
         values = np.where(moves < 0, np.nan, np.take_along_axis(values, moves, axis=1))
-        return values, recode_odds(self.game, states, seats, chances, default, encoding)
+        return values, recode_odds(self.game, states, seats, probs, default, encoding)
 
     def action_values(self, observations: Any, encoding: str | None = None) -> np.ndarray:
         """What each action earns its mover against `perfect`, with perfect play afterwards.
@@ -166,9 +194,10 @@ class Solution(Grader):
             An array of the shape (games, actions), with NaN where an observation's seat may not play the action now.
         """
         states, seats = recall(self.game, observations, encoding)
-        known = self.game.encoding(encoding)
-        values, moving = np.full((len(states), known.actions), np.nan), states["board"]["movers"] >> seats & 1 == 1
-        values[moving] = self._by_action(states[moving], seats[moving], known)[0]
+        chosen = self.game.encoding(encoding)
+        moving = (states["board"]["movers"] >> seats) & 1 == 1
+        values = np.full((len(states), chosen.actions), np.nan)
+        values[moving] = self._by_action(states[moving], seats[moving], chosen)[0]
         return values
 
     def position(self, view: View | Mapping[str, Any], encoding: str | None = None) -> PositionValue:
@@ -182,24 +211,30 @@ class Solution(Grader):
             The `value` for `player_0`, and each seat's legal `moves`. A move has its `action`, `name` and `value`, and
                 the `probability` with which `perfect` plays it.
         """
-        game, state, known = self.game, self.game.state_of(view), self.game.encoding(encoding)
-        moves: list[tuple[MoveValue, ...]] = [(), ()]
+        state = self.game.state_of(view)
+        chosen = self.game.encoding(encoding)
+        moves: list[list[MoveValue]] = [[], []]
         value = 0.0
         for seat in range(2):
-            if state[0]["board"]["movers"] >> seat & 1:
-                values, chances = (rows[0] for rows in self._by_action(state, np.array([seat]), known))
-                moves[seat] = tuple(
-                    MoveValue(action, game.action_name(action, encoding), tidy(values[action]), float(chances[action]))
-                    for action in np.flatnonzero(~np.isnan(values)).tolist()
-                )
-                value = np.nanmax(values) * (1 - 2 * seat)
-        return PositionValue(tidy(value), tuple(moves))
+            if not (state[0]["board"]["movers"] >> seat) & 1:
+                continue
+            (values,), (probs,) = self._by_action(state, np.array([seat]), chosen)
+            for action in np.flatnonzero(~np.isnan(values)).tolist():
+                name = self.game.action_name(action, encoding)
+                moves[seat].append(MoveValue(action, name, tidy(values[action]), float(probs[action])))
+            value = np.nanmax(values) if seat == 0 else -np.nanmax(values)
+        return PositionValue(tidy(value), tuple(map(tuple, moves)))
 
 
 def openings(stages: np.ndarray, chances: np.ndarray, strategies: int) -> Branches:
-    """Branches in which chance alone picks the stage."""
-    nothing = np.zeros(len(stages), np.int64)
-    return Branches(nothing[:1], stages[None], chances[None], np.ones((len(stages), strategies)), nothing)
+    """The branches in which chance alone picks one of these stages, whichever of so many strategies the rival has."""
+    return Branches(
+        actions=np.zeros(1, np.int64),
+        stages=stages[None],
+        chances=chances[None],
+        likelihoods=np.ones((len(stages), strategies)),
+        signals=np.zeros(len(stages), np.int64),
+    )
 
 
 def tidy(value: float) -> float:

@@ -22,9 +22,12 @@ if TYPE_CHECKING:
 
 @kernel
 def _plan(decisions: ndarray, strategy: ndarray, plan: ndarray) -> None:
-    actions, plan[EMPTY] = strategy.shape[1], 1.0
+    """Fill in a strategy's plan. Each decision comes later than the one that leads to it."""
+    actions = strategy.shape[1]
+    plan[EMPTY] = 1.0
     for index in range(len(decisions)):
-        decision, total = decisions[index], 0.0
+        decision = decisions[index]
+        total = 0.0
         for action in bits.each(decision.legal):
             total += strategy[index, action]
         for action in bits.each(decision.legal):
@@ -38,41 +41,51 @@ def _respond(decisions: ndarray, actions: int, values: ndarray, best: ndarray) -
         top = -np.inf
         for action in bits.each(decisions[index].legal):
             if values[index * actions + action] > top:
-                top, best[index] = values[index * actions + action], action
+                top = values[index * actions + action]
+                best[index] = action
         values[decisions[index].before] += top
 
 
 class TreeGrader(Grader):
+    """A grader for a game whose whole tree is held. The sequence `decision * actions + action` ends in that action."""
+
     blends = True
 
     def __init__(self, game: "Game", tree: Tree, examples: ndarray) -> None:
         """`examples` has a state for each of the tree's decisions."""
-        self.game, self.tree, self.examples, self.encoding = game, tree, examples, game.encoding()
-        self.decisions, self.sequences = len(tree.decisions), len(tree.decisions) * self.encoding.actions + 1
-        self.masks = tree.decisions["legal"][:, None] >> np.arange(self.encoding.actions) & 1 == 1
+        self.game = game
+        self.tree = tree
+        self.examples = examples
+        self.encoding = game.encoding()
+        self.decisions = len(tree.decisions)
+        self.sequences = self.decisions * self.encoding.actions + 1  # the last is the empty one
+        self.masks = (tree.decisions["legal"][:, None] >> np.arange(self.encoding.actions)) & 1 == 1
         ends = tree.nodes[tree.nodes["mover"] == OVER]
-        self.ends = np.ascontiguousarray(ends["sequences"].T, np.int64) % self.sequences  # [seat, end]
-        self.chances, self.stakes = ends["reach"].copy(), ends["reach"] * ends["payoff"]
+        self.ends = np.ascontiguousarray(ends["sequences"].T, np.int64) % self.sequences  # [seat, end]: its sequence
+        self.chances = ends["reach"].copy()  # [end]: chance's factor in its probability
+        self.stakes = ends["reach"] * ends["payoff"]  # [end]: player_0's payoff, times that factor
 
     def states(self, decisions: ndarray) -> tuple[ndarray, ndarray]:
         return self.examples[decisions], self.tree.decisions["seat"][decisions].astype(np.int64)
 
     def plan(self, strategy: Strategy) -> ndarray:
+        """The realisation plan of a strategy, for both seats."""
         plan = np.zeros(self.sequences)
         _plan(self.tree.decisions, np.ascontiguousarray(strategy, np.float64), plan)
         return plan
 
     def from_plan(self, plan: ndarray) -> Strategy:
-        """It picks evenly at the decisions that the plan never reaches."""
+        """The strategy that has this plan. It is uniform at the decisions that the plan never reaches."""
         weights = plan[:EMPTY].reshape(self.masks.shape)
         weights = np.where(weights.any(axis=1, keepdims=True), weights, self.masks)
         return weights / weights.sum(axis=1, keepdims=True)
 
     def best_against(self, plan: ndarray, worths: tuple[ndarray, ndarray]) -> tuple[ndarray, ndarray]:
         """Each sequence's counterfactual value, and the best actions, given what each end is worth to each seat."""
-        values, best = np.zeros(self.sequences), np.empty(self.decisions, np.int8)
+        values = np.zeros(self.sequences)
         for seat in range(2):
             values += np.bincount(self.ends[seat], worths[seat] * plan[self.ends[1 - seat]], self.sequences)
+        best = np.empty(self.decisions, np.int8)
         _respond(self.tree.decisions, self.encoding.actions, values, best)
         return values, best
 
@@ -81,8 +94,12 @@ class TreeGrader(Grader):
         return tidy(values[EMPTY] / 2), best
 
     def duel(self, strategy: Strategy, rival: Strategy) -> float:
-        own, other = self.plan(strategy)[self.ends], self.plan(rival)[self.ends]
+        own = self.plan(strategy)[self.ends]
+        other = self.plan(rival)[self.ends]
         return tidy((self.stakes * (own[0] * other[1] - other[0] * own[1])).sum() / 2)
 
     def blend(self, members: Iterable[tuple[Strategy, float]]) -> Strategy:
-        return self.from_plan(sum((weight * self.plan(each) for each, weight in members), np.zeros(self.sequences)))
+        plan = np.zeros(self.sequences)
+        for strategy, weight in members:
+            plan += weight * self.plan(strategy)
+        return self.from_plan(plan)

@@ -20,11 +20,15 @@ TREMBLE = 1e-10  # a rival errs so often, which gives beliefs where perfect play
 
 
 class KnownSolution(TreeGrader, Solution):
+    """An equilibrium of one of OpenSpiel's games, and each move's value against it."""
+
     game: "OpenSpiel"
     rung_exploitabilities = Grader.rung_exploitabilities  # too quick to keep on disk
 
     @cached_property
     def perfect(self) -> Strategy:
+        """The equilibrium's strategy."""
+
         def compute() -> Arrays:
             from duel_core.tree.equilibrium import equilibrium  # SciPy's solvers are slow to import
 
@@ -38,13 +42,17 @@ class KnownSolution(TreeGrader, Solution):
 
     @cached_property
     def rung_tables(self) -> tuple[ndarray, ...]:  # type: ignore[override]
-        decisions, cumulative = np.zeros(len(self.game.rules[0].legal), np.int64), self.perfect.cumsum(axis=1)
-        decisions[self.examples["rows"][np.arange(self.decisions), self.tree.decisions["seat"]]] = range(self.decisions)
+        """The decision of each row of the game's tables, and `perfect`'s cumulative probabilities at each decision."""
+        numbers = np.arange(self.decisions)
+        rows = self.examples["rows"][numbers, self.tree.decisions["seat"]]
+        decisions = np.zeros(len(self.game.rules[0].legal), np.int64)
+        decisions[rows] = numbers
+        cumulative = self.perfect.cumsum(axis=1)
         return decisions, cumulative / cumulative[:, -1:]
 
     @cached_property
     def _values(self) -> ndarray:
-        """[decision, action]: the return against `perfect`, given that a game has come here, with best play after."""
+        """Each action's return against `perfect`, by [decision, action], with best play after it."""
         plan = self.plan(self.perfect + TREMBLE * self.masks)
         earned = self.best_against(plan, (self.stakes, -self.stakes))[0][:EMPTY]
         reached = self.best_against(plan, (self.chances, self.chances))[0][:EMPTY]
@@ -55,7 +63,8 @@ class KnownSolution(TreeGrader, Solution):
         return self.perfect if name == "perfect" else self.masks / self.masks.sum(axis=1, keepdims=True)
 
     def locate(self, observations: ndarray) -> ndarray:
-        return self.tree.nodes["decision"][translation.recall(self.game, observations, None)[0]["node"]].astype(int)
+        states, _ = translation.recall(self.game, observations, None)
+        return self.tree.nodes["decision"][states["node"]].astype(int)
 
     def move_values(self, states: ndarray, seats: ndarray) -> tuple[ndarray, ndarray]:
         decisions = self.tree.nodes["decision"][states["node"]]
