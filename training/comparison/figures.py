@@ -182,7 +182,8 @@ def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     floor = _log_floor(standing.bounds.high for standing in graded if standing.bounds)
     names, plotted = [], list[float]()
     for row, (standing, name) in enumerate(zip(graded, _names(graded), strict=True)):
-        style = _line_style(comparison, standing) | {"markersize": 5}
+        style = _line_style(comparison, standing)
+        style["markersize"] = 5
         heights = row + np.linspace(-0.36, 0.36, len(standing.finished) + 2)[1:-1]
         for run, y in zip(standing.finished, heights, strict=True):
             low = run.low or 0.0

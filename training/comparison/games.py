@@ -53,7 +53,7 @@ class GamesTable:
 
     def table(self) -> Table:
         header = [_heading(heading, one.comparison) for heading, one in self.columns.items()]
-        rows = [
+        rows: list[list[str | Text]] = [
             [label, *(_cell(one.comparison, standings.get(heading)) for heading, one in self.columns.items())]
             for label, standings in self.rows.items()
         ]

@@ -107,7 +107,8 @@ def trials(standing: Standing) -> Table:
 def summary(comparison: Comparison) -> Iterator[Block]:
     """Yield all that is printed of a comparison."""
     yield Text(f"{wording.title(comparison)}: {wording.budget(comparison.moves, comparison.minutes)} a run", "bold")
-    yield from ("", standings(comparison), "", *wording.notes(comparison))
+    yield from ("", standings(comparison), "")
+    yield from wording.notes(comparison)
     if comparison.has_seeds_to_test:
         yield from _in_parts(differences(comparison), wording.TEST_NOTE)
     if comparison.head_to_head:
@@ -115,7 +116,8 @@ def summary(comparison: Comparison) -> Iterator[Block]:
     for standing in comparison.ranked:
         if standing.trials:
             chosen = f": {as_typed('', standing.winner.settings)}" if standing.is_tuned else ""
-            yield from ("", Text(f"The search for {standing.name}{chosen}", "bold"), *wording.search_notes(standing))
+            yield from ("", Text(f"The search for {standing.name}{chosen}", "bold"))
+            yield from wording.search_notes(standing)
     if comparison.failed:
         yield ""
         yield from (Text(line, "bad") for line in wording.failures(comparison))
