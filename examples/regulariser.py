@@ -4,7 +4,7 @@ duel compare sorts-small ppo examples/regulariser.py:Anchored --moves 1M --out r
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from training import SelfPlay
 
@@ -12,7 +12,7 @@ from training import SelfPlay
 class Anchored(SelfPlay):
     @dataclass(frozen=True)
     class Settings(SelfPlay.Settings):
-        strength: float = 1.0  # the weight of the pull
+        strength: Annotated[float, "the weight of the pull"] = 1.0
 
     search: ClassVar = {"strength": (0.1, 10)}  # for duel compare --tune
 

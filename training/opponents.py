@@ -7,16 +7,18 @@ import agents
 from agents.loading.any_agent import UnknownAgentError
 from duel_core import Agent, Game, InputError
 
-SELF, PAST = "self", "past"
+SELF = "self"
+PAST = "past"
 
 
 def word_of(source: Any) -> str | None:
-    """SELF or PAST, if it is a spelling of either."""
+    """Return SELF or PAST if an opponent is a spelling of either, and otherwise None."""
     word = source.strip().lower() if isinstance(source, str) else None
     return word if word in (SELF, PAST) else None
 
 
 def guest(game: Game, source: Any) -> Agent:
+    """Load an opponent that is neither the learner nor a past self."""
     try:
         return agents.load(game, source)
     except UnknownAgentError as error:
@@ -26,8 +28,16 @@ def guest(game: Game, source: Any) -> Agent:
 def line_up(
     game: Game, opponents: Mapping[str, float], past_selves: int
 ) -> tuple[list[float], list[tuple[Agent | None, float]]]:
-    """The weight of each past self; and the other opponents with their weights, where None is the learner."""
-    past = [weight for name, weight in opponents.items() if word_of(name) == PAST]
-    rest = [(name, weight) for name, weight in opponents.items() if word_of(name) != PAST]
-    others = [(None if word_of(name) else guest(game, name), weight) for name, weight in rest]
-    return [sum(past) / past_selves] * past_selves if past else [], others
+    """Return the weight of each past self; and the other opponents with their weights, where None is the learner."""
+    past_weights = []
+    others: list[tuple[Agent | None, float]] = []
+    for name, weight in opponents.items():
+        if word_of(name) == PAST:
+            past_weights.append(weight)
+        elif word_of(name) == SELF:
+            others.append((None, weight))
+        else:
+            others.append((guest(game, name), weight))
+    if not past_weights:
+        return [], others
+    return [sum(past_weights) / past_selves] * past_selves, others

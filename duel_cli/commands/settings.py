@@ -1,6 +1,8 @@
 """`duel settings`."""
 
-from typing import Annotated
+import json
+from dataclasses import asdict
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +21,22 @@ def settings(
     from training import require_extra
 
     require_extra()
-    from training.algorithms.defaults import explained
+    from training import algorithms
+    from training.algorithms.defaults import default_recipe
+    from training.runs.origin import as_stored
+    from training.settings import descriptions
 
-    print(explained(common.make_game(game_name, option), algorithm))
+    game = common.make_game(game_name, option)
+    algorithm_class = algorithms.find(algorithm)
+    described = descriptions(algorithm_class.Settings)
+    print(_toml_line("algorithm", algorithms.name_of(algorithm_class)))
+    for name, value in as_stored(asdict(default_recipe(game, algorithm_class))).items():
+        line = _toml_line(name, value)
+        print(f"{line:<32} # {described[name]}" if name in described else line)
+
+
+def _toml_line(name: str, value: Any) -> str:
+    """Return a setting as a line of TOML. TOML has no None, so such a line is commented out."""
+    if value is None:
+        return f"# {name} ="
+    return f"{name} = {json.dumps(value, ensure_ascii=False, separators=(', ', ' = '), default=str)}"

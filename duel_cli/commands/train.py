@@ -9,7 +9,7 @@ from duel_cli.commands import common
 from duel_cli.commands.common import GameName, Options
 
 RECIPE = "the game's recipe"
-ARGUMENTS = {"game", "out", "resume", "options", "progress", "callback", "report"}  # of `training.train`
+ARGUMENTS = {"game", "out", "resume", "options", "progress", "callback", "report"}  # `training.train`'s own
 
 
 def train(
@@ -60,21 +60,28 @@ def train(
     from training import algorithms, train
     from training.settings import read_file, respelt
 
+    options = common.rule_options(game_name, option)
+    from_file = {}
+    if config is not None:
+        from_file = read_file(config)
+        options = typed_options(game_name, from_file.pop("options"), config.expanduser().parent) | options
+    from_set = common.pairs(setting, "--set")
+
+    # A flag of its own wins over --set, and --set over the file.
+    named = None
+    for layer in (from_file, from_set):
+        key = inputs.matching("algorithm", layer)
+        if key:
+            named = layer.pop(key)
+    named = algorithm or named
+    settings_class = algorithms.find(named or algorithms.DEFAULT).Settings
     flags: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "opponents": opponent or None}
     flags |= {"encoding": encoding, "device": device, "init": init}
-    settings, named, options = dict[str, Any](), None, common.rule_options(game_name, option)
-    if config is not None:
-        settings = read_file(config)
-        options = typed_options(game_name, settings.pop("options"), config.expanduser().parent) | options
-    given = common.pairs(setting, "--set")
-    for layer in (settings, given):
-        named = layer.pop(inputs.matching("algorithm", layer) or "", named)
-    named = algorithm or named
-    kind = algorithms.find(named or algorithms.DEFAULT)
-    settings = respelt(kind.Settings, settings) | respelt(kind.Settings, given)
+    settings = respelt(settings_class, from_file) | respelt(settings_class, from_set)
     settings |= {key: value for key, value in flags.items() if value is not None}
-    for key in settings.keys() & ARGUMENTS:
-        raise InputError(f"unknown setting {key!r}; duel train --help lists the flags")
+    for key in settings:
+        if key in ARGUMENTS:
+            raise InputError(f"unknown setting {key!r}; duel train --help lists the flags")
     try:
         report = train(game_name, out, algorithm=named, resume=resume, options=options, **settings)
     except Interrupted as stop:

@@ -8,13 +8,14 @@ from torch import nn
 
 import agents
 from agents import copies
+from training.algorithms.defaults import default_recipe
 from training.recipe import amend
 from training.runs import checkpoints
-from training.runs.plan import default_recipe
 
 SORTS = agents.make_game("sorts", worths=[1, 2, 3])
 MAINSPRING = agents.make_game("mainspring-crowded")
-TINY = {"envs": 32, "rollout": 8, "actor": 8, "critic": 8, "varied_starts": 0, "threads": 1, "batch_size": 128}
+TINY = {"envs": 32, "rollout": 8, "varied_starts": 0, "threads": 1, "batch_size": 128}
+NARROW = {"actor": 8, "critic": 8}
 BRIEF = {"rounds": 3, "match_games": 10, "samples": 32, "updates": 2, "replay": 999, "reservoir": 999}
 
 
@@ -38,7 +39,7 @@ class Everything(nn.Module):
 
 def made(kind, game=SORTS, seed=0, **settings):
     brief = {name: value for name, value in BRIEF.items() if hasattr(kind.Settings, name)}
-    return kind(game, amend(default_recipe(game, kind), TINY | brief | settings), seed)
+    return kind(game, amend(default_recipe(game, kind), TINY | NARROW | brief | settings), seed)
 
 
 def learned(kind, game=SORTS, rollouts=3, **settings):

@@ -44,8 +44,8 @@ class Leaning(training.Algorithm):
         lean = self.settings.lean * min(self.calls, 100) + self.settings.seed % 1000 / 10
 
         def policy(observations, masks):
-            odds = masks * np.exp(-lean * np.linspace(0, 1, masks.shape[1]))
-            return odds / odds.sum(axis=1, keepdims=True)
+            probs = masks * np.exp(-lean * np.linspace(0, 1, masks.shape[1]))
+            return probs / probs.sum(axis=1, keepdims=True)
 
         policy.encoding = self.game.solve().encoding.name
         return policy

@@ -74,15 +74,15 @@ def test_wrong_credit_across_moves_would_be_seen(tmp_path, wrong):
 @pytest.mark.parametrize("name", ["ppo", "mmd"])
 def test_a_fixed_bonus_finds_the_quantal_response_equilibrium(tmp_path, name):
     agent = trained(Hands(), tmp_path, name, steps=400_000, entropy=0.4, normalise=False, **SLOWLY)
-    odds = np.full(4, 0.25)
+    probs = np.full(4, 0.25)
     for _ in range(2000):
-        response = np.exp((PAYOFFS * LUCK) @ odds / 0.4)
-        odds += 0.02 * (response / response.sum() - odds)
-    assert policy_at(agent) == pytest.approx(odds, abs=0.03)
+        response = np.exp((PAYOFFS * LUCK) @ probs / 0.4)
+        probs += 0.02 * (response / response.sum() - probs)
+    assert policy_at(agent) == pytest.approx(probs, abs=0.03)
 
 
 def test_spread_keeps_a_losing_move_in_use(tmp_path):
-    """A feather with odds p loses 1 − p, so p(1 − p) = spread × (1/4 − p)."""
+    """A feather with probs p loses 1 − p, so p(1 − p) = spread × (1/4 − p)."""
     agent = trained(Hands(), tmp_path, "magnet", steps=200_000, spread=0.5, entropy=0, pull=0, **SLOWLY)
     assert policy_at(agent)[3] == pytest.approx(0.0886, abs=0.01)
 
@@ -142,7 +142,7 @@ def test_every_move_is_settled_once_with_its_own_seats_result(rival):
     for _ in range(5):
         rollout = arena.play(bid_high_and_call)
         assert len(np.unique(rollout.observations, axis=0)) == len(rollout.observations)
-        following, returns = rollout.following(), rollout.returns(np.zeros(rollout.rows.shape, np.float32), 1)
+        following, returns = rollout.next_ticks(), rollout.returns(np.zeros(rollout.rows.shape, np.float32), 1)
         assert np.array_equal(np.isnan(returns), following == OPEN)
         no_six = (following == OVER) & (rollout.observations[rollout.rows, faces] == 0)
         assert set(returns[no_six & (rollout.actions == 12)]) == {-1}
@@ -150,4 +150,4 @@ def test_every_move_is_settled_once_with_its_own_seats_result(rival):
         assert set(returns[called_twelve]) == (set() if rival else {1})
         assert (rollout.moves > rollout.steps) == bool(rival)
         settled += (following != OPEN).sum()
-    assert settled + arena.carried.sum() == 5 * 200 * 3
+    assert settled + arena.open_moves.exists.sum() == 5 * 200 * 3

@@ -13,7 +13,8 @@ pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
 from training.algorithms import BUILT_IN, Magnet, find  # noqa: E402
-from training.runs.plan import default_recipe, new_recipe  # noqa: E402
+from training.algorithms.defaults import default_recipe  # noqa: E402
+from training.runs.plan import new_recipe  # noqa: E402
 
 GAME = agents.make_game("sorts-small")
 QUIET = {"progress": False, "report": False, "gradings": 1, "threads": 1}

@@ -1,13 +1,15 @@
-"""What a user wrote in a Settings class is what runs."""
+"""Default settings: those that a class declares, those in the tuned files, and those that a user lays over them."""
 
 import pickle
+import shutil
 import tomllib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import pytest
 from doc_pages import blocks
+from liars_dice import Dice
 from typer.testing import CliRunner
 
 import agents
@@ -20,9 +22,12 @@ pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
 from training import algorithms  # noqa: E402
+from training.algorithms import defaults  # noqa: E402
 from training.algorithms.defaults import default_recipe  # noqa: E402
+from training.comparison import entries, given  # noqa: E402
 from training.recipe import amend  # noqa: E402
-from training.settings import read_file  # noqa: E402
+from training.runs.plan import new_recipe  # noqa: E402
+from training.settings import descriptions, read_file  # noqa: E402
 
 GAME = agents.make_game("sorts-small")
 ROOT = Path(__file__).parents[2]
@@ -109,16 +114,85 @@ def test_the_docs_show_the_tutorial_as_it_is():
     assert blocks(ROOT / "docs/algorithms.md", "python")[0] in (ROOT / "examples/regulariser.py").read_text()
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples/field").glob("*.toml")), ids=lambda path: path.stem)
-def test_the_defaults_are_the_winners_of_the_games_search(path):
-    saved = tomllib.loads(path.read_text())
-    name = saved["command"].split()[2]
-    if name.startswith("openspiel:"):
-        pytest.importorskip("pyspiel")
-    winners = {winner["algorithm"]: winner for winner in saved["algorithms"]}
-    assert winners.keys() == set(algorithms.BUILT_IN)
-    if not name.startswith("openspiel:"):
-        del winners[algorithms.DEFAULT]  # in the duels, its defaults are for the longer runs of duel train
-    for algorithm, winner in winners.items():
-        recipe = default_recipe(agents.make_game(name), algorithms.find(algorithm))
-        assert recipe == amend(recipe, {key: winner[key] for key in winner.keys() - {"algorithm", "label", "encoding"}})
+def test_a_setting_is_described_by_its_annotation_or_else_by_its_bases():
+    @dataclass(frozen=True)
+    class Settings(training.SelfPlay.Settings):
+        clip: float = 0.3
+        tau: Annotated[float, "the temperature"] = 1.0
+
+    described = descriptions(Settings)
+    assert (described["tau"], described["clip"]) == (
+        "the temperature",
+        descriptions(training.SelfPlay.Settings)["clip"],
+    )
+
+
+@pytest.mark.parametrize("path", sorted(defaults.TUNED.glob("*.toml")), ids=lambda path: path.stem)
+def test_all_that_a_tuned_file_says_is_read(path):
+    classes = {base.__name__: base for name in algorithms.BUILT_IN for base in algorithms.find(name).__mro__}
+    tuned = tomllib.loads(path.read_text())
+    for link in tuned.keys() & {"extends", "other_rules"}:
+        assert path.with_stem(tuned.pop(link).replace(":", "-")).is_file()
+    for name, table in tuned.items():
+        amend(classes[name].Settings(), table.pop("train", {}))
+        amend(classes[name].Settings(), table)
+
+
+@pytest.fixture
+def tuned(tmp_path, monkeypatch):
+    """A copy of the tuned files, which the test may edit."""
+    monkeypatch.setattr(defaults, "TUNED", shutil.copytree(defaults.TUNED, tmp_path / "tuned"))
+    return defaults.TUNED
+
+
+def test_one_new_file_tunes_a_game(tuned):
+    (tuned / f"{Dice.name}.toml").write_text(
+        """
+        extends = "sorts-small"
+        Algorithm.train.moves = 5000
+        SelfPlay.gae_lambda = 0.9
+        Magnet = {pull = 0.7, train = {pull = 0.8}}
+        """
+    )
+    magnet = default_recipe(Dice(), algorithms.Magnet)
+    assert (magnet.moves, magnet.steps, magnet.optimiser, magnet.gae_lambda) == (5000, None, "soap", 0.9)
+    assert magnet.balance == 0, "a table replaces the one that it extends"
+    assert (magnet.pull, defaults.winning_recipe(Dice.name, algorithms.Magnet).pull) == ((0.8, 0.8), (0.7, 0.7))
+    assert default_recipe(Dice(), type("MMD", (training.SelfPlay,), {})).gae_lambda == 0.9, "only ours have tables"
+
+
+def test_changed_rules_take_the_settings_that_their_file_names():
+    changed, crowded = agents.make_game("mainspring", winds=3), agents.make_game("mainspring-crowded")
+    assert default_recipe(changed, algorithms.PPO) == default_recipe(crowded, algorithms.PPO)
+    assert default_recipe(agents.make_game("mainspring"), algorithms.PPO) != default_recipe(crowded, algorithms.PPO)
+
+
+def test_an_edit_to_a_tuned_file_reaches_just_the_entries_that_it_changes_and_none_that_has_begun(tuned):
+    common = {"moves": 1000}
+
+    def field():
+        return [contender.entry() for contender in entries.read(GAME, ["ppo", "mmd", "mmd epochs=2"], {}, common)]
+
+    before = field()
+    file = tuned / "sorts-small.toml"
+    file.write_text(file.read_text().replace("[MMD]", "[MMD]\nepochs = 5"))
+    assert [old.source == new.source for old, new in zip(before, field(), strict=True)] == [True, False, True]
+    assert new_recipe(GAME, algorithms.MMD, before[1].chosen | common).epochs == 1
+
+
+def test_the_fields_files_give_the_winners_and_not_the_settings_for_longer_runs():
+    for path in (ROOT / "examples/field").glob("*.toml"):
+        assert [winner.algorithm for winner in given.parse(path)] == list(algorithms.BUILT_IN)
+    magnet, ppo, *_ = (winner.settings for winner in given.parse(ROOT / "examples/field/sorts-small.toml"))
+    assert (magnet["envs"], magnet["normalise"], default_recipe(GAME, algorithms.Magnet).envs) == (4096, False, 8192)
+    assert ppo.pop("label") == "ppo" and new_recipe(GAME, algorithms.PPO, ppo) == default_recipe(GAME, algorithms.PPO)
+
+
+@pytest.mark.parametrize(
+    ("widths", "network"), [("actor", "network"), ("critic", "network"), ("critic", "critic_network")]
+)
+def test_widths_that_a_network_would_ignore_are_refused(widths, network):
+    with pytest.raises(InputError, match=f"{widths} sizes the stock MLP, and {network} is built in its place"):
+        new_recipe(GAME, algorithms.PPO, {widths: 32, network: "nets.py:Mine"})
+    assert new_recipe(GAME, algorithms.PPO, {"actor": 32, "critic_network": "nets.py:Mine"}).actor == (32,)
+    assert new_recipe(GAME, algorithms.PPO, {widths: [64, 64], network: "nets.py:Mine"})  # as in a file of defaults

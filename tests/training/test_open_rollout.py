@@ -169,8 +169,12 @@ def test_twins_that_differ_in_the_rivals_die_are_played_alike(kind):
             played = play(policy)
             rows = played.rows[1]
             assert not played.seats[1].any()
-            others = played.others(32 + np.arange(32)) if both else played.observations[rows, game.encoding().size :]
-            firsts.append((played.probabilities[rows], played.actions[1], others))
+            others = (
+                played.other_observations(32 + np.arange(32))
+                if both
+                else played.observations[rows, game.encoding().size :]
+            )
+            firsts.append((played.probs[rows], played.actions[1], others))
             return played
 
         twin._arena.play = noting

@@ -14,9 +14,9 @@ pytestmark = pytest.mark.torch
 
 from regulariser import Anchored  # noqa: E402
 
+from training.algorithms.defaults import default_recipe  # noqa: E402
 from training.algorithms.parts.soap import Soap  # noqa: E402
 from training.recipe import amend  # noqa: E402
-from training.runs.plan import default_recipe  # noqa: E402
 
 SORTS, MAINSPRING = agents.make_game("sorts", worths=[1, 2, 3]), agents.make_game("mainspring-crowded")
 TINY = {"envs": 64, "rollout": 8, "actor": 8, "critic": 8, "varied_starts": 0, "threads": 1}

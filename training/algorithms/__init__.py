@@ -30,7 +30,8 @@ BUILT_IN = {
     "psro": "PSRO",
     "escher": "Escher",
 }
-_NAMED: dict[str, type[Algorithm]] = {}  # the user's own, by reference, in the order in which they were last named
+# The user's own algorithms, by `file.py:Class` or `module:Class`, in the order in which they were last named.
+_NAMED: dict[str, type[Algorithm]] = {}
 
 
 def __getattr__(name: str) -> Any:
@@ -45,58 +46,73 @@ def __dir__() -> list[str]:
 
 
 def find(algorithm: Any) -> type[Algorithm]:
-    """An algorithm's class.
+    """Return an algorithm's class.
 
     Args:
         algorithm: A built-in name, `"file.py:Class"`, `"module:Class"`, or the class itself.
     """
     if not isinstance(algorithm, str):
-        kind = _checked(algorithm, inputs.shown(algorithm))
-    elif user_code.is_reference(algorithm := algorithm.strip()):
-        kind = _checked(user_code.resolve(algorithm), algorithm)
-    else:
-        name = inputs.one_of(algorithm, BUILT_IN, "algorithm", "; or name your own, as file.py:Class")
-        return getattr(importlib.import_module(f"{__name__}.{name}"), BUILT_IN[name])
-    reference = user_code.absolute(algorithm) if isinstance(algorithm, str) else name_of(kind)
+        _refuse_non_algorithm(algorithm, inputs.shown(algorithm))
+        return _remember(name_of(algorithm), algorithm)
+    name = algorithm.strip()
+    if user_code.is_reference(name):
+        algorithm_class = user_code.resolve(name)
+        _refuse_non_algorithm(algorithm_class, name)
+        return _remember(user_code.absolute(name), algorithm_class)
+    name = inputs.one_of(name, BUILT_IN, "algorithm", "; or name your own, as file.py:Class")
+    return getattr(importlib.import_module(f"{__name__}.{name}"), BUILT_IN[name])
+
+
+def _remember(reference: str, algorithm_class: type[Algorithm]) -> type[Algorithm]:
+    """Put a class last among those that the user has named, and return it."""
     _NAMED.pop(reference, None)
-    _NAMED[reference] = kind
-    return kind
+    _NAMED[reference] = algorithm_class
+    return algorithm_class
 
 
-def _checked(kind: Any, name: str) -> type[Algorithm]:
-    if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
+def _refuse_non_algorithm(candidate: Any, name: str) -> None:
+    if not (isinstance(candidate, type) and issubclass(candidate, Algorithm)):
         raise InputError(f"{name} is not an algorithm: it must be a subclass of training.Algorithm")
-    if inspect.isabstract(kind):
-        raise InputError(f"{name} lacks the methods: {', '.join(sorted(kind.__abstractmethods__))}")
-    if not (issubclass(kind.Settings, Recipe) and "__dataclass_fields__" in vars(kind.Settings)):
-        base = f"{kind.__mro__[1].__name__}.Settings"
+    if inspect.isabstract(candidate):
+        raise InputError(f"{name} lacks the methods: {', '.join(sorted(candidate.__abstractmethods__))}")
+    if not (issubclass(candidate.Settings, Recipe) and "__dataclass_fields__" in vars(candidate.Settings)):
+        base = f"{candidate.__mro__[1].__name__}.Settings"
         raise InputError(f"the Settings of {name} must be a @dataclass(frozen=True) that extends {base}")
-    return kind
 
 
-def name_of(kind: type[Algorithm]) -> str:
-    """What to type as ALGORITHM for it."""
-    package, _, module = kind.__module__.rpartition(".")
-    if package == __name__ and BUILT_IN.get(module) == kind.__name__:
+def name_of(algorithm_class: type[Algorithm]) -> str:
+    """Return what a user types as ALGORITHM for this class."""
+    package, _, module = algorithm_class.__module__.rpartition(".")
+    if package == __name__ and BUILT_IN.get(module) == algorithm_class.__name__:
         return module
-    return next((name for name, named in _NAMED.items() if named is kind), user_code.reference_to(kind))
+    for reference, named in _NAMED.items():
+        if named is algorithm_class:
+            return reference
+    return user_code.reference_to(algorithm_class)
 
 
 def same(name: str, other: str) -> bool:
-    """Whether two names are of one algorithm. A user's file may have moved, so only its class's name counts."""
-    return (":" in name, name.rpartition(":")[2]) == (":" in other, other.rpartition(":")[2])
+    """Return whether two names are of one algorithm. A user's file may have moved, so only the class's name counts."""
+    if ":" in name and ":" in other:
+        return name.rpartition(":")[2] == other.rpartition(":")[2]
+    return name == other
 
 
 def stored(name: str, renewed: bool = False) -> type[Algorithm]:
-    """The algorithm that a file names. A file never says what to import: only one that the user has named is found.
+    """Return the algorithm that a run's file names.
 
-    It is as it was when it was named, unless it is `renewed` from its file.
+    A file never says what to import, so an algorithm of the user's is found only once they have named it themselves.
+    With `renewed`, it is loaded again from its source file.
     """
     if name in BUILT_IN:
         return find(name)
-    if known := [name] if name in _NAMED else [each for each in _NAMED if same(each, name)]:
-        return find(known[-1]) if renewed and ".py:" in known[-1] else _NAMED[known[-1]]
-    raise InputError(
-        f"its algorithm was {inputs.shown(name)}; name that, wherever its file is now, "
-        "as --algorithm or to training.algorithms.find"
-    )
+    matches = [reference for reference in _NAMED if same(reference, name)]
+    if not matches:
+        raise InputError(
+            f"its algorithm was {inputs.shown(name)}; name that, wherever its file is now, "
+            "as --algorithm or to training.algorithms.find"
+        )
+    reference = name if name in matches else matches[-1]
+    if renewed and ".py:" in reference:
+        return find(reference)
+    return _NAMED[reference]

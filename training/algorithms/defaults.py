@@ -1,71 +1,115 @@
-"""An algorithm's default settings for a game."""
+"""An algorithm's default settings in a game: what its classes declare, under the game's file in `training/tuned/`.
+
+Such a file has a table for each built-in class whose settings it changes, and a subclass inherits its base's table. The
+tables hold the winners of the game's search. Within each, the table `train` holds what changes for longer runs.
+`docs/training.md` describes the format.
+"""
 
 import inspect
-import json
-import re
-from dataclasses import asdict, fields
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from duel_core import Game
-from duel_core.io import user_code
+from duel_core.io import inputs
 from duel_core.registry import make_game, name_of
-from training import algorithms
-from training.algorithms.parts.names import refuse_misspelt_games
+from training.algorithms.parts.names import is_built_in, refuse_misspelt_games
 from training.algorithms.protocol import Algorithm
-from training.recipe import LIMITS, amend
+from training.recipe import LIMITS, Recipe, amend
+
+TUNED = Path(__file__).parents[1] / "tuned"
+
+Table = dict[str, Any]
 
 
-def default_recipe(game: Game, kind: type[Algorithm]) -> Any:
-    """Each class has its say, from the base down: first what its own `Settings` declare, then its `defaults`.
-
-    So a base's defaults for a game never replace a setting that a subclass has written.
-    """
-    name, known = _entry_for(game), {field.name for field in fields(kind.Settings)}
-    chosen: dict[str, Any] = {}
-    declared: set[str] = set()
-    seen: set[type] = set()
-
-    def choose(settings: dict[str, Any]) -> None:
-        for limit in LIMITS if settings.keys() & set(LIMITS) else ():
-            chosen.pop(limit, None)
-        chosen.update(settings)
-
-    for owner in reversed(kind.__mro__):
-        for settings in reversed(getattr(owner, "Settings", object).__mro__):
-            if settings not in seen and issubclass(kind.Settings, settings):
-                written = (inspect.get_annotations(settings).keys() | vars(settings).keys()) & known
-                for key in written:
-                    chosen.pop(key, None)
-                choose({key: vars(settings)[key] for key in written & declared if key in vars(settings)})
-                declared |= written
-                seen.add(settings)
+def default_recipe(game: Game, algorithm_class: type[Algorithm]) -> Recipe:
+    """Return the settings of a run that is given none."""
+    name = _name_for_defaults(game)
+    tuned = _read_tuned(name) or _read_tuned(game.name)
+    layers = {}
+    for owner in algorithm_class.__mro__:
         by_game = vars(owner).get("defaults", {})
         refuse_misspelt_games(owner, by_game, name)
-        choose(by_game.get(name, by_game.get(game.name, {})))
-    return amend(kind.Settings(), chosen)
+        users_own = by_game.get(name, by_game.get(game.name, {}))
+        winners, longer_runs = _tuned_tables(tuned, owner)
+        layers[owner] = [winners, longer_runs, users_own]
+    recipe = _layered(algorithm_class, layers)
+    return replace(recipe, encoding=game.to_learn(recipe.encoding).name)
 
 
-def explained(game: Game, algorithm: str) -> str:
-    """Those settings as TOML, each with the comment that stands beside its declaration."""
-    kind, meanings = algorithms.find(algorithm), dict[str, str]()
-    for settings in reversed(kind.Settings.__mro__[:-1]):
-        meanings |= dict(re.findall(r"^ +(\w+): .+?  (# .*)", inspect.getsource(settings), re.MULTILINE))
-    values = {"algorithm": algorithms.name_of(kind)} | asdict(default_recipe(game, kind))
-    lines = {name: f"# {name} =" if value is None else f"{name} = {_toml(value)}" for name, value in values.items()}
-    return "\n".join(f"{line:<32} {meanings.get(name, '')}".rstrip() for name, line in lines.items())
+def winning_recipe(name: str, algorithm_class: type[Algorithm]) -> Recipe:
+    """Return the settings that won the search in a tuned file, without its changes for longer runs."""
+    tuned = _read_tuned(inputs.one_of(name, sorted(_tuned_files()), "tuned game"))
+    layers = {}
+    for owner in algorithm_class.__mro__:
+        winners, _ = _tuned_tables(tuned, owner)
+        layers[owner] = [winners]
+    return _layered(algorithm_class, layers)
 
 
-def _toml(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "), default=_reference)
+def _tuned_files() -> dict[str, Path]:
+    return {path.stem: path for path in TUNED.glob("*.toml")}
 
 
-def _reference(network: Any) -> str:
-    return user_code.reference_to(network if hasattr(network, "__qualname__") else type(network))
+def _read_tuned(name: str) -> Table:
+    """Return a game's tuned file, with each table that it lacks from the file that it extends. It may have none."""
+    path = _tuned_files().get(name.replace(":", "-"))
+    if path is None:
+        return {}
+    tuned = tomllib.loads(path.read_text("utf-8"))
+    if "extends" in tuned:
+        for key, table in _read_tuned(tuned["extends"]).items():
+            if isinstance(table, dict):
+                tuned.setdefault(key, table)
+    return tuned
 
 
-def _entry_for(game: Game) -> str:
-    """A later version of a game takes the settings of the first."""
+def _name_for_defaults(game: Game) -> str:
+    """Return the name of the game's preset, with no version, unless its file sends changed rules to another name."""
     name = name_of(game).removesuffix(f"-v{game.version}")
-    if name == "mainspring" and game.options != make_game(name_of(game)).options:  # only those need no mixing
-        return "mainspring-crowded"
+    other_name = _read_tuned(name).get("other_rules")
+    if other_name and game.options != make_game(name_of(game)).options:
+        return other_name
     return name
+
+
+def _tuned_tables(tuned: Table, owner: type) -> tuple[Table, Table]:
+    """Return a class's winning settings, and its changes for longer runs."""
+    winners = dict(tuned.get(owner.__name__, {})) if is_built_in(owner) else {}
+    longer_runs = winners.pop("train", {})
+    return winners, longer_runs
+
+
+def _layered(algorithm_class: type[Algorithm], layers: Mapping[type, Sequence[Table]]) -> Recipe:
+    """Let each class have its say, from the base down: first what its `Settings` declare, and then its layers.
+
+    So a base's settings for a game never replace a default that a subclass has declared.
+    """
+    names = {field.name for field in fields(algorithm_class.Settings)}
+    chosen: Table = {}
+    declared: set[str] = set()
+    visited: set[type] = set()
+    for owner in reversed(algorithm_class.__mro__):
+        for declaration in reversed(getattr(owner, "Settings", object).__mro__):
+            if declaration in visited or not issubclass(algorithm_class.Settings, declaration):
+                continue
+            visited.add(declaration)
+            values = vars(declaration)
+            written = names & {*values, *inspect.get_annotations(declaration)}
+            for name in written:
+                chosen.pop(name, None)
+            _lay_over(chosen, {name: values[name] for name in written & declared if name in values})
+            declared |= written
+        for layer in layers[owner]:
+            _lay_over(chosen, layer)
+    return amend(algorithm_class.Settings(), chosen)
+
+
+def _lay_over(chosen: Table, layer: Table) -> None:
+    """Update `chosen` with a layer. A limit in the layer replaces all the earlier limits."""
+    if layer.keys() & set(LIMITS):
+        for limit in LIMITS:
+            chosen.pop(limit, None)
+    chosen.update(layer)

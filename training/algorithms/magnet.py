@@ -10,7 +10,7 @@ again. `spread` weighs a log barrier (Agarwal et al., arXiv 1908.00261), whose p
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from torch import Tensor
 
@@ -26,84 +26,29 @@ class Magnet(SelfPlay):
         entropy: Schedule = (0.03, 0.005)
         normalise: bool = False
         clip: Share = 0.2
-        pull: Schedule = (0.1, 0.1)  # the weight of KL(actor, magnet)
-        averaging: tuple[Span, Span] = (0.03, 0.1)  # the magnet's memory, as a share of the run
-        spread: Schedule = (0.0, 0.0)  # the weight of KL(uniform, actor), which keeps every legal move in use
+        pull: Annotated[Schedule, "the weight of KL(actor, magnet)"] = (0.1, 0.1)
+        averaging: Annotated[tuple[Span, Span], "the magnet's memory, as a share of the run"] = (0.03, 0.1)
+        spread: Annotated[Schedule, "the weight of KL(uniform, actor), which keeps every move in use"] = (0.0, 0.0)
 
-    defaults: ClassVar = {
-        "sorts": {
-            "steps": 38_000_000,
-            "grade_every": 9_500_000,
-            "actor": (96, 96),
-            "critic": (96, 96),
-            "learning_rate": (0.016, 0.0018),
-            "entropy": (0.006, 0.001),
-            "gae_lambda": 0.18,
-            "clip": 0.2,
-            "pull": 0,
-            "averaging": 0.04,
-            "spread": (0.014, 0.0008),
-        },
-        "sorts-small": {
-            "steps": 36_000_000,
-            "grade_every": 4_500_000,
-            "envs": 8192,
-            "batch_size": 8192,  # larger ones end a little lower, but leave runs of a few million steps stuck
-            "learning_rate": (0.03, 0.0012),
-            "entropy": (0.3, 0.01),
-            "gae_lambda": 0.6,
-            "clip": 0.5,
-            "normalise": True,
-            "pull": 0,
-            "averaging": 0.04,
-            "spread": (0.06, 0.001),
-        },
-        "mainspring": {"learning_rate": (0.01, 0.002), "entropy": (0.02, 0.002), "averaging": 0.04},
-        "mainspring-crowded": {
-            "steps": 88_000_000,
-            "grade_every": 11_000_000,
-            "learning_rate": (0.0089, 0.00035),
-            "entropy": (0.0032, 0.00043),
-            "gae_lambda": 0.24,
-            "pull": (0.24, 0.18),
-            "averaging": (0.0077, 0.042),
-            "spread": (0.012, 0.00004),
-        },
-        "mainspring-drawn": {
-            "learning_rate": (0.01, 0.0006),
-            "entropy": (0.004, 0.0005),
-            "gae_lambda": 0.4,
-            "pull": 0.3,
-            "averaging": (0.006, 0.03),
-            "spread": (0.04, 0.0005),
-        },
-        "openspiel": {
-            "learning_rate": (0.0038, 0.0059),
-            "entropy": (0.03, 0.012),
-            "gae_lambda": 0.36,
-            "pull": 0.03,
-            "averaging": (0.038, 0.14),
-            "spread": (0.004, 0.001),
-            "balance": 0.4,
-        },
-        "openspiel:kuhn_poker": {"learning_rate": (0.01, 0.001), "entropy": (0.02, 0.0005), "pull": 0.2},
-    }
-
+    settings: Settings
     search: ClassVar = {"entropy": ((0.002, 0.3), (0.0002, 0.05)), "pull": (0.01, 1), "averaging": (0.004, 0.2)}
 
-    def __init__(self, game: Game, settings: Any, seed: int) -> None:
+    def __init__(self, game: Game, settings: Settings, seed: int) -> None:
         super().__init__(game, settings, seed)
         self.magnet = self.actor.copy()
 
     def loss(self, batch: Batch) -> Tensor:
+        pull = self.scheduled(self.settings.pull)
+        spread = self.scheduled(self.settings.spread)
         loss = super().loss(batch)
-        if pull := self.scheduled(self.settings.pull):
+        if pull:
             loss += pull * (batch.weights * batch.kl(self.magnet)).mean()
-        if spread := self.scheduled(self.settings.spread):
+        if spread:
             loss -= spread * (batch.weights * batch.mean_log_prob).mean()
         return loss
 
     def after_update(self) -> None:
+        """Move the magnet toward the actor, so fast that it remembers the last `averaging` of the run."""
         rate = self.pace / self.scheduled(self.settings.averaging) if self.progress else 1.0
         self.magnet.move_toward(self.actor, min(rate, 1.0))
 

@@ -9,7 +9,7 @@ exploration; and a resumed run fills its replay memory anew.
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy import ndarray
@@ -18,106 +18,105 @@ from torch.nn.functional import cross_entropy, mse_loss
 from duel_core import Game
 from training.algorithms.learner import Learner
 from training.algorithms.parts.arena import Arena
-from training.algorithms.parts.memory import Memory, halved
+from training.algorithms.parts.memory import Memory, as_float16
+from training.algorithms.parts.network_checks import refuse_divergence
 from training.algorithms.parts.trajectories import OPEN, OVER, Trajectories
-from training.recipe import Count, Share
+from training.recipe import Count, Recipe, Share
 
-AVERAGE, RESPONSE = range(2)
+AVERAGE, RESPONSE = range(2)  # the two policies that a seat may play
 
 
 class NFSP(Learner):
     @dataclass(frozen=True)
     class Settings(Learner.Settings):
-        samples: Count = 1024  # from a memory, in each update, in place of `batch_size`
-        anticipation: Share = 0.1  # the share of games in which a seat plays its best response
-        exploration: tuple[Share, Share] = (0.2, 0.02)  # that response's ε
-        updates: Count = 8  # of each network, for each rollout
-        target_every: Count = 8  # updates between copies to the target network
-        replay: Count = 200_000  # moves in the response's memory
-        reservoir: Count = 400_000  # moves in the average policy's
+        samples: Annotated[Count, "moves from a memory in each update, in place of `batch_size`"] = 1024
+        anticipation: Annotated[Share, "the share of games in which a seat plays its best response"] = 0.1
+        exploration: Annotated[tuple[Share, Share], "the best response's ε"] = (0.2, 0.02)
+        updates: Annotated[Count, "updates of each network, for each rollout"] = 8
+        target_every: Annotated[Count, "updates between copies to the target network"] = 8
+        replay: Annotated[Count, "moves in the best response's memory"] = 200_000
+        reservoir: Annotated[Count, "moves in the average policy's memory"] = 400_000
 
-    defaults: ClassVar = {
-        "sorts": {"learning_rate": (0.006, 0.0008), "anticipation": 0.75},
-        "mainspring": {
-            "learning_rate": (0.0094, 0.0037),
-            "anticipation": 0.11,
-            "exploration": (0.049, 0.0055),
-            "updates": 18,
-        },
-        "openspiel": {
-            "learning_rate": (0.015, 0.001),
-            "rollout": 8,
-            "anticipation": 0.3,
-            "exploration": (0.2, 0.1),
-            "target_every": 4,
-            "replay": 100_000,
-            "reservoir": 1_000_000,
-        },
-    }
-
+    settings: Settings
     search: ClassVar = {"anticipation": (0.05, 0.9), "exploration": (0.005, 0.5), "updates": (2, 24)}
 
-    def __init__(self, game: Game, settings: Any, seed: int) -> None:
+    def __init__(self, game: Game, settings: Settings, seed: int) -> None:
         super().__init__(game, settings, seed)
         self.average = self.new_actor()
         self.q = self.new_value_network(game.encoding(settings.encoding).actions)
-        self.average_optimiser, self.q_optimiser = self.new_optimiser(self.average), self.new_optimiser(self.q)
-        self.target, self.updates = self.q.copy(), 0
-        self._replay = Memory(settings.replay, False, self.rng.spawn(1)[0])
-        self.reservoir = Memory(settings.reservoir, True, self.rng.spawn(1)[0])
-        shares = 1 - settings.anticipation, settings.anticipation
-        self._arena = Arena(game, settings, self.rng, np.outer(shares, shares))
+        self.average_optimiser = self.new_optimiser(self.average)
+        self.q_optimiser = self.new_optimiser(self.q)
+        self.target = self.q.copy()
+        self.updates = 0
+        replay_rng, reservoir_rng = self.rng.spawn(2)
+        self._replay = Memory(settings.replay, replay_rng)
+        self.reservoir = Memory(settings.reservoir, reservoir_rng, is_reservoir=True)
+        policy_probs = [1 - settings.anticipation, settings.anticipation]
+        self._arena = Arena(game, settings, self.rng, pair_probs=np.outer(policy_probs, policy_probs))
 
     def learn(self, progress: float) -> dict[str, float]:
         self.advance(progress)
-        self._remember(played := self._arena.play(self._policies))
-        self.together(self._improve_response, self._improve_average)
-        self.average.refuse_divergence(played.observations)
-        self.q.refuse_divergence(played.observations)
+        played = self._arena.play(self._policies)
+        self._remember(played)
+        self.together(self._train_response, self._train_average)
+        refuse_divergence(self.average, played.observations)
+        refuse_divergence(self.q, played.observations)
         return {"moves": played.moves}
 
     def _policies(self, observations: ndarray, masks: ndarray) -> ndarray:
-        q, epsilon = self.q, self.scheduled(self.settings.exploration)
-        best = q.mask(q.infer(q.tensor(observations)), q.tensor(masks)).cpu().numpy().argmax(axis=1)
+        """Return the probabilities of the average policy and the ε-greedy response, as [row, policy, action]."""
+        epsilon = self.scheduled(self.settings.exploration)
+        greedy = self.q.masked_outputs(observations, masks).cpu().numpy().argmax(axis=1)
         response = masks * (epsilon / masks.sum(axis=1, keepdims=True)).astype(np.float32)
-        response[np.arange(len(masks)), best] += 1 - epsilon
+        response[np.arange(len(masks)), greedy] += 1 - epsilon
         return np.stack([self.average.probabilities(observations, masks), response], axis=1)
 
     def _remember(self, played: Trajectories) -> None:
-        following, masks, observations = played.following(), played.masks, halved(played.observations)
-        settled = np.nonzero(following != OPEN)
-        rows, actions, ticks = played.rows[settled], played.actions[settled], following[settled]
-        rewards = played.returns(np.zeros(played.rows.shape, np.float32), 0)[settled]
-        after = played.rows[ticks, settled[1]]  # any row, where the game is over
-        next_position = observations.take(after, axis=0), masks.take(after, axis=0)
-        self._replay.add(observations.take(rows, axis=0), actions, rewards, ticks != OVER, *next_position)
+        """Put every settled move into the replay memory, and the response's greedy moves into the reservoir."""
+        observations = as_float16(played.observations)
+        next_ticks = played.next_ticks()
+        ticks, games = np.nonzero(next_ticks != OPEN)
+        next_ticks = next_ticks[ticks, games]
+        next_rows = played.rows[next_ticks, games]  # where the game is over, this row is arbitrary
+        self._replay.add(
+            observations.take(played.rows[ticks, games], axis=0),
+            played.actions[ticks, games],
+            played.rewards()[ticks, games],
+            next_ticks != OVER,
+            observations.take(next_rows, axis=0),
+            played.masks.take(next_rows, axis=0),
+        )
         rows = played.rows[1:-1][played.policies[1:-1] == RESPONSE]
-        self.reservoir.add(observations[rows], masks[rows], played.probabilities[rows, RESPONSE].argmax(axis=1))
+        self.reservoir.add(observations[rows], played.masks[rows], played.probs[rows, RESPONSE].argmax(axis=1))
 
-    def _improve_response(self) -> None:
+    def _train_response(self) -> None:
+        """Take steps of double Q-learning on the replay memory."""
+        settings = self.settings
         q = self.q
-        for sample in self._replay.samples(self.settings):
-            observations, actions, rewards, goes_on, after, masks = map(q.tensor, sample)
-            best = q.mask(q.infer(after), masks).max(dim=1, keepdim=True).indices
-            targets = rewards + goes_on * self.target.infer(after).gather(1, best)[:, 0]
+        for sample in self._replay.samples(settings.updates * settings.epochs, settings.samples):
+            observations, actions, rewards, not_done, next_observations, next_masks = map(q.tensor, sample)
+            next_actions = q.mask(q.infer(next_observations), next_masks).max(dim=1, keepdim=True).indices
+            targets = rewards + not_done * self.target.infer(next_observations).gather(1, next_actions)[:, 0]
             predicted = q(observations).gather(1, actions[:, None])[:, 0]
             self.gradient_step(self.q_optimiser, mse_loss(predicted, targets) / 2)
             self.updates += 1
-            if self.updates % self.settings.target_every == 0:
+            if self.updates % settings.target_every == 0:
                 self.target.move_toward(q)
 
-    def _improve_average(self) -> None:
-        average = self.average
-        for sample in self.reservoir.samples(self.settings):
-            observations, masks, actions = map(average.tensor, sample)
-            loss = cross_entropy(average.mask(average(observations), masks), actions)
-            self.gradient_step(self.average_optimiser, loss)
+    def _train_average(self) -> None:
+        """Fit the average policy to the moves in the reservoir."""
+        settings = self.settings
+        for sample in self.reservoir.samples(settings.updates * settings.epochs, settings.samples):
+            observations, masks, actions = map(self.average.tensor, sample)
+            logits = self.average.mask(self.average(observations), masks)
+            self.gradient_step(self.average_optimiser, cross_entropy(logits, actions))
 
     def agent(self) -> Any:
         return self.average.to_network()
 
     @classmethod
-    def memory_needed(cls, game: Game, settings: Any) -> int:
+    def memory_needed(cls, game: Game, settings: Recipe) -> int:
+        assert isinstance(settings, NFSP.Settings)
         encoding = game.encoding(settings.encoding)
         memories = (2 * settings.replay + settings.reservoir) * (2 * encoding.size + encoding.actions + 8)
         return super().memory_needed(game, settings) + memories

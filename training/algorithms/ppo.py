@@ -4,4 +4,4 @@ from training.algorithms.self_play import SelfPlay
 
 
 class PPO(SelfPlay):
-    pass
+    """`SelfPlay`, with nothing overridden."""

@@ -11,13 +11,14 @@ far below the paper's.
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from duel_core import Game
-from training.algorithms.parts.batch import Batch, Moves, Rollout
+from training.algorithms.parts.batch import Batch, Moves
+from training.algorithms.parts.rollout import Rollout
 from training.algorithms.self_play import SelfPlay
 from training.recipe import Amount, Count, Schedule, Share
 
@@ -27,49 +28,13 @@ class RNaD(SelfPlay):
     class Settings(SelfPlay.Settings):
         entropy: Schedule = (0.0, 0.0)
         normalise: bool = False
-        pull: Schedule = (0.2, 0.2)  # the paper's η
-        rounds: Count = 15  # references in the whole run
-        threshold: Amount = 5.0  # NeuRD pushes no logit further than this from their mean
-        force_clip: Amount = 10_000.0  # the limit on an action's advantage
-        target_rate: Share = 0.3  # how far the average moves toward the actor at each rollout
+        pull: Annotated[Schedule, "the paper's η: the weight of a move's cost, log(actor / reference)"] = (0.2, 0.2)
+        rounds: Annotated[Count, "references in the whole run"] = 15
+        threshold: Annotated[Amount, "NeuRD pushes no logit further than this from their mean"] = 5.0
+        force_clip: Annotated[Amount, "the limit on an action's advantage"] = 10_000.0
+        target_rate: Annotated[Share, "how far the average moves toward the actor at each rollout"] = 0.3
 
-    defaults: ClassVar = {
-        "sorts": {
-            "learning_rate": (0.017, 0.0042),
-            "gae_lambda": 0.38,
-            "pull": (0.12, 0.079),
-            "rounds": 12,
-            "threshold": 4.4,
-            "force_clip": 15,
-        },
-        "mainspring": {
-            "learning_rate": (0.011, 0.0026),
-            "gae_lambda": 0.65,
-            "pull": (0.15, 0.19),
-            "rounds": 49,
-            "threshold": 7.2,
-            "force_clip": 140,
-        },
-        "openspiel": {
-            "learning_rate": (0.012, 0.0035),
-            "entropy": 0.005,
-            "gae_lambda": 0.22,
-            "pull": (0.039, 0.059),
-            "rounds": 11,
-            "threshold": 1.7,
-            "force_clip": 2200,
-            "target_rate": 0.005,
-            "balance": 0.3,
-        },
-        "openspiel:kuhn_poker": {
-            "learning_rate": (0.01, 0.001),
-            "pull": 0.1,
-            "rounds": 12,
-            "threshold": 4.5,
-            "target_rate": 0.005,
-        },
-    }
-
+    settings: Settings
     search: ClassVar = {
         "entropy": None,
         "pull": (0.01, 3),
@@ -78,41 +43,51 @@ class RNaD(SelfPlay):
         "force_clip": (2, 10_000),
     }
 
-    def __init__(self, game: Game, settings: Any, seed: int) -> None:
+    def __init__(self, game: Game, settings: Settings, seed: int) -> None:
         super().__init__(game, settings, seed)
-        self.target, self.reference, self.previous = (self.actor.copy() for _ in range(3))
+        self.target = self.actor.copy()  # the running average of the actor
+        self.reference = self.actor.copy()
+        self.previous = self.actor.copy()  # the last round's reference
 
     def reference_log_probs(self, moves: Moves) -> Tensor:
-        """Over the first half of a round, the previous reference gives way to the new one."""
+        """Return the reference's log-probabilities. Over the first half of a round, they take over from the last's."""
         alpha = 2 * self.round_progress(self.settings.rounds)
         log_probs = moves.log_probs_of(self.reference)
-        return log_probs if alpha >= 1 else moves.log_probs_of(self.previous).lerp_(log_probs, alpha)
+        if alpha >= 1:
+            return log_probs
+        return moves.log_probs_of(self.previous).lerp_(log_probs, alpha)
 
     def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
-        """An advantage leaves out the move's own cost, which `loss` knows for every action."""
-        paid = torch.empty(0)
+        """Return the transformed game's returns, and advantages without the move's own cost, which `loss` adds."""
+        rewards = torch.empty(0)
 
-        def rewards(moves: Moves) -> Tensor:
-            nonlocal paid
+        def transformed_rewards(moves: Moves) -> Tensor:
+            nonlocal rewards
             log_ratios = moves.taken(moves.old_log_probs) - moves.taken(self.reference_log_probs(moves))
-            paid = -self.scheduled(self.settings.pull) * log_ratios
-            return paid
+            rewards = -self.scheduled(self.settings.pull) * log_ratios
+            return rewards
 
-        returns = rollout.lambda_returns(self.settings.gae_lambda, rewards)
-        return returns, returns - paid[: len(rollout)] - rollout.values
+        returns = rollout.lambda_returns(self.settings.gae_lambda, transformed_rewards)
+        own_rewards = rewards[: len(rollout)]  # the function was also asked about the moves that are still open
+        return returns, returns - own_rewards - rollout.values
 
     def loss(self, batch: Batch) -> Tensor:
-        """NeuRD: each logit rises by its action's advantage, however unlikely the action is."""
-        settings, legal = self.settings, batch.masks.float()
+        """Return NeuRD's loss, by which each logit rises with its action's advantage, however unlikely the action."""
+        settings = self.settings
+        legal = batch.masks.float()
         logits = batch.logits * legal
         logits = logits - logits.sum(dim=1, keepdim=True) / legal.sum(dim=1, keepdim=True)
         with torch.no_grad():
+            # Every action has its exact cost. The one that was taken also has its importance-weighted advantage.
             q = (self.reference_log_probs(batch) - batch.log_probs) * self.scheduled(settings.pull)
             q -= self.scheduled(settings.entropy) * batch.log_probs
             sampled = batch.advantages / batch.taken(batch.old_log_probs).exp()
             q.scatter_add_(1, batch.actions[:, None], sampled[:, None])
-            forces = (q - (batch.probs * q).sum(dim=1, keepdim=True)).clamp_(-settings.force_clip, settings.force_clip)
-            forces *= legal * (settings.threshold - logits * forces.sign()).sign().relu()  # 0 past the threshold
+
+            forces = q - (batch.probs * q).sum(dim=1, keepdim=True)
+            forces.clamp_(-settings.force_clip, settings.force_clip)
+            headroom = settings.threshold - logits * forces.sign()
+            forces *= legal * headroom.sign().relu()  # no force pushes a logit that is past the threshold
         return -(batch.weights * (logits * forces).sum(dim=1)).mean()
 
     def after_update(self) -> None:

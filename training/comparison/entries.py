@@ -1,54 +1,38 @@
-"""From what the user typed to the entries of a comparison: algorithms with their settings, all checked."""
+"""The entries of a comparison: each algorithm with its settings, all checked."""
 
 import hashlib
 import json
-import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from duel_core import Game, InputError
-from duel_core.io import inputs, memory, stored, user_code
+from duel_core.io import inputs, memory, user_code
 from duel_core.io.sources import digest_of
-from duel_core.registry import GAMES
-from known_games.openspiel.game import PREFIX
 from training import algorithms, settings
+from training.algorithms.learner import unused_widths
+from training.algorithms.parts.names import is_built_in
 from training.comparison.evidence import Survey
-from training.comparison.exports import SETTINGS_FORMAT
+from training.comparison.given import ALGORITHM, LABEL, RESERVED, UNPINNED, Given, parse
+from training.comparison.given import as_words as as_words
 from training.comparison.parcel import Parcel
-from training.comparison.tables import as_typed
 from training.comparison.watch import Places
-from training.recipe import LIMITS, Recipe
+from training.comparison.wording import as_typed
+from training.recipe import Recipe
 from training.runs import process
 from training.runs.origin import Origin, as_stored, names_code, names_files, settings_digest
 from training.runs.plan import new_recipe
+from training.runs.run import Run
 from training.runs.snapshot import Snapshot, imported_state
-from training.runs.start import start
 from training.runs.trainer import SMALLER
 
-ALGORITHM, LABEL = "algorithm", "label"
-# The comparison sets these, alike for all. Each has what to tell a user who tries to.
-RESERVED = dict.fromkeys(LIMITS, "every run has the budget of --moves or --minutes") | {
-    "seed": "use --seeds and --first-seed",
-    "threads": "every run has one thread, and --jobs is the number of runs at a time",
-    "gradings": "use --gradings",
-    "grade_every": "use --gradings",
-}
-UNPINNED = (*RESERVED, "device", "keep_checkpoints")
 SHARED = ""  # the name of the workers of all the algorithms that bring in nothing of the user's
 
-_KEY = r"[\w-]+\s*="
-_STATED = re.compile(r"([\w-]+) ?= ?(\{[^}]*\}|[^\s()]*[^\s(),;])")  # a setting and its value, within a label
-
-
-class Given(NamedTuple):
-    algorithm: Any
-    settings: dict[str, Any]
-    file: str | None = None  # that holds it; `--set` then overrides its settings, and not the other way round
+_SETTING_IN_A_LABEL = re.compile(r"([\w-]+) ?= ?(\{[^}]*\}|[^\s()]*[^\s(),;])")
 
 
 @dataclass(frozen=True)
@@ -59,198 +43,216 @@ class Entry:
     typed: str  # the algorithm alone, as it is shown
     algorithm: Parcel  # its class, and the settings that are classes or functions
     settings: dict[str, Any]  # those that are shown
-    chosen: dict[str, Any]  # and also those in a file that equal their defaults
+    chosen: dict[str, Any]  # the settings that its runs are given
     key: str  # the folder of its runs, which follows from the algorithm's name and its settings, and not from its label
     origin: Origin  # what each of its runs must have been made by
     source: str  # by which the ledger knows its runs, wherever they lie
-    worker: str  # the name of those that may train it
+    worker: str  # the name of the workers that may train it
     places: Places
     survey: Survey
 
+    def as_trial_of(self, base: "Entry") -> "Entry":
+        """Return this entry as a trial in the search of `base`, with a folder and a record apart from its runs'."""
+        return replace(self, key=f"{base.key}-trials", source=f"{self.source}/{base.source}")
+
 
 class Contender:
-    """An algorithm as the user gave it. Its code is read once, so an edit in the midst of a search changes nothing."""
+    """An algorithm as the user gave it. Its code is read once, so an edit in the midst of a search changes nothing.
+
+    Args:
+        game: The comparison's.
+        given: The algorithm, with the settings that the user gave it alone.
+        shared: The settings that the user gave every algorithm.
+        common: The settings that the comparison fixes.
+
+    Attributes:
+        name: What the report calls it.
+        reference: What to type for its class.
+        typed: Its class, as that is shown.
+        defaults: The settings that it would have if it were given none, as plain data.
+        fixed: The settings that the user gave, as plain data. No search changes them.
+        objects: Those of the fixed settings that are classes or functions.
+        classes: A digest of the user's classes for the algorithm and the game.
+        expected: The `imported_state` of what was passed as objects, which a worker must find too.
+    """
 
     def __init__(self, game: Game, given: Given, shared: Mapping[str, Any], common: Mapping[str, Any]) -> None:
-        _refuse_a_game(given.algorithm)
-        self.game, self.common, self.kind = game, common, algorithms.find(given.algorithm)
-        self.module, _, self.attribute = (name := algorithms.name_of(self.kind)).rpartition(":")
-        as_given = self.module and isinstance(given.algorithm, str)
-        self.reference = given.algorithm.strip() if as_given else name  # what to type for it
-        self.typed = self.reference if as_given else self.kind.__name__ if self.module else name
-        own, self.file = dict(given.settings), given.file
+        self.game = game
+        self.common = common
+        self.file = given.file
+        self.algorithm_class = algorithms.find(given.algorithm)
+        self.reference = algorithms.name_of(self.algorithm_class)
+        self._module, _, self._class_name = self.reference.rpartition(":")  # a built-in algorithm has no module
+        named_in_text = bool(self._module) and isinstance(given.algorithm, str)
+        if named_in_text:
+            self.reference = given.algorithm.strip()
+        self.typed = self.algorithm_class.__name__ if self._module and not named_in_text else self.reference
+
+        own = dict(given.settings)
         label = str(own.pop(inputs.matching(LABEL, own) or LABEL, "")).strip()
         try:
-            self.defaults = msgspec.to_builtins(as_stored(vars(new_recipe(game, self.kind, common))), enc_hook=str)
-            own, shared = (settings.read(self.kind.Settings, each) for each in (own, shared))
-            fixed = own | shared if given.file else shared | own
-            self.objects = {key: value for key, value in fixed.items() if callable(value)}
-            self.fixed: dict[str, Any] = msgspec.to_builtins(as_stored(fixed))
-            if reserved := [key for key in self.fixed if key in RESERVED]:
-                raise InputError(f"{reserved[0]} cannot be set: {RESERVED[reserved[0]]}")
-            self.values = self._unusual(self.fixed) if given.file else dict(self.fixed)
+            own = settings.read(self.algorithm_class.Settings, own)
+            self._fix_settings(own, settings.read(self.algorithm_class.Settings, shared))
             recipe = self._recipe({})
+            self._refuse_untrainable(recipe)
         except InputError as error:
             raise InputError(f"{self.typed}: {error}") from None
-        label = _STATED.sub(self._restated, label)
-        self.name = label or as_typed(self.typed, {key: self.values[key] for key in own if key in self.values})
-        snapshot = Snapshot(self.kind, *self.objects.values())
-        self.parcel = Parcel.of((self.kind, self.objects), snapshot)
+        label = _SETTING_IN_A_LABEL.sub(self._restated, label)
+        self.name = label or as_typed(self.typed, {key: self._shown[key] for key in own if key in self._shown})
+
+        snapshot = Snapshot(self.algorithm_class, *self.objects.values())
+        self.parcel = Parcel.of((self.algorithm_class, self.objects), snapshot)
         self.classes = digest_of(snapshot.digest, Snapshot(type(game)).digest)
-        self.origin = Origin.of(game, self.kind, recipe)
-        is_users = self.module or names_code(vars(recipe)) or names_files(vars(recipe))
-        self.worker = self.name if is_users else SHARED
-        file = user_code.file_of(self.kind.__module__) if self.module and self.kind.__module__ != "__main__" else ""
-        self.places = Places(str(Path(file).parent if file else Path.cwd()), str(Path.cwd()))
-        # What was named in text is what its file says. What was passed as an object must be just that.
-        self.expected = imported_state(*self.objects.values(), *([] if as_given else [self.kind]))
+        self.origin = Origin.of(game, self.algorithm_class, recipe)
+        brings_users_files = self._module or names_code(vars(recipe)) or names_files(vars(recipe))
+        self.worker = self.name if brings_users_files else SHARED
+        self.places = Places(str(self._code_folder()), str(Path.cwd()))
+        self.expected = imported_state(*self.objects.values())
+        if not named_in_text:
+            self.expected |= imported_state(self.algorithm_class)
         self.survey = Survey()
 
-    def _restated(self, words: re.Match[str]) -> str:
-        """A label's `clip=0.1`, with the value that its runs will have. No search may then change that setting."""
+    def _fix_settings(self, own: dict[str, Any], shared: dict[str, Any]) -> None:
+        """Merge what the user gave. `--set` overrides a file's settings, but not those typed after an algorithm."""
+        fixed = own | shared if self.file else shared | own
+        for key in fixed:
+            if key in RESERVED:
+                raise InputError(f"{key} cannot be set: {RESERVED[key]}")
+        self.defaults = _plain(new_recipe(self.game, self.algorithm_class, self.common))
+        self.objects = {key: value for key, value in fixed.items() if callable(value)}
+        self.fixed: dict[str, Any] = msgspec.to_builtins(as_stored(fixed))
+        # A file may list every setting, so of its settings only those that differ from the defaults are shown.
+        self._shown = {key: value for key, value in self.fixed.items() if not self.file or value != self.defaults[key]}
+
+    def _code_folder(self) -> Path:
+        """Return the folder of the user's file for the algorithm or, if there is no such file, the current folder."""
+        module = self.algorithm_class.__module__
+        file = user_code.file_of(module) if self._module and module != "__main__" else ""
+        return Path(file).parent if file else Path.cwd()
+
+    def _restated(self, match: re.Match[str]) -> str:
+        """Return a label's `clip=0.1` with the value that its runs will have. No search may then change that."""
+        words, name, typed = match[0], match[1], match[2]
         try:
-            stated = msgspec.to_builtins(settings.read(self.kind.Settings, {words[1]: words[2]}))
+            stated = msgspec.to_builtins(settings.read(self.algorithm_class.Settings, {name: typed}))
         except InputError:  # it is only text
-            return words[0]
+            return words
         (key,) = stated
         if key in RESERVED:
-            return words[0]
+            return words
         value = self.fixed.setdefault(key, self.defaults[key])
-        return words[0] if value == stated[key] else as_typed("", {key: value})
-
-    def _unusual(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if value != self.defaults[key]}
+        return words if value == stated[key] else as_typed("", {key: value})
 
     def _recipe(self, tuned: Mapping[str, Any]) -> Recipe:
+        return new_recipe(self.game, self.algorithm_class, {**self.fixed, **tuned, **self.objects, **self.common})
+
+    def _refuse_untrainable(self, recipe: Recipe) -> None:
         """Refuse all that `train` would. A user's algorithm is set up only in a worker, where it may crash."""
-        game, kind = self.game, self.kind
-        recipe: Any = new_recipe(game, kind, {**self.fixed, **tuned, **self.objects, **self.common})
-        with memory.needed(kind.memory_needed(game, recipe), "a run", SMALLER), process.torch_set_up(recipe):
-            if not self.module:
-                start(kind(game, replace(recipe, varied_starts=0.0), 0))  # varied starts take a second to draw
-        return recipe
+        needed = self.algorithm_class.memory_needed(self.game, recipe)
+        with memory.needed(needed, "a run", SMALLER), process.torch_set_up(recipe):
+            if not self._module:
+                run = Run(Path(), self.game, self.algorithm_class, recipe)
+                run.make_algorithm(0, varied_starts=0.0)  # varied starts take a second to draw
+
+    def _chosen(self, recipe: Recipe) -> dict[str, Any]:
+        """Return the fixed settings, and all that a tuned file could set, so that no edit to one reaches a worker."""
+        bases = [base for base in self.algorithm_class.__mro__ if is_built_in(base)]
+        tunable = {field.name for base in bases for field in fields(vars(base).get("Settings", Recipe))}
+        values = {key: value for key, value in _pinnable(recipe).items() if not callable(getattr(recipe, key))}
+        return {key: value for key, value in values.items() if key in tunable} | self.fixed
 
     def entry(self, tuned: Mapping[str, Any] = {}) -> Entry:
-        """With these settings beside those that were given."""
-        values = self.values | self._unusual(tuned)
-        key = re.sub(r"[^\w.=]+", "-", as_typed(self.attribute, dict(sorted(values.items()))), flags=re.ASCII)[:60]
-        if self.module or values:
-            identity = f"{Path(self.module).name}:{self.attribute}" if self.module else self.attribute
-            key += "-" + hashlib.sha256(json.dumps([identity, values], sort_keys=True).encode()).hexdigest()[:8]
-        recipe = settings_digest(self.game, vars(self._recipe(tuned)))
-        whole = digest_of(self.classes, self.game.stamp(), recipe, self.survey.digest)
-        origin = replace(self.origin, whole=whole)
-        chosen = self.fixed | dict(tuned)
-        workers = self.worker, self.places, self.survey
-        return Entry(self.name, self.typed, self.parcel, values, chosen, key, origin, whole, *workers)
+        """Return its entry, with these settings from a search beside the fixed ones."""
+        recipe = self._recipe(tuned)
+        if tuned:
+            self._refuse_untrainable(recipe)
+        chosen = self._chosen(recipe) | dict(tuned)
+        shown = self._shown_of(chosen)
+        whole = digest_of(self.classes, self.game.stamp(), settings_digest(self.game, vars(recipe)), self.survey.digest)
+        return Entry(
+            name=self.name,
+            typed=self.typed,
+            algorithm=self.parcel,
+            settings=shown,
+            chosen=chosen,
+            key=self._folder_name(shown),
+            origin=replace(self.origin, whole=whole),
+            source=whole,
+            worker=self.worker,
+            places=self.places,
+            survey=self.survey,
+        )
+
+    def shown(self, entry: Entry) -> dict[str, Any]:
+        """Return the settings that a report shows for an entry: those that were given, and those a search changed."""
+        return self._shown_of(entry.chosen)
+
+    def _shown_of(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        untuned = _plain(self._recipe({})) | self.fixed
+        return self._shown | {key: value for key, value in chosen.items() if value != untuned[key]}
+
+    def _folder_name(self, shown: Mapping[str, Any]) -> str:
+        """Return the name of an entry's folder: its algorithm and its settings, cut short, with a hash of both."""
+        readable = as_typed(self._class_name, dict(sorted(shown.items())))
+        name = re.sub(r"[^\w.=]+", "-", readable, flags=re.ASCII)[:60]
+        if not self._module and not shown:
+            return name
+        identity = f"{Path(self._module).name}:{self._class_name}" if self._module else self._class_name
+        return f"{name}-{hashlib.sha256(json.dumps([identity, shown], sort_keys=True).encode()).hexdigest()[:8]}"
 
     def pinned(self, entry: Entry) -> dict[str, Any]:
-        """Its table in a settings file: every setting, so that no later change of a default alters it."""
-        used = msgspec.to_builtins(as_stored(vars(self._recipe(entry.chosen))), enc_hook=str)
-        values = {key: value for key, value in used.items() if key not in UNPINNED}
+        """Return an entry's table in a settings file. It has every setting, so no change of a default alters it."""
+        values = _pinnable(self._recipe(entry.chosen))
         for key, value in values.items():
             if value is None and self.defaults[key] is not None:
-                values[key] = "None"  # which TOML lacks
+                values[key] = "None"  # TOML has no None
         return {ALGORITHM: self.reference, LABEL: self.name, **values}
 
 
-def read(game: Game, given: Any, shared: Mapping[str, Any], common: Mapping[str, Any]) -> list[Contender]:
-    """Each of `given` is an algorithm, text such as `mmd entropy=0.1`, an algorithm and its settings, or a TOML file.
+def _plain(recipe: Recipe) -> dict[str, Any]:
+    """Return all of a recipe's settings as plain data, with its name in place of each class."""
+    return msgspec.to_builtins(as_stored(vars(recipe)), enc_hook=str)
+
+
+def _pinnable(recipe: Recipe) -> dict[str, Any]:
+    """Return, as plain data, the settings that bear on learning and that the comparison does not set itself."""
+    left_out = {*UNPINNED, *unused_widths(recipe)}
+    return {key: value for key, value in _plain(recipe).items() if key not in left_out}
+
+
+def read(game: Game, arguments: Any, shared: Mapping[str, Any], common: Mapping[str, Any]) -> list[Contender]:
+    """Return a contender for each algorithm in `arguments`, which are as `given.parse` takes them.
 
     `shared` are the settings that the user gave them all, and `common` those that the comparison fixes.
     """
-    found: list[Contender] = []
-    for each in _grouped(_listed(given)):
-        contender = Contender(game, each, shared, common)
-        if twin := next((other for other in found if _identity(other) == _identity(contender)), None):
-            cause = ", once --set has overridden the file" if contender.file and shared else ""
-            raise InputError(f"{twin.name} is given twice{cause}; keep one, or give one another setting")
-        if any(other.name == contender.name for other in found):
+    contenders: list[Contender] = []
+    for given in parse(arguments):
+        contender = Contender(game, given, shared, common)
+        for earlier in contenders:
+            if _identity(earlier) == _identity(contender):
+                cause = ", once --set has overridden the file" if contender.file and shared else ""
+                raise InputError(f"{earlier.name} is given twice{cause}; keep one, or give one another setting")
+        if any(earlier.name == contender.name for earlier in contenders):
             raise InputError(f"two algorithms are named {contender.name}; add {LABEL}=NAME after one")
-        found.append(contender)
-    if not found:
+        contenders.append(contender)
+    if not contenders:
         raise InputError(f"name an algorithm to compare, such as {algorithms.DEFAULT}")
-    return found
+    return contenders
 
 
-def as_words(given: Any) -> list[str]:
-    """What `read` was given, as a command's arguments."""
-
-    def word(item: Any) -> str:
-        if _is_pair(item):
-            return as_typed(word(item[0]), as_stored(item[1]))
-        return algorithms.name_of(item) if isinstance(item, type) else str(item)
-
-    return list(map(word, _listed(given)))
-
-
-def _is_pair(item: Any) -> bool:
-    return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Mapping)
-
-
-def _listed(given: Any) -> Sequence[Any]:
-    return [given] if isinstance(given, str | type | Path) else inputs.items(given, "algorithms")
-
-
-def _identity(contender: Contender) -> Any:
-    """Two of a file's algorithms may have won with the same settings."""
-    return contender.classes, contender.parcel.modules, contender.fixed, contender.file and contender.name
+def _identity(contender: Contender) -> tuple[Any, ...]:
+    """Return what makes two contenders the same. In a file the names count too, as two may have won alike."""
+    name = contender.name if contender.file else None
+    return contender.classes, contender.parcel.modules, contender.fixed, name
 
 
 def distinct(entries: Iterable[Entry]) -> list[Entry]:
-    """Each with a folder and a record of its own."""
-    found: list[Entry] = []
+    """Return the entries, each with a folder and a record that no other has."""
+    kept: list[Entry] = []
     for entry in entries:
-        while any(each.key == entry.key for each in found):  # as for old/mine.py:Mine and new/mine.py:Mine
+        while any(other.key == entry.key for other in kept):  # as for old/mine.py:Mine and new/mine.py:Mine
             entry = replace(entry, key=entry.key + "+")
-        while any(each.source == entry.source for each in found):  # as for a copy that is not edited yet
+        while any(other.source == entry.source for other in kept):  # as for a copy that is not edited yet
             entry = replace(entry, source=entry.source + "+")
-        found.append(entry)
-    return found
-
-
-def _from_file(path: str | Path) -> list[Given]:
-    data = settings.read_file(path)
-    tables = data.get("algorithms")
-    if not (isinstance(tables, list) and all(isinstance(each, dict) and ALGORITHM in each for each in tables)):
-        raise InputError(f'{path} must have a table headed [[algorithms]] for each, with a line like algorithm = "ppo"')
-    stored.format_version({"format": 1} | data, str(path), SETTINGS_FORMAT)
-    if data.pop("options"):
-        raise InputError(f"{path} has options outside its [[algorithms]]; give each as --option")
-    for key in sorted(data.keys() - {"format", "command", "algorithms"}):
-        raise InputError(f"{path} has {key} outside its [[algorithms]]; give it in each, in --set, or as its own flag")
-    return [Given(each.pop(ALGORITHM), each, str(path)) for each in tables]
-
-
-def _refuse_a_game(name: Any) -> None:
-    if isinstance(name, str) and (inputs.matching(name, GAMES) or name.strip().lower().startswith(PREFIX)):
-        raise InputError(f"{name} is a game, and a comparison has only one; give each its own command and --out")
-
-
-def _grouped(given: Sequence[Any]) -> list[Given]:
-    """A setting belongs to the algorithm before it, in the same argument or an earlier one."""
-    groups: list[Given] = []
-    for item in given:
-        if _is_pair(item):
-            groups.append(Given(item[0], dict(item[1])))
-            continue
-        for word in re.split(rf"\s+(?={_KEY})", item.strip()) if isinstance(item, str) else [item]:
-            if isinstance(word, str) and re.match(_KEY, word) and not _is_in_a_file(word):
-                key, _, value = (part.strip() for part in word.partition("="))
-                if not groups or groups[-1].file:
-                    place = "after a file of algorithms" if groups else "before any algorithm"
-                    raise InputError(f"{word} comes {place}; put it after one, or in --set for them all")
-                if key in groups[-1].settings:
-                    raise InputError(f"{key} is given twice for {groups[-1].algorithm}; name it again before each")
-                groups[-1].settings[key] = value
-            elif isinstance(word, str | Path) and str(word).lower().endswith(".toml"):
-                groups += _from_file(word)
-            else:
-                groups.append(Given(word, {}))
-    return groups
-
-
-def _is_in_a_file(word: str) -> bool:
-    """As `lr=3/mine.py:Mine` may be, and `opponents=bot.py:policy` is not."""
-    file = word.rpartition(":")[0] if user_code.is_reference(word) else word
-    return file.endswith((".py", ".toml")) and os.path.isfile(file)  # noqa: PTH113 - it never raises
+        kept.append(entry)
+    return kept

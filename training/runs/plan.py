@@ -11,7 +11,9 @@ from duel_core import Game, InputError
 from duel_core.io.inputs import typed
 from duel_core.registry import GAMES, command_name, lookup, make_game, name_of, register
 from training import algorithms
-from training.algorithms import budget, defaults
+from training.algorithms import budget
+from training.algorithms.defaults import default_recipe
+from training.algorithms.learner import unused_widths
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, Recipe, amend
 from training.runs import folder as folders
@@ -20,106 +22,128 @@ from training.runs.origin import as_stored, builders
 from training.runs.run import Run
 from training.settings import respelt
 
-MAY_CHANGE = (*LIMITS, "device", "threads", "grade_every", "gradings", "keep_checkpoints")  # on a resume
+MAY_CHANGE = (*LIMITS, "device", "threads", "grade_every", "gradings", "keep_checkpoints")  # when a run resumes
 
-Typed = Mapping[str, Any]
-
-
-def default_recipe(game: Game, kind: type[Algorithm]) -> Recipe:
-    return _recipe_for(game, defaults.default_recipe(game, kind), {})
+Typed = Mapping[str, Any]  # settings or rule options, as the user gave them
 
 
-def new_recipe(game: Game, kind: type[Algorithm], settings: Typed) -> Recipe:
-    """The defaults with these settings laid over them, and with sizes that fit its budget."""
-    default = _for_this_thread(default_recipe(game, kind))
-    return budget.fitted(kind, _recipe_for(game, default, settings), default, respelt(kind.Settings, settings))
+def new_recipe(game: Game, algorithm_class: type[Algorithm], settings: Typed) -> Recipe:
+    """Return the defaults with these settings laid over them, and with sizes that fit the budget."""
+    default = default_recipe(game, algorithm_class)
+    recipe = _amended(game, default, settings)
+    for widths, network in unused_widths(recipe).items():
+        if getattr(recipe, widths) != getattr(default, widths):
+            raise InputError(
+                f"{widths} sizes the stock MLP, and {network} is built in its place: give only one of them"
+            )
+    return budget.fitted(algorithm_class, recipe, default, given=respelt(algorithm_class.Settings, settings))
 
 
-def _recipe_for(game: Game, recipe: Recipe, settings: Typed) -> Recipe:
+def _amended(game: Game, recipe: Recipe, settings: Typed) -> Recipe:
+    """Return a recipe with these settings laid over it, and with its encoding as the game spells it."""
+    if not process.in_main_thread():  # there only the run's own thread can be timed
+        recipe = replace(recipe, threads=1)
     recipe = amend(recipe, settings)
     return replace(recipe, encoding=game.to_learn(recipe.encoding).name)
 
 
-def _for_this_thread(recipe: Recipe) -> Recipe:
-    """Outside the main thread, only a run's own thread can be timed."""
-    return recipe if process.in_main_thread() else replace(recipe, threads=1)
-
-
-def enrol(kind: type[Game]) -> None:
-    """Register a class of the user's, which a run must find again."""
-    known = GAMES.get(kind.name, {}).get(kind.version)
-    if known is None or known.kind.__qualname__ == kind.__qualname__:  # as after a notebook's cell has run again
-        register(kind)
+def enrol(game_class: type[Game]) -> None:
+    """Register a user's game, so that a run can find it again. A notebook's class replaces its earlier self."""
+    known = GAMES.get(game_class.name, {}).get(game_class.version)
+    if known is None or known.kind.__qualname__ == game_class.__qualname__:
+        register(game_class)
 
 
 @contextmanager
 def new_run(game: str | Game, out: str | Path | None, algorithm: Any, options: Typed, settings: Typed) -> Iterator[Run]:
-    """A run in a folder of its own, in which nothing is written yet."""
+    """Yield a new run, and hold its folder, in which nothing is written yet."""
     game = make_game(game, **options)
     enrol(type(game))
-    kind = algorithms.find(algorithms.DEFAULT if algorithm is None else algorithm)
-    recipe = new_recipe(game, kind, settings)
-    with folders.claim_next(name_of(game)) if out is None else folders.claim_unused(out) as folder:
-        yield Run(folder, game, kind, recipe)
+    algorithm_class = algorithms.find(algorithms.DEFAULT if algorithm is None else algorithm)
+    recipe = new_recipe(game, algorithm_class, settings)
+    claim = folders.claim_next(name_of(game)) if out is None else folders.claim_unused(out)
+    with claim as folder:
+        yield Run(folder, game, algorithm_class, recipe)
 
 
 @contextmanager
 def stored_run(
     game: str | Game, out: str | Path | None, algorithm: Any, options: Typed, settings: Typed
 ) -> Iterator[Run]:
-    """The run in `out`. It is read only once its folder is held, so no other process can have gone further."""
+    """Yield the run in `out`. It is read only once its folder is held, so no other process can have gone further."""
     if out is None:
         raise InputError("--resume needs the run's folder, as --out")
-    kind, asked = lookup(game, options)
-    enrol(kind)
+    game_class, asked_options = lookup(game, options)
+    enrol(game_class)
     with folders.claim_stored(out) as folder:
-        run = Run.stored(folder, None if algorithm is None else algorithms.find(algorithm), settings, renewed=True)
-        stored, before = run.game, run.recipe
-        if (kind.name, kind.version, kind.__name__) != (stored.name, stored.version, type(stored).__name__):
-            raise InputError(f"{folder} holds a run of {command_name(stored)}; give that as the game")
-        if (other := make_game(stored, **asked)) != stored:
-            raise InputError(f"{folder} holds a run of {stored!r}, not of {other!r}")
-        recipe = _recipe_for(stored, _for_this_thread(before), settings)
-        if changed := [key for key, now in vars(recipe).items() if key not in MAY_CHANGE and now != vars(before)[key]]:
-            kept, free = ", ".join(changed), ", ".join(MAY_CHANGE)
-            raise InputError(f"a resumed run keeps its {kept}; it may change only {free}")
+        algorithm_class = None if algorithm is None else algorithms.find(algorithm)
+        run = Run.stored(folder, algorithm_class, settings, renewed=True)
+        _refuse_other_game(run, game_class, asked_options)
+        recipe = _amended(run.game, run.recipe, settings)
+        changed = [key for key, value in vars(recipe).items() if value != getattr(run.recipe, key)]
+        refused = [key for key in changed if key not in MAY_CHANGE]
+        if refused:
+            raise InputError(
+                f"a resumed run keeps its {', '.join(refused)}; it may change only {', '.join(MAY_CHANGE)}"
+            )
         run.recipe = recipe
         yield run
 
 
-def _beginning(run: Run) -> list[str]:
-    name = algorithms.name_of(run.kind)
-    return ["duel", "train", command_name(run.game), *(["--algorithm", name] if name != algorithms.DEFAULT else [])]
+def _refuse_other_game(run: Run, game_class: type[Game], options: Typed) -> None:
+    """Refuse to resume a run under another game, or other rules, than it was trained in."""
+    stored = run.game
+    if (game_class.name, game_class.version, game_class.__name__) != (
+        stored.name,
+        stored.version,
+        type(stored).__name__,
+    ):
+        raise InputError(f"{run.folder} holds a run of {command_name(stored)}; give that as the game")
+    asked = make_game(stored, **options)
+    if asked != stored:
+        raise InputError(f"{run.folder} holds a run of {stored!r}, not of {asked!r}")
 
 
 def resume_command(run: Run) -> str:
-    again = as_stored(builders(vars(run.recipe)))
-    flags = [word for key, name in again.items() for word in ("--set", f"{key}={name}")]
-    return shlex.join([*_beginning(run), *flags, "--out", str(run.folder), "--resume"])
-
-
-def option_flags(game: Game) -> list[str]:
-    usual = make_game(name_of(game)).options
-    changed = [f"{key}={typed(value)}" for key, value in game.options.items() if value != usual.get(key)]
-    return [word for option in changed for word in ("--option", option)]
-
-
-def _usual(run: Run) -> Recipe:
-    """What the run would have had, if it had been given only its budget."""
-    default = default_recipe(run.game, run.kind)
-    limits = {limit: getattr(run.recipe, limit) for limit in LIMITS}
-    return budget.fitted(run.kind, replace(default, **limits), default, ())
+    """Return the command that goes on with this run."""
+    words = _train_words(run)
+    for key, name in as_stored(builders(vars(run.recipe))).items():
+        words += ["--set", f"{key}={name}"]
+    return shlex.join([*words, "--out", str(run.folder), "--resume"])
 
 
 def command_of(run: Run) -> str:
-    """The command that trains this run from scratch."""
-    words, usual = _beginning(run) + option_flags(run.game), as_stored(asdict(_usual(run)))
+    """Return the command that trains this run from scratch. It names the budget, and what differs from the defaults."""
+    limits = {limit: getattr(run.recipe, limit) for limit in LIMITS}
+    defaults = as_stored(asdict(new_recipe(run.game, run.kind, limits)))
+    words = _train_words(run) + option_flags(run.game)
     for key, value in as_stored(asdict(run.recipe)).items():
-        if key == "opponents" and value != usual[key]:
+        if value is None:
+            continue
+        if key == "opponents" and value != defaults[key]:
             for agent, weight in value.items():
                 words += ["--opponent", f"{agent}={str(weight).removesuffix('.0')}"]
-        elif key in ("steps", "minutes", "seed") and value is not None:
+        elif key in ("steps", "minutes", "seed"):
             words += [f"--{key}", typed(value)]
-        elif value is not None and (value != usual[key] or key in LIMITS):
+        elif key in LIMITS or value != defaults[key]:
             words += ["--set", f"{key}={typed(value)}"]
     return shlex.join(words)
+
+
+def _train_words(run: Run) -> list[str]:
+    """Return the start of a `duel train` command, with the run's game and algorithm."""
+    words = ["duel", "train", command_name(run.game)]
+    name = algorithms.name_of(run.kind)
+    if name != algorithms.DEFAULT:
+        words += ["--algorithm", name]
+    return words
+
+
+def option_flags(game: Game) -> list[str]:
+    """Return an `--option` for each of the game's rules that differs from its preset's."""
+    preset = make_game(name_of(game)).options
+    words = []
+    for key, value in game.options.items():
+        if value != preset.get(key):
+            words += ["--option", f"{key}={typed(value)}"]
+    return words

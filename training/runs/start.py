@@ -15,9 +15,13 @@ from training.runs.migrations import migrated
 
 
 def start(algorithm: Algorithm) -> None:
-    """The agent may have been trained under other rules, as in a curriculum, so long as its shapes fit."""
-    if not (isinstance(algorithm, Learner) and (init := algorithm.settings.init)):
+    """Give a new learner the weights of the agent that `init` names, if it names one.
+
+    The agent may have been trained under other rules, as in a curriculum, so long as its shapes fit.
+    """
+    if not isinstance(algorithm, Learner) or not algorithm.settings.init:
         return
+    init = algorithm.settings.init
     path = Path(init).expanduser()
     if path.name == RUN_ONNX:  # its weights are in its run's state, which is nested here so that no critic is taken
         state = {"run": _state_in(path.parent, type(algorithm))}
@@ -26,11 +30,11 @@ def start(algorithm: Algorithm) -> None:
     algorithm.start_from(agents.load(algorithm.game, init, force=True), state)
 
 
-def _state_in(folder: Path, kind: type[Learner]) -> Any:
-    """That of a run's best agent, if it was kept, and otherwise its latest."""
+def _state_in(folder: Path, algorithm_class: type[Learner]) -> Any:
+    """Return the state of a run's best agent if it was kept, or else of its latest. With no run, return None."""
     if not holds_run(folder):
         return None
     saved = checkpoints.read(folder / (BEST if (folder / BEST).is_file() else LATEST))
     if saved.state is None:
         return None
-    return migrated(saved.state, saved.format, kind, SimpleNamespace(**read_about(folder).settings))
+    return migrated(saved.state, saved.format, algorithm_class, SimpleNamespace(**read_about(folder).settings))

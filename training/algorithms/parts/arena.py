@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -14,170 +14,268 @@ from duel_core.compiled.jit import kernel
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
 from duel_core.view import observe
-from training.algorithms.parts.trajectories import OPEN, Distinct, Trajectories
+from training.algorithms.parts.trajectories import OPEN, DistinctObservations, Trajectories
 
-BOTH = 3  # seats, as bits
+if TYPE_CHECKING:
+    from training.algorithms.learner import Learner
+
+BOTH_SEATS = 0b11  # a set of seats has a bit for each
+
+
+class OpenMoves(NamedTuple):
+    """For each game, the move whose outcome the last rollout did not see. It becomes tick 0 of the next."""
+
+    exists: ndarray  # where this is False, the other fields are filler
+    observations: ndarray
+    masks: ndarray
+    states: ndarray
+    seats: ndarray
+    policies: ndarray
+    actions: ndarray
+    probs: ndarray
 
 
 class Arena:
-    """`pairs[i][j]` is the probability that a game is between the learner's policies i, in seat 0, and j.
+    """`settings.envs` games, which go on from one rollout to the next. Each is dealt again when it ends.
 
-    With `both_seats`, an observation is the mover's followed by the other seat's. That is for a value network alone.
-    With `keeps_states`, what the other seat saw can be worked out afterwards, by whoever asks.
+    Args:
+        game: The game to play.
+        settings: The learner's.
+        rng: The source of all its chance.
+        pair_probs: For a learner with several policies, the probability of each pair, as [seat 0's, seat 1's].
+        both_seats: Whether an observation is the mover's followed by the other seat's, for a value network to read.
+        keeps_states: Whether a rollout keeps the states, from which `other_observations` can be worked out later.
     """
 
     def __init__(
-        self, game: Game, settings: Any, rng: np.random.Generator, pairs: ArrayLike = ((1,),), both_seats: bool = False,
+        self,
+        game: Game,
+        settings: "Learner.Settings",
+        rng: np.random.Generator,
+        pair_probs: ArrayLike = ((1,),),
+        both_seats: bool = False,
         keeps_states: bool = False,
-    ) -> None:  # fmt: skip
-        self.encoding, self.ticks, self.rng = game.encoding(settings.encoding), settings.rollout + 2, rng
+    ) -> None:
+        envs = settings.envs
+        self.encoding = game.encoding(settings.encoding)
+        self.ticks = settings.rollout + 2
+        self.rng = rng
+        self.pair_probs = np.asarray(pair_probs, float)
+        self.both_seats = both_seats
+
         # A best response steers into positions that self-play never visits, so some games begin in random ones.
         varied = [game.random_position(rng) for _ in range(round(settings.varied_starts * settings.start_pool))]
-        starts = [*varied, *[None] * (settings.start_pool - len(varied))] if varied else None
-        self.batch = GameBatch(game, settings.envs, starts=starts)
+        openings = [None] * (settings.start_pool - len(varied))
+        self.batch = GameBatch(game, envs, starts=[*varied, *openings] if varied else None)
         self.batch.seed(int(rng.integers(2**62)))
-        self.games, self.pairs, self.both_seats = np.arange(settings.envs), np.asarray(pairs, float), both_seats
-        most = self.ticks * settings.envs
-        self.distinct = Distinct((1 + both_seats) * self.encoding.size, self.encoding.actions, most)
-        self.table = np.empty((most, len(self.pairs), self.encoding.actions), np.float32)
-        self.opponent_of, self.held = np.zeros((2, settings.envs), np.int64)  # the learner's seats, as bits
-        self.policy_of = np.zeros((settings.envs, 2), np.int64)
-        self.numbers = np.zeros(settings.envs, np.int64)  # of the games in play, in the order of their deals
+        state_bytes = self.batch.states.view(np.uint8).reshape(envs, -1)  # NumPy copies these faster than records
+        self.state_bytes = state_bytes if keeps_states else state_bytes[:, :0]
+
+        features = 2 * self.encoding.size if both_seats else self.encoding.size
+        self.distinct = DistinctObservations(features, self.encoding.actions, self.ticks * envs)
+        self.probs = np.empty((self.ticks * envs, len(self.pair_probs), self.encoding.actions), np.float32)
+
+        self.games = np.arange(envs)
+        self.learner_seats = np.zeros(envs, np.int64)  # in each game, as a set of bits
+        self.opponent_of = np.zeros(envs, np.int64)  # in each game, as an index into `opponents`
+        self.policy_of = np.zeros((envs, 2), np.int64)  # the learner's policy in each seat of each game
+        self.game_numbers = np.zeros(envs, np.int64)  # in the order of the deals
         self.dealt = 0
-        # The states are kept as bytes, which NumPy copies many times faster than records.
-        self.state_bytes = self.batch.states.view(np.uint8).reshape(settings.envs, -1)[:, : None if keeps_states else 0]
+        self.moves = 0  # since the last rollout ended
         self.players: dict[Agent | None, Player] = {}
-        self.moves = 0
         self.opponents: list[Agent | None] = []
         self.meet([(None, 1.0)])
         self._load_kernels()
 
     def _load_kernels(self) -> None:
-        """By a rollout that is thrown away, so that no compiling is timed as training."""
-        played = self.play(lambda _, masks: (masks / masks.sum(axis=1, keepdims=True))[:, None])
-        played.returns(np.zeros(played.rows.shape, np.float32), 1)
+        """Play a rollout and throw it away, so that no compiling is timed as training."""
+        self.play(lambda _, masks: (masks / masks.sum(axis=1, keepdims=True))[:, None]).rewards()
         self.deal_all()
 
     def meet(self, opponents: Sequence[tuple[Agent | None, float]]) -> None:
-        """The opponents that games draw, by weight. None is the learner.
+        """Set the opponents that new games draw, by weight. None is the learner.
 
-        A game in play goes on against whoever has its place in the list, unless the list has another shape.
+        A game in play goes on against whoever has its opponent's place in the new list. If the list has another
+        length, or the learner another place in it, every game is dealt again.
         """
-        before, self.opponents = self.opponents, [agent for agent, _ in opponents]
+        was_learner = [agent is None for agent in self.opponents]
+        self.opponents = [agent for agent, _ in opponents]
         self.opponent_shares = shares(weight for _, weight in opponents)
-        self.players = {each: self.players.get(each) or Player(each, self.batch) for each in self.opponents if each}
-        if [each is None for each in before] != [each is None for each in self.opponents]:
+        self.players = {agent: self.players.get(agent) or Player(agent, self.batch) for agent, _ in opponents if agent}
+        if [agent is None for agent in self.opponents] != was_learner:
             self.deal_all()
 
     def deal_all(self) -> None:
+        """Begin a new game in every row, with no move left open."""
+        envs = len(self.games)
         self._deal(self.games)
-        self._await_learner(np.zeros(len(self.games), np.bool_), np.zeros(len(self.games), np.float32))
-        self.carried = np.zeros(len(self.games), np.bool_)
-        self.open_moves = (*self._observe()[1:], *np.zeros((3, len(self.games)), np.int64))
-        self.open_states = self.state_bytes.copy()
-        self.open_probabilities = np.ones((len(self.games), self.encoding.actions), np.float32)
+        self._play_until_learner_is_due(np.zeros(envs, np.bool_), np.zeros(envs, np.float32))
+        _, observations, masks = self._observe()
+        zeros = np.zeros(envs, np.int64)
+        self.open_moves = OpenMoves(
+            exists=np.zeros(envs, np.bool_),
+            observations=observations,
+            masks=masks,
+            states=self.state_bytes.copy(),
+            seats=zeros,
+            policies=zeros,
+            actions=zeros,
+            probs=np.ones(masks.shape, np.float32),
+        )
 
     def play(self, policy: Callable[[ndarray, ndarray], ndarray]) -> Trajectories:
-        """`policy(observations, masks)` gives probabilities as [row, policy, action], and is asked about each once."""
-        distinct, shape = self.distinct, (self.ticks, len(self.games))
-        rows, actions, policies, numbers = np.zeros((4, *shape), np.int64)
+        """Play a rollout, and return it.
+
+        `policy(observations, masks)` gives probabilities as [row, policy, action]. It is asked about each distinct
+        observation only once.
+        """
+        shape = (self.ticks, len(self.games))
+        rows, actions, policies, game_numbers = np.zeros((4, *shape), np.int64)
+        seats = np.zeros(shape, np.int8)
+        ended = np.zeros(shape, np.bool_)
+        payoffs = np.zeros(shape, np.float32)
         states = np.empty((self.ticks, *self.state_bytes.shape), np.uint8)
-        states[0] = self.open_states
-        numbers[0] = self.numbers
-        seats, ended, results = np.zeros(shape, np.int8), np.zeros(shape, np.bool_), np.zeros(shape, np.float32)
+        distinct = self.distinct
         distinct.clear()
-        known = 0
-        for tick in range(1, self.ticks - 1):
+
+        def record_positions(tick: int) -> ndarray:
             movers, observations, masks = self._observe()
-            seats[tick], rows[tick] = movers, distinct.rows_of(observations, masks)
+            seats[tick] = movers
+            rows[tick] = distinct.rows_of(observations, masks)
             states[tick] = self.state_bytes
-            numbers[tick] = self.numbers
-            if known < distinct.count:
-                new, known = slice(known, distinct.count), distinct.count
-                self.table[new] = policy(distinct.observations[new], distinct.masks[new])
-            policies[tick] = self.policy_of[self.games, movers] if len(self.pairs) > 1 else 0
-            _draw(self.table, rows[tick], policies[tick], self.rng.random(len(movers)), actions[tick])
+            game_numbers[tick] = self.game_numbers
+            return movers
+
+        asked = 0  # the rows that the policy has been asked about
+        for tick in range(1, self.ticks - 1):
+            movers = record_positions(tick)
+            if asked < distinct.count:
+                self.probs[asked : distinct.count] = policy(distinct.observations[asked:], distinct.masks[asked:])
+                asked = distinct.count
+            if len(self.pair_probs) > 1:
+                policies[tick] = self.policy_of[self.games, movers]
+            _sample_actions(self.probs, rows[tick], policies[tick], self.rng.random(len(movers)), actions[tick])
             self.batch.act(self.games, movers, self.encoding, actions[tick])
             self.moves += len(movers)
-            self._await_learner(ended[tick], results[tick])
+            self._play_until_learner_is_due(ended[tick], payoffs[tick])
+        record_positions(-1)
 
-        seats[-1], observations, masks = self._observe()
-        rows[-1] = distinct.rows_of(observations, masks)
-        states[-1] = self.state_bytes
-        numbers[-1] = self.numbers
-        observations, masks, seats[0], policies[0], actions[0] = self.open_moves
-        rows[0] = distinct.rows_of(observations, masks)
-        self.table[known : distinct.count] = 1  # nobody moves at these in this rollout, so the policy is not asked
-        seen = distinct.observations[: distinct.count], distinct.masks[: distinct.count], self.table[: distinct.count]
-        carried = self.carried, self.open_probabilities
-        others = partial(self._others, states, seats)
+        carried = self.open_moves
+        rows[0] = distinct.rows_of(carried.observations, carried.masks)
+        states[0] = carried.states
+        seats[0] = carried.seats
+        policies[0] = carried.policies
+        actions[0] = carried.actions
+        game_numbers[0] = game_numbers[1]
+        self.probs[asked : distinct.count] = 1  # filler, as nobody moves at these observations in this rollout
+
         played = Trajectories(
-            *seen, rows, seats, policies, actions, numbers, ended, results, *carried, self.moves, others
+            observations=distinct.observations,
+            masks=distinct.masks,
+            probs=self.probs[: distinct.count],
+            rows=rows,
+            seats=seats,
+            policies=policies,
+            actions=actions,
+            game_numbers=game_numbers,
+            ended=ended,
+            payoffs=payoffs,
+            carried=carried.exists,
+            carried_probs=carried.probs,
+            moves=self.moves,
+            other_observations=partial(self._other_observations, states, seats),
         )
-        self._carry_over(played, states)
+        self.open_moves = self._left_open(played, states)
         self.moves = 0
         return played
 
-    def _others(self, states: ndarray, seats: ndarray, places: ndarray) -> ndarray:
+    def _other_observations(self, states: ndarray, seats: ndarray, places: ndarray) -> ndarray:
+        """Return what the seat that was not moving saw, at these places in a rollout's flattened [tick, game]."""
         if not states.size:
             raise RuntimeError("this arena was made without keeps_states")
         records = states.reshape(-1).view(self.batch.states.dtype)
         other_seats = 1 - seats.ravel()[places].astype(np.int64)
         return observe(self.batch.game, records, other_seats, self.encoding, places)[0]
 
-    def _carry_over(self, played: Trajectories, states: ndarray) -> None:
-        is_open = played.following()[:-1] == OPEN
+    def _left_open(self, played: Trajectories, states: ndarray) -> OpenMoves:
+        """Return the move that each game of a rollout leaves open. The seat that is due has none."""
+        is_open = played.next_ticks()[:-1] == OPEN
         is_open[0] &= played.carried
-        self.carried, last = is_open.any(axis=0), (is_open.argmax(axis=0), self.games)
-        rows = played.rows[last]
-        seen = played.observations.take(rows, axis=0), played.masks.take(rows, axis=0)
-        self.open_moves = (*seen, played.seats[last], played.policies[last], played.actions[last])
-        self.open_states = states[last]
-        self.open_probabilities = played.probabilities[rows, played.policies[last]]
-        self.open_probabilities[is_open[0]] = played.carried_probabilities[is_open[0]]
+        place = (is_open.argmax(axis=0), self.games)
+        rows = played.rows[place]
+        probs = played.probs[rows, played.policies[place]]
+        carried_again = is_open[0]
+        probs[carried_again] = played.carried_probs[carried_again]
+        return OpenMoves(
+            exists=is_open.any(axis=0),
+            observations=played.observations.take(rows, axis=0),
+            masks=played.masks.take(rows, axis=0),
+            states=states[place],
+            seats=played.seats[place],
+            policies=played.policies[place],
+            actions=played.actions[place],
+            probs=probs,
+        )
 
     def _observe(self) -> tuple[ndarray, ndarray, ndarray]:
-        """Where both seats are due, seat 0 goes first. Its move stays secret, as the rules have it."""
-        seats = 1 - (self.batch.states["board"]["movers"] & self.held & 1)
+        """Return the learner's seat that is due in each game, with its observation and its mask.
+
+        Where both seats are due, seat 0 goes first. Its move stays secret, as the rules have it.
+        """
+        seats = 1 - (self.batch.states["board"]["movers"] & self.learner_seats & 1)
         observations, masks = self.batch.observe(self.games, seats, self.encoding)
         if self.both_seats:
-            observations = np.hstack([observations, self.batch.observe(self.games, 1 - seats, self.encoding)[0]])
+            others, _ = self.batch.observe(self.games, 1 - seats, self.encoding)
+            observations = np.hstack([observations, others])
         return seats, observations, masks
 
-    def _await_learner(self, ended: ndarray, results: ndarray) -> None:
-        """Let the opponents move, and deal new games, until the learner is due in all. Each first result is noted."""
-        game, boards = self.batch.game, self.batch.states["board"]
-        while len(games := np.flatnonzero(boards["movers"] & self.held == 0)):
+    def _play_until_learner_is_due(self, ended: ndarray, payoffs: ndarray) -> None:
+        """Let the opponents move, and deal finished games again. The first end in each row is noted in the arrays."""
+        game = self.batch.game
+        boards = self.batch.states["board"]
+        while True:
+            games = np.flatnonzero(boards["movers"] & self.learner_seats == 0)
+            if not len(games):
+                return
             is_over = boards["movers"][games] == 0
-            over, waiting = games[is_over], games[~is_over]
-            first = over[~ended[over]]
-            ended[first], results[first] = True, game.payoffs(self.batch.states[first]) / game.largest_payoff
+            over = games[is_over]
+            newly_ended = over[~ended[over]]
+            ended[newly_ended] = True
+            payoffs[newly_ended] = game.payoffs(self.batch.states[newly_ended]) / game.largest_payoff
             self._deal(over)
-            for index in np.unique(self.opponent_of[waiting]):
-                own = waiting[self.opponent_of[waiting] == index]
-                self.players[self.opponents[index]].play(own, self.held[own] & 1)
+
+            waiting = games[~is_over]
+            for opponent in np.unique(self.opponent_of[waiting]):
+                its_games = waiting[self.opponent_of[waiting] == opponent]
+                its_seats = self.learner_seats[its_games] & 1  # seat 1, where the learner has seat 0
+                self.players[self.opponents[opponent]].play(its_games, its_seats)
             self.moves += len(waiting)
 
     def _deal(self, games: ndarray) -> None:
+        """Begin new games in these rows, and draw for each its opponent, the learner's seats, and their policies."""
         self.batch.begin(rows=games)
-        self.numbers[games] = np.arange(self.dealt, self.dealt + len(games))
+        self.game_numbers[games] = np.arange(self.dealt, self.dealt + len(games))
         self.dealt += len(games)
         if self.players:
-            self.opponent_of[games] = drawn = self.rng.choice(len(self.opponents), len(games), p=self.opponent_shares)
-            is_self = np.array([agent is None for agent in self.opponents])[drawn]
-            self.held[games] = np.where(is_self, BOTH, self.rng.integers(1, 3, len(games)))
+            opponents = self.rng.choice(len(self.opponents), len(games), p=self.opponent_shares)
+            self.opponent_of[games] = opponents
+            is_self_play = np.array([agent is None for agent in self.opponents])[opponents]
+            one_seat = self.rng.integers(1, 3, len(games))
+            self.learner_seats[games] = np.where(is_self_play, BOTH_SEATS, one_seat)
         else:
-            self.held[games] = BOTH
-        if len(self.pairs) > 1:
-            drawn = self.rng.choice(self.pairs.size, len(games), p=self.pairs.ravel())
-            self.policy_of[games] = np.column_stack(np.divmod(drawn, len(self.pairs)))
+            self.learner_seats[games] = BOTH_SEATS
+        if len(self.pair_probs) > 1:
+            pairs = self.rng.choice(self.pair_probs.size, len(games), p=self.pair_probs.ravel())
+            self.policy_of[games] = np.column_stack(np.divmod(pairs, len(self.pair_probs)))
 
 
 @kernel
-def _draw(table: ndarray, rows: ndarray, policies: ndarray, tickets: ndarray, actions: ndarray) -> None:
-    for game, ticket in enumerate(tickets):
-        for action, share in enumerate(table[rows[game], policies[game]]):
-            actions[game] = action if share > 0 else actions[game]
-            ticket -= share
-            if ticket < 0:
+def _sample_actions(probs: ndarray, rows: ndarray, policies: ndarray, uniforms: ndarray, actions: ndarray) -> None:
+    """Draw each game's action from `probs[row, policy]`, by the inverse of its cumulative distribution."""
+    for game, remaining in enumerate(uniforms):
+        for action, prob in enumerate(probs[rows[game], policies[game]]):
+            if prob > 0:
+                actions[game] = action
+            remaining -= prob
+            if remaining < 0:
                 break

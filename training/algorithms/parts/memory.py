@@ -8,38 +8,46 @@ import torch
 from numpy import ndarray
 
 
-def halved(observations: ndarray) -> ndarray:
-    """As float16, for a memory. PyTorch converts many times faster than NumPy."""
+def as_float16(observations: ndarray) -> ndarray:
+    """Return observations in half the bytes, for a memory. PyTorch converts many times faster than NumPy."""
     return torch.as_tensor(observations).half().numpy()
 
 
 class Memory:
-    """Columns with room for so many rows. When full it drops the oldest or, as a `reservoir`, keeps a fair sample."""
+    """Columns of at most `capacity` rows. When full it drops the oldest or, as a reservoir, keeps a uniform sample."""
 
-    def __init__(self, room: int, reservoir: bool, rng: np.random.Generator) -> None:
-        self.room, self.reservoir, self.rng = room, reservoir, rng
+    def __init__(self, capacity: int, rng: np.random.Generator, is_reservoir: bool = False) -> None:
+        self.capacity = capacity
+        self.rng = rng
+        self.is_reservoir = is_reservoir
         self.columns: list[ndarray] = []
-        self.seen = 0
+        self.seen = 0  # the rows that it has ever been given
 
     def add(self, *columns: ndarray) -> None:
-        self.columns = self.columns or [np.zeros((self.room, *each.shape[1:]), each.dtype) for each in columns]
+        """Add rows, given as one array for each column."""
+        if not self.columns:
+            self.columns = [np.zeros((self.capacity, *column.shape[1:]), column.dtype) for column in columns]
         numbers = self.seen + np.arange(len(columns[0]))
         self.seen += len(numbers)
-        places = numbers % self.room
-        if self.reservoir:
-            places = np.where(numbers < self.room, numbers, self.rng.integers(numbers + 1))
-        kept = np.flatnonzero(places < self.room)
-        for held, new in zip(self.columns, columns, strict=True):
-            held[places[kept]] = new.take(kept, axis=0)
+        if self.is_reservoir:
+            slots = np.where(numbers < self.capacity, numbers, self.rng.integers(numbers + 1))
+        else:
+            slots = numbers % self.capacity
+        kept = np.flatnonzero(slots < self.capacity)
+        for stored, new in zip(self.columns, columns, strict=True):
+            stored[slots[kept]] = new.take(kept, axis=0)
 
-    def samples(self, settings: Any) -> Iterator[list[ndarray]]:
-        """The columns of random rows, for each update that follows a rollout."""
-        for _ in range(settings.updates * settings.epochs if self.seen else 0):
-            rows = self.rng.integers(min(self.seen, self.room), size=settings.samples)
+    def samples(self, count: int, size: int) -> Iterator[list[ndarray]]:
+        """Yield `count` samples, each the columns of `size` random rows. An empty memory yields none."""
+        if not self.seen:
+            return
+        for _ in range(count):
+            rows = self.rng.integers(min(self.seen, self.capacity), size=size)
             yield [column.take(rows, axis=0) for column in self.columns]
 
     def state_dict(self) -> dict[str, Any]:
         return {"columns": self.columns, "seen": self.seen}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.columns, self.seen = state["columns"], state["seen"]
+        self.columns = state["columns"]
+        self.seen = state["seen"]

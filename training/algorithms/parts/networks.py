@@ -18,18 +18,16 @@ from duel_core import Agent, Game, InputError
 from duel_core.io import user_code
 from duel_core.io.inputs import shown
 from duel_core.view import Encoding
-from training.algorithms.parts.optimisers import leaves
+from training.algorithms.parts import network_checks
 
 MASKED_OUT = -1e8  # an illegal action's logit
-LARGEST = 1e7  # of an output: one as large as that logit would undo the mask
 BLOCK = 1024  # rows at a time: few enough for the activations to stay in the CPU's cache
-NUMBERS = "_numbers"  # in a `state_dict`: the plain numbers that have changed since the network was built
-SAMPLE = 64  # rows on which a network is checked after each update
+NUMBERS = "_numbers"  # the key, in a `state_dict`, of the plain numbers that have changed since the network was built
 
 
 class _Linear(nn.Linear):
     def reset_parameters(self) -> None:
-        """PyTorch's own would draw on the global generator, which is the user's."""
+        """Do nothing. PyTorch's initialisation would draw on the global generator, which is the user's."""
 
 
 class MLP(nn.Module):
@@ -53,7 +51,7 @@ class MLP(nn.Module):
 
 
 def resolved(network: Any, setting: str) -> Callable[..., Any] | None:
-    """What builds a network, from a setting as the user gave it."""
+    """Return the class or function that a setting names, or None for the stock MLP."""
     if not isinstance(network, str):
         return network
     if not user_code.is_reference(network):
@@ -69,9 +67,9 @@ class Blueprint:
     """What a network is built from. Its copies share this."""
 
     game: Game
-    encoding: Encoding  # of one seat
+    encoding: Encoding  # one seat's
     builder: Callable[..., Any] | None  # None for the stock MLP
-    hidden: tuple[int, ...]  # the widths of that
+    hidden: tuple[int, ...]  # the widths of the stock MLP's hidden layers
     outputs: int
     is_policy: bool
     both_seats: bool = False  # whether its input is the mover's observation, followed by the other seat's
@@ -81,13 +79,13 @@ class Blueprint:
 
     @property
     def label(self) -> str:
-        """The same for any two networks of a run whose weights fit one another."""
+        """Text that is the same for any two networks of a run whose weights fit one another."""
         role = "policy" if self.is_policy else "value"
         return f"{role} {self.inputs.size} {list(self.hidden)} {self.outputs}"
 
     @cached_property
     def inputs(self) -> Encoding:
-        """For both seats, each part is there a second time, as `other_NAME`."""
+        """The encoding of the network's input. For both seats, each part is there a second time, as `other_NAME`."""
         own = self.encoding
         if not self.both_seats:
             return own
@@ -100,6 +98,7 @@ class Blueprint:
         return replace(own, layout=layout, shapes=shapes, signed=signed)
 
     def build(self, seed: int, device: str) -> "Model":
+        """Return a new network, whose first weights follow from the seed. A user's is checked."""
         if self.builder is None:
             last_gain = 1.0 if self.outputs == 1 else 0.01
             return Model(MLP((self.inputs.size, *self.hidden, self.outputs), last_gain, seed), self, device)
@@ -108,36 +107,29 @@ class Blueprint:
         except TypeError as error:
             raise InputError(f"a network is made as Class(encoding, outputs), but for this one: {error}") from None
         with torch.random.fork_rng([]):
-            model = self._wrapped(self.builder, seed, device)
-            model.refuse_unfit()
-            model._numbers_at_first = model._numbers()  # a lazy layer has now set its sizes
-            twin = self._wrapped(self.builder, seed + 1, device)
-            twin.infer(probes := model.probes())  # which gives any lazy layer its shape
-            if not alike(twin.holding(model.state_dict()).infer(probes), model.infer(probes)):
-                raise InputError(
-                    f"{type(model.module).__name__} draws something at random that is neither a parameter nor a "
-                    "buffer, and so would not be saved: keep it with register_buffer"
-                )
+            model = self._call_builder(self.builder, seed, device)
+            network_checks.refuse_unfit(model)
+            model._initial_numbers = model._numbers()  # a lazy layer has now set its sizes
+            twin = self._call_builder(self.builder, seed + 1, device)
+            network_checks.refuse_unsaved_randomness(model, twin)
         return model
 
-    def _wrapped(self, builder: Callable[..., Any], seed: int, device: str) -> "Model":
+    def _call_builder(self, builder: Callable[..., Any], seed: int, device: str) -> "Model":
+        """Make a user's module under this seed, and wrap it."""
         torch.default_generator.manual_seed(seed)
         module = builder(self.inputs, self.outputs)
         if not isinstance(module, nn.Module):
             raise InputError(f"a network must be a torch.nn.Module, and {shown(builder)} gave {shown(module)}")
         for part in module.modules():
-            part._non_persistent_buffers_set.clear()  # any buffer may be drawn at random, or change
+            part._non_persistent_buffers_set.clear()  # save every buffer, as any may be random, or change
         return Model(module, self, device)
 
 
-def by_row(softmax: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
-    """`softmax(logits, 1)`. Over a few actions, PyTorch's is several times as fast if they are the first axis."""
-    return softmax(logits, 1) if logits.shape[1] >= 16 else softmax(logits.T.contiguous(), 0).T.contiguous()
-
-
-def alike(found: Tensor, expected: Tensor) -> bool:
-    """Whether rounding explains the difference between two networks' outputs."""
-    return bool((found - expected).abs().max() <= 1e-3 * expected.abs().max() + 1e-6)
+def over_actions(softmax: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
+    """Return `softmax(logits, 1)`. Over a few actions, PyTorch is several times as fast if they are the first axis."""
+    if logits.shape[1] >= 16:
+        return softmax(logits, 1)
+    return softmax(logits.T.contiguous(), 0).T.contiguous()
 
 
 class Model(nn.Module):
@@ -153,18 +145,22 @@ class Model(nn.Module):
         super().__init__()
         self.blueprint = blueprint
         self.masked = blueprint.game.masked
-        self.device = ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
-        self._follows = False  # whether `move_toward` has checked it
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = device
+        self._checked_as_copy = False  # whether `move_toward` has compared it with the network that it follows
         self.add_module("module", module.to(self.device).eval())
-        self._numbers_at_first = self._numbers()
+        self._initial_numbers = self._numbers()
 
     def __getattr__(self, name: str) -> Any:
+        """Look a public attribute that the wrapper lacks up in the module."""
         module = vars(self).get("_modules", {}).get("module")
         if module is None or name.startswith("_"):
             return super().__getattr__(name)
         return module if name == "module" else getattr(module, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Give the module any new layer or parameter, and any attribute that it has already."""
         is_own = name in vars(self) or hasattr(type(self), name) or "module" not in vars(self).get("_modules", ())
         if not is_own and (isinstance(value, nn.Module | nn.Parameter) or hasattr(self.module, name)):
             setattr(self.module, name, value)
@@ -173,12 +169,13 @@ class Model(nn.Module):
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         state = self.module.state_dict(*args, **kwargs)
-        if changed := dict(self._numbers().items() - self._numbers_at_first.items()):
+        changed = dict(self._numbers().items() - self._initial_numbers.items())
+        if changed:
             state[kwargs.get("prefix", "") + NUMBERS] = changed
         return state
 
     def _numbers(self) -> dict[tuple[str, str], float]:
-        """The module's plain numbers, such as a temperature that is annealed, by their part and their name."""
+        """Return the module's plain numbers, such as an annealed temperature, by their submodule and their name."""
         if self.blueprint.builder is None:
             return {}
         return {
@@ -193,17 +190,16 @@ class Model(nn.Module):
             setattr(self.module.get_submodule(path), name, value)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """PyTorch loads the module next, and looks for its keys under its name."""
-        if changed := state.pop(prefix + NUMBERS, None):
-            self._set_numbers(changed)
+        """Load the plain numbers, and move the other keys under `module.`, where PyTorch looks for them next."""
+        self._set_numbers(state.pop(prefix + NUMBERS, {}))
         own = {key: state.pop(key) for key in list(state) if key.startswith(prefix)}
         state.update({f"{prefix}module.{key.removeprefix(prefix)}": value for key, value in own.items()})
 
     def forward(self, observations: Tensor) -> Tensor:
         module: Any = self._modules["module"]
         if type(module) is MLP and all(type(layer) is _Linear for layer in module.layers):
-            return module(observations)  # it has no modes, and switching them would take 4% of a run
-        learning = torch.is_grad_enabled() and any(each.requires_grad for each in module.parameters())
+            return module(observations)  # the stock MLP has no modes, and switching them would take 4% of a run
+        learning = torch.is_grad_enabled() and any(weights.requires_grad for weights in module.parameters())
         learning = learning and len(observations) > 1  # BatchNorm can take no statistics of one row
         if module.training != learning:
             module.train(learning)
@@ -211,34 +207,36 @@ class Model(nn.Module):
 
     @torch.no_grad()
     def infer(self, observations: Tensor) -> Tensor:
-        """The outputs, in eval mode and with no gradient."""
+        """Return the outputs, in eval mode and with no gradient."""
         if len(observations) <= BLOCK:
             return self(observations)
         return torch.cat([self(block) for block in observations.split(BLOCK)])
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        """On its device. Floats become float32 first, as some devices have no other."""
+        """Return an array as a tensor on the network's device. Floats become float32, the only ones on some devices."""
         return torch.as_tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None).to(self.device)
 
     def mask(self, logits: Tensor, masks: Tensor) -> Tensor:
+        """Return the logits with each illegal action's at −1e8."""
         return torch.where(masks, logits, MASKED_OUT) if self.masked else logits
 
+    def masked_outputs(self, observations: np.ndarray, masks: np.ndarray) -> Tensor:
+        """Return the outputs for NumPy inputs, with no gradient, and with each illegal action's at −1e8."""
+        return self.mask(self.infer(self.tensor(observations)), self.tensor(masks))
+
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        logits = self.mask(self.infer(self.tensor(observations)), self.tensor(masks))
-        return by_row(torch.softmax, logits).cpu().numpy()
+        return over_actions(torch.softmax, self.masked_outputs(observations, masks)).cpu().numpy()
 
     def copy(self) -> Self:
-        """A copy that no gradient reaches."""
+        """Return a copy that no gradient reaches."""
         return copy.deepcopy(self).requires_grad_(False).eval()
 
     def holding(self, weights: Mapping[str, Any]) -> Self:
-        """A copy with the weights of a `state_dict`."""
+        """Return a frozen copy with the weights of a `state_dict`."""
         other = self.copy()
-        other._set_numbers(self._numbers_at_first)
+        other._set_numbers(self._initial_numbers)
         other.load_state_dict(weights)
-        with torch.enable_grad():
-            if other(self.probes()[:2]).requires_grad:
-                raise InputError(_UNCOPIED)
+        network_checks.refuse_live_copy(other)
         return other
 
     @torch.no_grad()
@@ -247,34 +245,38 @@ class Model(nn.Module):
         if other is self:
             raise InputError("a network cannot follow itself: make the second one with .copy()")
         self._set_numbers(other._numbers())
-        if not self._follows:
-            self._refuse_unlike(other)
-            self._follows = True
+        if not self._checked_as_copy:
+            network_checks.refuse_other_architecture(self, other)
+            self._checked_as_copy = True
         for weights, goal in zip(self.parameters(), other.parameters(), strict=True):
             weights.lerp_(goal, rate)
-        for own, others in zip(self.buffers(), other.buffers(), strict=True):
-            if rate < 1 and own.is_floating_point():
-                own.copy_(torch.where(own.isfinite(), own.lerp(others, rate), others))  # a mask may hold −inf
+        for buffer, goal in zip(self.buffers(), other.buffers(), strict=True):
+            if rate < 1 and buffer.is_floating_point():
+                buffer.copy_(torch.where(buffer.isfinite(), buffer.lerp(goal, rate), goal))  # a mask may hold −inf
             else:
-                own.copy_(others)
+                buffer.copy_(goal)
 
     def to_agent(self, name: str) -> Agent:
-        """An agent with its present weights. It plays in NumPy, where that is shown to give the same probabilities."""
+        """Return an agent with the present weights. It plays in NumPy, if that gives the same probabilities."""
         game = self.blueprint.game
         encoding = self.blueprint.encoding.name
-        if isinstance(self.module, MLP) and (network := self._in_numpy()) is not None:
-            quick = Agent(name, network, encoding)
+        network = self._as_numpy_network()
+        if network is not None:
+            in_numpy = Agent(name, network, encoding)
             expected = copies.probabilities(game, agents.from_logits(self, encoding))
-            if copies.difference(expected, copies.probabilities(game, quick)) is None:
-                return quick
+            if copies.difference(expected, copies.probabilities(game, in_numpy)) is None:
+                return in_numpy
         return agents.from_logits(self.copy(), encoding, name=name)
 
     def to_network(self) -> Any:
-        """What `agent()` returns for it: an `agents.Network` where one is its equal, and otherwise an agent."""
+        """Return what an algorithm's `agent()` should: an equal `agents.Network` if there is one, or else an agent."""
         agent = self.to_agent(type(self.module).__name__)
         return agent.policy if isinstance(agent.policy, agents.Network) else agent
 
-    def _in_numpy(self) -> agents.Network | None:
+    def _as_numpy_network(self) -> agents.Network | None:
+        """Return a stock MLP's layers as a NumPy network, or None for any other module."""
+        if not isinstance(self.module, MLP):
+            return None
         arrays = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
         layers = [f"layers.{depth}" for depth in range(len(self.blueprint.hidden) + 1)]
         try:
@@ -283,84 +285,9 @@ class Model(nn.Module):
             return None
 
     def probes(self) -> Tensor:
-        """Inputs from all stages of some games. For both seats, they are paired at random."""
+        """Return inputs from all stages of some games. For both seats, unrelated observations are paired."""
         blueprint = self.blueprint
         observations = copies.probe_positions(blueprint.game, blueprint.encoding.name)[0]
-        return self.tensor(np.hstack([observations, observations[::-1]]) if blueprint.both_seats else observations)
-
-    def refuse_unfit(self) -> None:
-        """A user's module, when it is built. This first call also gives any lazy layer its weights."""
-        name = type(self.module).__name__
-        probes = self.probes()
-        with torch.no_grad():
-            outputs = self(probes)
-        wanted = (len(probes), self.blueprint.outputs)
-        if not isinstance(outputs, Tensor) or outputs.shape != wanted:
-            found = tuple(outputs.shape) if isinstance(outputs, Tensor) else f"a {type(outputs).__name__}"
-            raise InputError(f"{name} must return a tensor of the shape (rows, outputs), here {wanted}, not {found}")
-        if not outputs.abs().max() < LARGEST:
-            raise InputError(
-                f"{name}'s outputs must be finite, and below {LARGEST:g} in size; leave masks to the trainer"
-            )
-        if outputs.shape[1] > 1 and outputs.min() >= 0 and (outputs.sum(dim=1) - 1).abs().max() < 1e-4:
-            raise InputError(f"{name} returns probabilities, and must return logits: leave out its softmax")
-        if not torch.equal(probes, self.probes()):
-            raise InputError(f"{name} changes its observations in place, and other networks read them too")
-        with torch.enable_grad():
-            trained = leaves(self.module(probes))
-        if not trained <= set(self.parameters()):
-            raise InputError(
-                f"{name} uses weights that are not among its parameters(), and so would not be saved or copied: "
-                "keep layers in an nn.ModuleList or nn.ModuleDict, and tensors in an nn.Parameter"
-            )
-        if not trained:
-            raise InputError(f"{name} has nothing to learn: its outputs have no gradient")
-        self._refuse_mixed_rows(probes, outputs)
-
-    def refuse_one_sided(self) -> None:
-        """A critic that is given both seats, and reads only the mover's parts, would pass for a centralised one."""
-        if not self.blueprint.both_seats:
-            return
-        probes = self.probes()
-        outputs = self.infer(probes)
-        size = self.blueprint.encoding.size
-        probes[:, size:] = probes[:, :size]
-        if torch.equal(self.infer(probes), outputs) and not (outputs == outputs[0]).all():
-            parts = ", ".join(f"other_{name}" for name in self.blueprint.encoding.layout)
-            raise InputError(f"critic_sees is both, but {type(self.module).__name__} reads none of the parts {parts}")
-
-    def refuse_divergence(self, observations: np.ndarray) -> None:
-        """Before the weights are played or saved."""
-        inputs = self.tensor(observations[:SAMPLE])
-        if inputs.shape[1] < self.blueprint.inputs.size:
-            inputs = torch.hstack([inputs, inputs])
-        outputs = self.infer(inputs)
-        if not outputs.abs().max() < LARGEST:
-            raise InputError(
-                "training diverged: start a new run with a lower learning_rate, entropy or pull; "
-                "or, in a loss of your own, look for a log(0) or a division by 0"
-            )
-        if self.blueprint.builder is not None:  # a last layer that begins at zero hides this at first
-            self._refuse_mixed_rows(inputs, outputs)
-
-    def _refuse_mixed_rows(self, inputs: Tensor, outputs: Tensor) -> None:
-        """The other rows hold what the rival sees, so a network that reads them would learn its secrets."""
-        if not alike(self.infer(inputs[::2]), outputs[::2]):
-            raise InputError(
-                f"in eval mode, {type(self.module).__name__} must give each row an output that depends on that row "
-                "alone: look for attention without batch_first=True, a statistic over the rows, or a random draw"
-            )
-
-    def _refuse_unlike(self, other: "Model") -> None:
-        weights = other.state_dict()
-        probes = self.probes()
-        if weights.keys() - {NUMBERS} != self.state_dict().keys() - {NUMBERS} or not alike(
-            self.holding(weights).infer(probes), other.infer(probes)
-        ):
-            raise InputError(_UNCOPIED)
-
-
-_UNCOPIED = (
-    "a network was changed in a way that its copies do not follow: "
-    "write it as a torch.nn.Module, and give that as the setting `network`"
-)
+        if blueprint.both_seats:
+            observations = np.hstack([observations, observations[::-1]])
+        return self.tensor(observations)

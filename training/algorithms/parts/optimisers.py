@@ -10,12 +10,12 @@ from torch.optim import Optimizer
 
 from training.algorithms.parts.soap import Soap
 
-SCHEDULED = "scheduled_lr"  # in a group: the rate that the schedule last gave it
+SCHEDULED = "scheduled_lr"  # the key, in a parameter group, of the rate that the schedule last gave it
 
 
 def new_optimiser(name: str, named: Iterable[tuple[str, Tensor]], rate: float) -> Optimizer:
-    """An optimiser whose rate follows `set_rate`."""
-    rate = math.nextafter(rate, math.inf)  # so that it is none that a user would write
+    """Return an optimiser whose rate follows `set_rate`."""
+    rate = math.nextafter(rate, math.inf)  # so that `set_rate` can tell it from any rate that a user writes
     optimiser: Optimizer
     if name == "soap":
         optimiser = Soap(_groups(named), rate)
@@ -27,24 +27,28 @@ def new_optimiser(name: str, named: Iterable[tuple[str, Tensor]], rate: float) -
 
 
 def _groups(named: Iterable[tuple[str, Tensor]]) -> list[dict[str, Any]]:
-    """The matrices and kernels, each followed by its bias; and apart from those, what SOAP leaves to Adam."""
+    """Return SOAP's groups: the matrices and kernels, each followed by its bias; and the rest, which get Adam."""
     layers: list[Tensor] = []
     rest: list[Tensor] = []
-    bias = None
+    bias_name = None  # of the last parameter, if that was a matrix
     for name, parameter in named:
         is_matrix = parameter.ndim > 1
-        (layers if is_matrix or name == bias else rest).append(parameter)
-        bias = name.removesuffix("weight") + "bias" if is_matrix else None
+        if is_matrix or name == bias_name:
+            layers.append(parameter)
+        else:
+            rest.append(parameter)
+        bias_name = name.removesuffix("weight") + "bias" if is_matrix else None
     return [{"params": group} for group in (layers, rest) if group]
 
 
 def set_rate(optimiser: Optimizer, rate: float) -> None:
-    """A user's own optimiser keeps its rate, and so does any group to which the user has given one."""
+    """Set the learning rate, except in a user's own optimiser, or in a group to which the user has given one."""
     if SCHEDULED not in optimiser.defaults:
         return
     for group in optimiser.param_groups:
         if group.get(SCHEDULED, group["lr"]) == group["lr"]:
-            group["lr"] = group[SCHEDULED] = rate
+            group["lr"] = rate
+            group[SCHEDULED] = rate
 
 
 def parameters_of(optimiser: Optimizer) -> set[Tensor]:
@@ -52,16 +56,17 @@ def parameters_of(optimiser: Optimizer) -> set[Tensor]:
 
 
 def leaves(output: Tensor) -> set[Tensor]:
-    """The tensors that a backward pass from this one would give a gradient."""
-    found: set[Tensor] = set()
-    waiting: list[Any] = [] if output.grad_fn is None else [output.grad_fn]
-    seen = {None, *waiting}
-    while waiting:
-        node = waiting.pop()
-        if not (inputs := node.next_functions) and hasattr(node, "variable"):
-            found.add(node.variable)
+    """Return the tensors to which a backward pass from this one would give a gradient."""
+    tensors: set[Tensor] = set()
+    stack: list[Any] = [] if output.grad_fn is None else [output.grad_fn]
+    visited = {None, *stack}
+    while stack:
+        node = stack.pop()
+        inputs = node.next_functions
+        if not inputs and hasattr(node, "variable"):
+            tensors.add(node.variable)
         for earlier, _ in inputs:
-            if earlier not in seen:
-                seen.add(earlier)
-                waiting.append(earlier)
-    return found
+            if earlier not in visited:
+                visited.add(earlier)
+                stack.append(earlier)
+    return tensors

@@ -13,7 +13,7 @@ from training.algorithms.parts.networks import Model
 
 
 def saved(agent: Agent) -> dict[str, Any]:
-    """A network is kept whole. Any other policy is code, and so only its name is kept."""
+    """Return an agent as plain data. A network is kept whole; any other policy is code, so only its name is kept."""
     agent = agent.original or agent
     policy = agent.policy
     entry: dict[str, Any] = {"name": agent.name, "encoding": agent.encoding, "greedy": agent.greedy}
@@ -29,7 +29,7 @@ def saved(agent: Agent) -> dict[str, Any]:
 
 
 def restored(entry: Mapping[str, Any], models: Collection[Model], known: Collection[Agent]) -> Agent | None:
-    """None for a policy that is neither in a file nor among the agents that the learner already has."""
+    """Return the agent that was `saved`, or None if it is code that is neither among `known` nor in a file."""
     game = next(iter(models)).blueprint.game
     name = entry["name"]
     match entry:
@@ -40,10 +40,15 @@ def restored(entry: Mapping[str, Any], models: Collection[Model], known: Collect
             return agents.load(game, rung) if rung in game.rungs else None
         case {"network": fields}:
             return Agent(name, agents.Network(*fields), entry["encoding"], entry["greedy"], game=game)
-        case {"model": (label, weights)} if alike := [each for each in models if each.blueprint.label == label]:
-            return replace(alike[0].holding(weights).to_agent(name), greedy=entry["greedy"], game=game)
-    mixed = [member for each in known for member, _ in each.members]
-    named = {id(each.policy): each for each in (*known, *mixed) if each.name == name}
-    if len(named) == 1:
-        return replace(*named.values(), encoding=entry["encoding"], greedy=entry["greedy"])
-    return agents.load(game, Path(name), greedy=entry["greedy"]) if file_at(Path(name)) else None
+        case {"model": (label, weights)}:
+            for model in models:
+                if model.blueprint.label == label:
+                    return replace(model.holding(weights).to_agent(name), greedy=entry["greedy"], game=game)
+    members = [member for agent in known for member, _ in agent.members]
+    namesakes = {id(agent.policy): agent for agent in (*known, *members) if agent.name == name}
+    if len(namesakes) == 1:
+        (agent,) = namesakes.values()
+        return replace(agent, encoding=entry["encoding"], greedy=entry["greedy"])
+    if file_at(Path(name)):
+        return agents.load(game, Path(name), greedy=entry["greedy"])
+    return None

@@ -14,20 +14,21 @@ Departures from the paper:
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 import torch
 from torch import Tensor
 
-BETA1, BETA2 = 0.9, 0.99
+BETA1 = 0.9
+BETA2 = 0.99
 REFRESH = 20  # steps between updates of the eigenvectors
 MAX_SIDE = 2048  # a basis costs the cube of its side
 SIDES = ("left", "right")
 
 
 class Soap(torch.optim.Optimizer):
-    """For parameters of any shape. A vector that follows a matrix, with a number for each row, is its bias."""
+    """SOAP, for parameters of any shape. A vector that follows a matrix, with a number for each row, is its bias."""
 
     def __init__(self, parameters: Iterable[Any], lr: float = 0.003) -> None:
         super().__init__(parameters, {"lr": lr})
@@ -55,29 +56,36 @@ class Soap(torch.optim.Optimizer):
 
 
 def _layers(parameters: list[Tensor]) -> Iterator[tuple[Tensor, Tensor | None]]:
-    """Each parameter that is no bias, with its bias if it has one."""
+    """Yield each parameter that is no bias, with its bias if it has one."""
     bias = None
-    for weight, after in pairwise([*parameters, None]):
-        if weight is not None and weight is not bias:
-            bias = after if after is not None and weight.ndim > 1 and after.shape == weight.shape[:1] else None
+    for weight, following in zip_longest(parameters, parameters[1:]):
+        if weight is not bias:
+            has_bias = following is not None and weight.ndim > 1 and following.shape == weight.shape[:1]
+            bias = following if has_bias else None
             yield weight, bias
 
 
 def _gradient(parameter: Tensor) -> Tensor:
-    if (gradient := parameter.grad) is None:
+    """Return a parameter's gradient as a dense tensor, of zeros if it has none."""
+    gradient = parameter.grad
+    if gradient is None:
         return torch.zeros_like(parameter)
     return gradient.to_dense() if gradient.is_sparse else gradient
 
 
 def _direction(state: dict[str, Any], gradient: Tensor) -> Tensor:
-    """`mean` and `square` are Adam's moments, in the bases `left` and `right`. With neither, this is Adam."""
+    """Update a layer's state with its gradient, and return its step for a learning rate of 1.
+
+    `mean` and `square` are Adam's moments, in the bases `left` and `right`. With neither basis, this is Adam.
+    """
     if not state:
         state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
         for side, size in zip(SIDES, gradient.shape, strict=False):
             if gradient.ndim == 2 and size <= MAX_SIDE:
                 state[side] = torch.eye(size, dtype=gradient.dtype, device=gradient.device)
                 state[f"{side}_covariance"] = torch.zeros_like(state[side])
-    state["step"] = step = state["step"] + 1
+    state["step"] += 1
+    step = state["step"]
     if step % 2 and "left" in state:
         state["left_covariance"].addmm_(gradient, gradient.T, beta=BETA2**2)
     if step % 2 and "right" in state:
@@ -91,8 +99,8 @@ def _direction(state: dict[str, Any], gradient: Tensor) -> Tensor:
     rotated = _to_bases(state, gradient)
     state["mean"].lerp_(rotated, 1 - BETA1)
     state["square"].lerp_(rotated.square(), 1 - BETA2)
-    spread = state["square"].sqrt().mul_((1 - BETA1**step) / (1 - BETA2**step) ** 0.5).add_(1e-8)
-    return _from_bases(state, state["mean"] / spread)
+    denominator = state["square"].sqrt().mul_((1 - BETA1**step) / (1 - BETA2**step) ** 0.5).add_(1e-8)
+    return _from_bases(state, state["mean"] / denominator)
 
 
 def _to_bases(state: dict[str, Any], matrix: Tensor) -> Tensor:
@@ -108,8 +116,10 @@ def _from_bases(state: dict[str, Any], matrix: Tensor) -> Tensor:
 
 
 def _refresh(state: dict[str, Any], side: str, axis: int) -> None:
-    """One step of power iteration, with the largest eigenvalues first."""
-    basis, covariance = state[side], state[f"{side}_covariance"]
+    """Move a basis toward its covariance's eigenvectors by a step of power iteration, largest eigenvalue first."""
+    basis = state[side]
+    covariance = state[f"{side}_covariance"]
     image = covariance @ basis / (covariance.trace() + 1e-30) + 1e-6 * basis
     order = (basis * image).sum(dim=0).argsort(descending=True)
-    state[side], state["square"] = torch.linalg.qr(image[:, order]).Q, state["square"].index_select(axis, order)
+    state[side] = torch.linalg.qr(image[:, order]).Q
+    state["square"] = state["square"].index_select(axis, order)

@@ -1,0 +1,129 @@
+"""The algorithms of a comparison as the user gave them: in words, as classes, or in a TOML file."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from duel_core import InputError
+from duel_core.io import inputs, stored, user_code
+from duel_core.registry import GAMES, family_of
+from training import algorithms, settings
+from training.algorithms.defaults import winning_recipe
+from training.comparison.exports import SETTINGS_FORMAT
+from training.comparison.wording import as_typed
+from training.recipe import LIMITS
+from training.runs.origin import as_stored
+
+ALGORITHM = "algorithm"
+LABEL = "label"
+# The comparison sets these, alike for all. Each has what to tell a user who tries to.
+RESERVED = dict.fromkeys(LIMITS, "every run has the budget of --moves or --minutes") | {
+    "seed": "use --seeds and --first-seed",
+    "threads": "every run has one thread, and --jobs is the number of runs at a time",
+    "gradings": "use --gradings",
+    "grade_every": "use --gradings",
+}
+UNPINNED = (*RESERVED, "device", "keep_checkpoints")  # the settings that a file of winners leaves out
+
+_KEY = r"[\w-]+\s*="
+
+
+class Given(NamedTuple):
+    algorithm: Any
+    settings: dict[str, Any]
+    file: str | None = None  # the TOML file that it came from, if any
+
+
+def parse(arguments: Any) -> list[Given]:
+    """Return each algorithm with its own settings.
+
+    An argument is an algorithm, text such as `mmd entropy=0.1`, an algorithm paired with a dict, or a TOML file. A
+    setting in text belongs to the algorithm before it, in the same argument or an earlier one.
+    """
+    givens: list[Given] = []
+    for word in _words(arguments):
+        if _is_pair(word):
+            givens.append(Given(word[0], dict(word[1])))
+        elif isinstance(word, str) and re.match(_KEY, word) and not _names_a_file(word):
+            _add_setting(givens, word)
+        elif isinstance(word, str | Path) and str(word).lower().endswith(".toml"):
+            givens += _from_file(word)
+        else:
+            givens.append(Given(word, {}))
+    for name, *_ in givens:
+        if isinstance(name, str) and (inputs.matching(name, GAMES) or family_of(name)):
+            raise InputError(f"{name} is a game, and a comparison has only one; give each its own command and --out")
+    return givens
+
+
+def as_words(arguments: Any) -> list[str]:
+    """Return what `parse` takes as the arguments of a command."""
+
+    def word(argument: Any) -> str:
+        if _is_pair(argument):
+            return as_typed(word(argument[0]), as_stored(argument[1]))
+        return algorithms.name_of(argument) if isinstance(argument, type) else str(argument)
+
+    return [word(argument) for argument in _as_list(arguments)]
+
+
+def _as_list(arguments: Any) -> Sequence[Any]:
+    return [arguments] if isinstance(arguments, str | type | Path) else inputs.items(arguments, "algorithms")
+
+
+def _words(arguments: Any) -> list[Any]:
+    """Return the arguments, with each one in text split before every `KEY=`."""
+    words = []
+    for argument in _as_list(arguments):
+        words += re.split(rf"\s+(?={_KEY})", argument.strip()) if isinstance(argument, str) else [argument]
+    return words
+
+
+def _is_pair(argument: Any) -> bool:
+    """Return whether this is an algorithm with a dict of its settings."""
+    return isinstance(argument, tuple | list) and len(argument) == 2 and isinstance(argument[1], Mapping)
+
+
+def _names_a_file(word: str) -> bool:
+    """Return whether a word with an `=` is a path, as `lr=3/mine.py:Mine` may be, and not a setting."""
+    file = word.rpartition(":")[0] if user_code.is_reference(word) else word
+    return file.endswith((".py", ".toml")) and os.path.isfile(file)  # noqa: PTH113 - it never raises
+
+
+def _add_setting(givens: list[Given], word: str) -> None:
+    """Give a `KEY=VALUE` to the last algorithm so far."""
+    if not givens or givens[-1].file:
+        place = "after a file of algorithms" if givens else "before any algorithm"
+        raise InputError(f"{word} comes {place}; put it after one, or in --set for them all")
+    last = givens[-1]
+    key, _, value = map(str.strip, word.partition("="))
+    if key in last.settings:
+        raise InputError(f"{key} is given twice for {last.algorithm}; name it again before each")
+    last.settings[key] = value
+
+
+def _from_file(path: str | Path) -> list[Given]:
+    """Return a TOML file's algorithms: the `winners` of the tuned game that it names, and its `[[algorithms]]`."""
+    data = settings.read_file(path)
+    tables = data.get("algorithms", [] if "winners" in data else None)
+    if not (isinstance(tables, list) and all(isinstance(table, dict) and ALGORITHM in table for table in tables)):
+        raise InputError(f'{path} must have a table headed [[algorithms]] for each, with a line like algorithm = "ppo"')
+    stored.format_version({"format": 1} | data, str(path), SETTINGS_FORMAT)
+    if data.pop("options"):
+        raise InputError(f"{path} has options outside its [[algorithms]]; give each as --option")
+    for key in data:
+        if key not in ("format", "command", "winners", "algorithms"):
+            advice = "give it in each, in --set, or as its own flag"
+            raise InputError(f"{path} has {key} outside its [[algorithms]]; {advice}")
+    if "winners" in data:
+        tables = [_winner(data["winners"], name) for name in algorithms.BUILT_IN] + tables
+    return [Given(table.pop(ALGORITHM), table, str(path)) for table in tables]
+
+
+def _winner(tuned_game: str, name: str) -> dict[str, Any]:
+    """Return a built-in algorithm's table, with the settings that won its search in a game of `training/tuned/`."""
+    recipe = winning_recipe(tuned_game, algorithms.find(name))
+    values = {key: value for key, value in vars(recipe).items() if value is not None and key not in UNPINNED}
+    return {ALGORITHM: name, LABEL: name, **values}
