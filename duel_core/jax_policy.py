@@ -3,56 +3,74 @@
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from duel_core.io.inputs import as_array
 
-SMALL, LARGE = 256, 4096
+SMALL, LARGE = 256, 4096  # the sizes of batch that a JAX policy gets, beside that of its first call
 _thread = threading.local()
 
 
 class FewSizes:
-    """Calls a function of a batch. Once that turns out to use JAX, it only gets that call's size, and two others.
+    """Calls a function of a batch. Once a call turns out to use JAX, later batches are cut and padded to three sizes.
 
-    It shows that by returning JAX's arrays, or by making JAX compile.
+    A call uses JAX if it returns JAX's arrays, or makes JAX compile.
     """
 
     def __init__(self) -> None:
-        self.first: int | None = None
+        self.first = 0  # the size of the first batch that used JAX, or 0 until one has
 
     def __call__(self, function: Callable[..., Any], games: int, *batch: Any) -> Any:
-        """`function(games, *batch)`. The arguments and the result are arrays with a row a game, or tuples of those."""
+        """Return `function(games, *batch)`. Arguments and result are arrays with a row a game, or tuples of those."""
         jax = sys.modules.get("jax")
         if jax is None or games in (self.first, 0):
             return function(games, *batch)
-        if self.first is None:
-            _listen(jax)
-            before = getattr(_thread, "compilations", 0)
-            result = function(games, *batch)
-            if getattr(_thread, "compilations", 0) > before or any(
-                isinstance(x, jax.Array) for x in jax.tree.leaves(result)
-            ):
-                self.first = games
-            return result
+        if self.first:
+            return self._in_pieces(jax, function, games, batch)
+        _watch_compilations(jax)
+        before = _compilations()
+        result = function(games, *batch)
+        if _compilations() > before or any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(result)):
+            self.first = games
+        return result
 
-        def each(change: Callable[..., Any], *trees: Any) -> Any:
-            return jax.tree.map(change, *trees, is_leaf=lambda part: isinstance(part, list))
+    def _in_pieces(self, jax: Any, function: Callable[..., Any], games: int, batch: Any) -> Any:
+        """Call the function on pieces of the batch, padding the last with its last game, and join the results."""
+        map_arrays = partial(jax.tree.map, is_leaf=lambda part: isinstance(part, list))
+        batch = map_arrays(as_array, batch)
+        results = []
+        done = 0
+        while done < games:
+            size = self._piece_size(games - done)
+            rows = np.minimum(np.arange(done, done + size), games - 1)
+            results.append(function(size, *map_arrays(itemgetter(rows), batch)))
+            done += size
 
-        batch, pieces, done = each(as_array, batch), [], 0
-        while left := games - done:
-            size = LARGE if left >= LARGE else self.first if left <= self.first <= SMALL else SMALL
-            rows = np.minimum(np.arange(done, done + size), games - 1)  # the last game fills the last piece
-            pieces.append(function(size, *each(lambda array, rows=rows: array[rows], batch)))
-            done += min(size, left)
-        return each(lambda *parts: np.concatenate([np.atleast_1d(as_array(part)) for part in parts])[:games], *pieces)
+        def join(*parts: Any) -> np.ndarray:
+            return np.concatenate([np.atleast_1d(as_array(part)) for part in parts])[:games]
+
+        return map_arrays(join, *results)
+
+    def _piece_size(self, games_left: int) -> int:
+        if games_left >= LARGE:
+            return LARGE
+        return self.first if games_left <= self.first <= SMALL else SMALL
+
+
+def _compilations() -> int:
+    return getattr(_thread, "compilations", 0)
 
 
 @cache
-def _listen(jax: Any) -> None:
-    def count(event: str, seconds: float, **details: Any) -> None:
-        _thread.compilations = getattr(_thread, "compilations", 0) + event.startswith("/jax/core/compile/")
+def _watch_compilations(jax: Any) -> None:
+    """Have JAX count its compilations, for each thread apart."""
 
-    jax.monitoring.register_event_duration_secs_listener(count)
+    def note(event: str, seconds: float, **details: Any) -> None:
+        if event.startswith("/jax/core/compile/"):
+            _thread.compilations = _compilations() + 1
+
+    jax.monitoring.register_event_duration_secs_listener(note)

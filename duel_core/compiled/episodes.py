@@ -29,18 +29,21 @@ EPISODE = np.dtype(
     ],
     align=True,
 )
-DEALS, LOTS, DICE = 0, 1, 2  # the streams: secrets; seats, opponents and starts; each seat's own choices
-RESET, STEP, RESUME = range(3)  # commands
+DEALS = 0  # the random stream that draws secrets
+LOTS = 1  # the stream that draws seats, opponents and starts
+DICE = 2  # the first of two streams, one for each seat's own choices
+RESET, STEP, RESUME = range(3)  # what a loop is asked to do; it resumes once Python has moved for a policy
 NEVER, NEXT_STEP, SAME_STEP = range(3)  # when a finished game is dealt again
-NOTHING = RANDOM_SEAT = -1  # no action; no fixed seat
+NOTHING = -1  # in place of an action
+RANDOM_SEAT = -1  # in place of a seat
 SEAT_SHIFT = 6  # a log entry is `seat << SEAT_SHIFT | move`
-POLICY = -1  # in place of a rung's number
-# `upto` is the cumulative probability of being drawn.
+POLICY = -1  # in place of a rung's number, for an opponent that is not compiled
+# `upto` is the cumulative probability that this opponent, or an earlier one, is drawn.
 OPPONENT = np.dtype([("upto", "f8"), ("rung", "i8"), ("encoding", "i8"), ("memo", "i8")], align=True)
 
 
 class Rows(NamedTuple):
-    """A batch's arrays."""
+    """The arrays of a batch of games."""
 
     rules: Any  # `Game.rules`
     states: ndarray
@@ -50,9 +53,9 @@ class Rows(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """An env's options."""
+    """The options of an env that its compiled loop needs."""
 
-    by_margin: bool
+    by_margin: bool  # whether rewards follow the game's `margin`, and not its `payoff`
     forfeit: bool  # whether an illegal action loses the game
     autoreset: int
     fine: float  # what a forfeit costs
@@ -60,18 +63,22 @@ class Terms(NamedTuple):
 
 @compiled
 def roll(episode: Record, seat: int) -> int:
-    """64 random bits from a seat's own stream."""
+    """Return 64 random bits from a seat's own stream."""
     return rng.draw(episode.streams, DICE + seat)
 
 
 @compiled
 def pick(episode: Record, seat: int, members: int) -> int:
+    """Return a uniformly random member of a bit set, drawn from the seat's own stream."""
     return bits.nth(members, rng.below(roll(episode, seat), bits.count(members)))
 
 
 @compiled
 def draw_lots(episode: Record, starts: int) -> int:
-    """Ready a row for its next game, and choose its start. Nothing here depends on how earlier games were played."""
+    """Reset an episode for its next game, and return which of `starts` opening states that game begins in.
+
+    The seats' streams are seeded afresh, so that a game never depends on how earlier ones were played.
+    """
     lot = rng.draw(episode.streams, LOTS)
     episode.streams[DICE] = lot
     episode.streams[DICE + 1] = ~lot
@@ -84,16 +91,16 @@ def draw_lots(episode: Record, starts: int) -> int:
 
 
 @kernel
-def sample(episodes: ndarray, rows: ndarray, seats: ndarray, probabilities: ndarray, actions: ndarray) -> None:
-    """Draw an action from each row of probabilities, on the seat's own stream."""
+def sample(episodes: ndarray, rows: ndarray, seats: ndarray, probs: ndarray, actions: ndarray) -> None:
+    """Fill `actions` with a sample from each row of `probs`, drawn from the stream of that row's seat."""
     for index in range(len(rows)):
         total = 0.0
-        for weight in probabilities[index]:
-            total += float(weight)
-        ticket = rng.fraction(roll(episodes[rows[index]], wide(seats[index]))) * total
-        for action in range(probabilities.shape[1]):
-            if probabilities[index, action] > 0:
+        for prob in probs[index]:
+            total += float(prob)
+        remaining = rng.fraction(roll(episodes[rows[index]], wide(seats[index]))) * total
+        for action in range(probs.shape[1]):
+            if probs[index, action] > 0:
                 actions[index] = action
-                ticket -= float(probabilities[index, action])
-                if ticket < 0:
+                remaining -= float(probs[index, action])
+                if remaining < 0:
                     break

@@ -12,7 +12,9 @@ from duel_core.compiled.jit import Record, compiled, wide
 
 @compiled
 def deal(functions: Functions, batch: Rows, row: int) -> None:
-    rules, episode = batch.rules[0], batch.episodes[row]
+    """Begin a new game in a row: copy in one of the starts, and draw its secrets."""
+    rules = batch.rules[0]
+    episode = batch.episodes[row]
     batch.states[row] = batch.starts[draw_lots(episode, len(batch.starts))]
     functions.deal(rules, batch.states[row], rng.draw(episode.streams, DEALS))
     episode.base = functions.margin(rules, batch.states[row].board)
@@ -21,7 +23,8 @@ def deal(functions: Functions, batch: Rows, row: int) -> None:
 @compiled
 def decide(functions: Functions, batch: Rows, row: int, seat: int, encoding: int, allowed: int, action: int) -> bool:
     """Set the episode's `move` from an action, or at random if that is not allowed. Returns whether it was illegal."""
-    episode, state = batch.episodes[row], batch.states[row]
+    episode = batch.episodes[row]
+    state = batch.states[row]
     sight = Sight(state.board, seat, functions.secret(state, seat))
     illegal = not bits.has(allowed, action)
     if illegal:
@@ -32,9 +35,12 @@ def decide(functions: Functions, batch: Rows, row: int, seat: int, encoding: int
 
 @compiled
 def decide_as_rung(functions: Functions, batch: Rows, row: int, seat: int, tables: Any, rung: int) -> None:
-    episode, state = batch.episodes[row], batch.states[row]
+    """Set the episode's `move` to one of those that a scripted rung would make."""
+    episode = batch.episodes[row]
+    state = batch.states[row]
     sight = Sight(state.board, seat, functions.secret(state, seat))
-    episode.move = pick(episode, seat, functions.rung(batch.rules[0], tables, sight, rung, roll(episode, seat)))
+    choices = functions.rung(batch.rules[0], tables, sight, rung, roll(episode, seat))
+    episode.move = pick(episode, seat, choices)
 
 
 @compiled
@@ -49,14 +55,18 @@ def make_move(functions: Functions, batch: Rows, row: int, seat: int) -> None:
 
 @compiled
 def forfeit(batch: Rows, row: int, seat: int) -> None:
+    """End a game as a loss for the seat that played an illegal action."""
     board = batch.states[row].board
-    board.movers, board.winner, batch.episodes[row].forfeited = 0, seat ^ 1, True
+    board.movers = 0
+    board.winner = seat ^ 1
+    batch.episodes[row].forfeited = True
 
 
 @compiled
 def pay(functions: Functions, batch: Rows, row: int, terms: Terms) -> float:
-    """Player_0's reward since the last payment."""
-    board, episode = batch.states[row].board, batch.episodes[row]
+    """Return player_0's reward since the last call for this game, and note it as paid."""
+    board = batch.states[row].board
+    episode = batch.episodes[row]
     if episode.forfeited:
         total = terms.fine * by_winner(batch.rules[0], board)
     elif terms.by_margin:
@@ -70,17 +80,20 @@ def pay(functions: Functions, batch: Rows, row: int, terms: Terms) -> float:
 
 @compiled
 def allowed_to(functions: Functions, rules: Record, state: Record, seat: int, encoding: int) -> int:
-    """A seat's legal actions: none while it waits."""
+    """Return the bit set of a seat's legal actions, which is empty while the seat waits."""
     sight = Sight(state.board, seat, functions.secret(state, seat))
-    return functions.allowed(rules, sight, encoding) & -bits.has(state.board.movers, seat)
+    return bits.only_if(bits.has(state.board.movers, seat), functions.allowed(rules, sight, encoding))
 
 
 @compiled
 def show(
     functions: Functions, rules: Record, state: Record, seat: int, encoding: int, observation: ndarray, mask: ndarray
 ) -> int:
-    """Write a seat's observation and mask, and return its legal actions. An empty mask would break learners."""
+    """Write a seat's observation and mask, and return the bit set of its legal actions.
+
+    The mask of a seat that waits allows action 0, because an empty mask breaks learners.
+    """
     allowed = allowed_to(functions, rules, state, seat, encoding)
     functions.observe(rules, Sight(state.board, seat, functions.secret(state, seat)), encoding, observation)
-    bits.write(mask, 0, len(mask), allowed | (allowed == 0))
+    bits.write(mask, 0, len(mask), allowed if allowed else 1)
     return allowed

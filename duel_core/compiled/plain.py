@@ -12,52 +12,61 @@ import numpy as np
 
 
 def wrapped(number: Any) -> Any:
-    """A Python int as the int64 that it would overflow to."""
+    """Return a Python int as the int64 that it would overflow to. An array is returned as it is."""
     return number if isinstance(number, np.ndarray) else (int(number) + 2**63) % 2**64 - 2**63
 
 
-def _outside(value: Any, dtype: np.dtype) -> Any:
+def _to_numpy(value: Any, dtype: np.dtype) -> Any:
+    """Return a value as NumPy should store it in this dtype, with an integer cut down to fit."""
     if isinstance(value, _Record | _Array):
         return value._data
     return np.int64(wrapped(value)).astype(dtype) if dtype.kind in "iu" else value
 
 
-def _inside(value: Any) -> Any:
+def _from_numpy(value: Any) -> Any:
+    """Return a value with its arrays and records behind stand-ins, and its NumPy scalars as Python numbers."""
     if isinstance(value, np.ndarray):
         return _Array(value)
     if isinstance(value, np.void):
         return _Record(value)
     if isinstance(value, tuple):
-        parts = map(_inside, value)
+        parts = map(_from_numpy, value)
         return value._make(parts) if hasattr(value, "_make") else tuple(parts)
     return value.item() if isinstance(value, np.generic) else value
 
 
 class _Record:
+    """Stands in for one element of a structured array, with its fields as attributes."""
+
     def __init__(self, data: np.void) -> None:
         self.__dict__["_data"] = data
 
     def __getattr__(self, field: str) -> Any:
         if field not in self._data.dtype.names:
             raise AttributeError(field)
-        return _inside(self._data[field])
+        return _from_numpy(self._data[field])
 
     def __setattr__(self, field: str, value: Any) -> None:
-        self._data[field] = _outside(value, self._data.dtype[field])
+        self._data[field] = _to_numpy(value, self._data.dtype[field])
 
-    __getitem__, __setitem__ = __getattr__, __setattr__
+    __getitem__ = __getattr__
+    __setitem__ = __setattr__
 
     def __repr__(self) -> str:
         return f"({', '.join(f'{field}={getattr(self, field)}' for field in self._data.dtype.names)})"
 
 
 class _Array:
+    """Stands in for an array, converting each value that is read from it or stored in it."""
+
     def __init__(self, data: np.ndarray) -> None:
         self._data = data
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._data, name)
-        return (lambda *arguments: _inside(found(*arguments))) if callable(found) else _inside(found)
+        attribute = getattr(self._data, name)
+        if callable(attribute):
+            return lambda *arguments: _from_numpy(attribute(*arguments))
+        return _from_numpy(attribute)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._data, dtype)
@@ -66,17 +75,18 @@ class _Array:
         return len(self._data)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(_inside, self._data)
+        return map(_from_numpy, self._data)
 
     def __getitem__(self, index: Any) -> Any:
-        return _inside(self._data[index])
+        return _from_numpy(self._data[index])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._data[index] = _outside(value, self._data.dtype)
+        self._data[index] = _to_numpy(value, self._data.dtype)
 
     def __repr__(self) -> str:
         return str(self._data)
 
 
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:
-    return wraps(function)(lambda *arguments: function(*_inside(arguments)))
+    """Wrap a kernel so that it gets its arguments behind the stand-ins."""
+    return wraps(function)(lambda *arguments: function(*_from_numpy(arguments)))

@@ -17,19 +17,22 @@ Seed = int | Sequence[int | None] | np.ndarray | None
 
 
 @compiled
-def _fold(z: Any, shift: int) -> Any:
-    return z ^ (z >> shift) & ((1 << (64 - shift)) - 1)
+def _xorshift(z: Any, shift: int) -> Any:
+    """Return `z ^ (z >> shift)` as for an unsigned number: the mask clears the copies of the sign bit."""
+    return z ^ ((z >> shift) & ((1 << (64 - shift)) - 1))
 
 
 @compiled
 def mix(z: Any) -> Any:
-    """Scramble 64 bits. This also runs on NumPy arrays."""
-    return _fold(wide(_fold(wide(_fold(z, 30) * _FIRST), 27) * _SECOND), 31)
+    """Return 64 bits scrambled by SplitMix64's finaliser. This also runs on NumPy arrays."""
+    z = wide(_xorshift(z, 30) * _FIRST)
+    z = wide(_xorshift(z, 27) * _SECOND)
+    return _xorshift(z, 31)
 
 
 @compiled
 def bits(key: int, n: int) -> int:
-    """The `n`th 64 random bits of the stream that `key` names."""
+    """Return the `n`th 64 random bits of the stream that `key` names."""
     return mix(wide(key + n * _STRIDE))
 
 
@@ -42,17 +45,31 @@ def draw(streams: np.ndarray, stream: int) -> int:
 
 @compiled
 def below(random: int, limit: int) -> int:
-    """A number under `limit` (at most 2**31), from the upper half of 64 random bits."""
-    return ((random >> 32 & 0xFFFFFFFF) * limit) >> 32 & 0x7FFFFFFF
+    """Turn 64 random bits into a uniform whole number under `limit`, which is at most 2**31."""
+    upper_half = (random >> 32) & 0xFFFFFFFF
+    return ((upper_half * limit) >> 32) & 0x7FFFFFFF
 
 
 @compiled
 def fraction(random: int) -> float:
-    """A number in [0, 1), from the upper 53 of 64 random bits."""
+    """Turn 64 random bits into a uniform number in [0, 1)."""
     return ((random >> 11) & (2**53 - 1)) * 2.0**-53
 
 
+@compiled
+def choose(cumulative: np.ndarray, uniform: Any) -> int:
+    """Sample an index from cumulative probabilities, given a uniform number in [0, 1).
+
+    It counts every entry that the number reaches, which vectorises, where a search would branch.
+    """
+    chosen = 0
+    for index in range(len(cumulative)):
+        chosen += wide(cumulative[index] <= uniform)
+    return chosen
+
+
 def _root(seed: int | None, purpose: str) -> int:
+    """Return a 64-bit hash of a seed and what it is for, or fresh entropy if there is no seed."""
     if seed is None:
         return secrets.randbits(64)
     text = f"{whole_number(seed, 'seed', 0):x} {purpose}"
@@ -60,7 +77,7 @@ def _root(seed: int | None, purpose: str) -> int:
 
 
 def keys(seed: Seed, games: int, purpose: str = "", first: int = 0) -> np.ndarray:
-    """Two stream keys for each of `games` rows, numbered from `first`.
+    """Return two stream keys for each of `games` rows, numbered from `first`.
 
     Seeds, purposes and row numbers are hashed, so no two of them give overlapping streams. Each seed of a list gives
     its row the keys that it would give to a single env.
@@ -69,7 +86,7 @@ def keys(seed: Seed, games: int, purpose: str = "", first: int = 0) -> np.ndarra
         seeds: Any = seed
         if len(seeds) != games:
             raise InputError(f"a list of seeds needs one for each of the {games} games, not {len(seeds)}")
-        roots = np.array([_root(each, purpose) for each in seeds], np.uint64)[:, None]
+        roots = np.array([_root(row_seed, purpose) for row_seed in seeds], np.uint64)[:, None]
         numbers = np.arange(2).reshape(1, 2)
     else:
         roots = np.array([_root(seed, purpose)], np.uint64)  # type: ignore[arg-type]

@@ -3,7 +3,7 @@
 It works on a few games at a time, which stay in the processor's cache, in short passes. A pass first lists the rows
 that it concerns, with no branch. Those all take much the same path, so the processor seldom has to guess.
 
-Compiled code cannot allocate, so a list is written into `room` that the caller gives, and its length is returned.
+Compiled code cannot allocate, so a list of rows is written into an array of the caller's, and its length is returned.
 """
 
 from typing import Any, NamedTuple
@@ -17,17 +17,17 @@ from duel_core.compiled.episodes import OPPONENT as OPPONENT
 from duel_core.compiled.functions import Functions
 from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
 
-CHUNK = 256
-LISTS = 3  # of rows, which a chunk needs at once
+CHUNK = 256  # the games that are stepped together
+LISTS = 3  # how many lists of rows a chunk needs at once
 
 
 class Seating(NamedTuple):
-    """The learner, and whom it faces."""
+    """The learner's seat and encoding, and the opponents that it may face."""
 
     seat: int
     encoding: int
     opponents: ndarray
-    tables: Any  # the rungs'
+    tables: Any  # the game's `rung_tables`
     memos: memo.Memos
 
 
@@ -41,6 +41,8 @@ class _Shown(NamedTuple):
 
 
 class Outputs(NamedTuple):
+    """The arrays that `step` fills, with a row for each game."""
+
     observations: ndarray
     masks: ndarray
     seats: ndarray
@@ -59,7 +61,7 @@ def _seat_learner(episode: Record, seating: Seating) -> None:
     """Draw the learner's seat, and its opponent."""
     lot = rng.draw(episode.streams, LOTS)
     episode.seat = lot & 1 if seating.seat == RANDOM_SEAT else seating.seat
-    chosen = 0
+    chosen = 0  # the number of opponents whose cumulative probability the lot reaches
     for other in range(len(seating.opponents) - 1):
         chosen += seating.opponents[other].upto <= rng.fraction(lot)
     episode.opponent = chosen
@@ -74,22 +76,27 @@ def seat_learners(episodes: ndarray, rows: ndarray, seating: Seating) -> None:
 
 
 @compiled
-def _add(rows: ndarray, count: int, row: int, wanted: bool) -> int:
-    """Add a row to a list if it is wanted. Returns the list's new length."""
+def _append_if(rows: ndarray, count: int, row: int, wanted: bool) -> int:
+    """Append a row to a list of `count` rows if it is wanted, and return the list's new length.
+
+    The row is written either way, since the processor could not predict a branch on `wanted`.
+    """
     rows[np.uint32(count)] = row
     return count + wanted
 
 
 @compiled
 def _opponent_to_move(batch: Rows, row: int) -> bool:
-    """Where both seats may move, the learner goes first, so the opponent's choice is never held between steps."""
-    return batch.states[row].board.movers == 2 >> wide(batch.episodes[row].seat)
+    """Return whether the opponent alone may move. Where both seats may, the learner goes first."""
+    opponent_alone = 0b10 >> wide(batch.episodes[row].seat)
+    return batch.states[row].board.movers == opponent_alone
 
 
 @compiled
-def _begin_step(first: int, stop: int, out: Outputs, room: ndarray) -> int:
+def _begin_step(first: int, stop: int, out: Outputs, scratch: ndarray) -> int:
+    """Clear the results of the games from `first` to `stop`, list them all, and return how many they are."""
     for index in range(stop - first):
-        room[index] = first + index
+        scratch[index] = first + index
     out.rewards[first:stop] = 0.0
     out.ended[first:stop] = False
     out.illegal[first:stop] = False
@@ -97,21 +104,22 @@ def _begin_step(first: int, stop: int, out: Outputs, room: ndarray) -> int:
 
 
 @compiled
-def _resumed(batch: Rows, first: int, stop: int, room: ndarray) -> int:
+def _list_resumed(batch: Rows, first: int, stop: int, scratch: ndarray) -> int:
+    """List the games from `first` to `stop` that awaited a policy, and return how many they are."""
     count = 0
     for row in range(first, stop):
-        count = _add(room, count, row, batch.episodes[row].awaits_policy)
+        count = _append_if(scratch, count, row, batch.episodes[row].awaits_policy)
         batch.episodes[row].awaits_policy = False
     return count
 
 
 @compiled
-def _sort_out(batch: Rows, rows: ndarray, moving: ndarray, finished: ndarray) -> tuple[int, int]:
-    """List the games in which the learner has a move, and those that are due to be dealt again."""
+def _list_moving_and_finished(batch: Rows, rows: ndarray, moving: ndarray, finished: ndarray) -> tuple[int, int]:
+    """List the games that go on, and those that are due to be dealt again. Returns both lists' lengths."""
     movers = due = 0
     for row in rows:
-        movers = _add(moving, movers, row, batch.states[row].board.movers != 0)
-        due = _add(finished, due, row, batch.episodes[row].redeal)
+        movers = _append_if(moving, movers, row, batch.states[row].board.movers != 0)
+        due = _append_if(finished, due, row, batch.episodes[row].redeal)
     return movers, due
 
 
@@ -119,11 +127,13 @@ def _sort_out(batch: Rows, rows: ndarray, moving: ndarray, finished: ndarray) ->
 def _move_learners(
     functions: Functions, batch: Rows, rows: ndarray, encoding: int, forfeit: bool, actions: ndarray, illegal: ndarray
 ) -> None:
+    """Play the learner's action in each of these rows. An illegal one forfeits, or is replaced."""
     for row in rows:
         episode = batch.episodes[row]
         seat = wide(episode.seat)
-        illegal[row] = wrong = moves.decide(functions, batch, row, seat, encoding, episode.allowed[seat], actions[row])
-        if wrong and forfeit:
+        is_illegal = moves.decide(functions, batch, row, seat, encoding, episode.allowed[seat], actions[row])
+        illegal[row] = is_illegal
+        if is_illegal and forfeit:
             moves.forfeit(batch, row, seat)
         else:
             moves.make_move(functions, batch, row, seat)
@@ -131,6 +141,7 @@ def _move_learners(
 
 @compiled_pass
 def _deal(functions: Functions, batch: Rows, rows: ndarray, seating: Seating) -> None:
+    """Begin a new game in each of these rows, and draw its learner's seat and its opponent."""
     for row in rows:
         moves.deal(functions, batch, row)
         _seat_learner(batch.episodes[row], seating)
@@ -138,60 +149,76 @@ def _deal(functions: Functions, batch: Rows, rows: ndarray, seating: Seating) ->
 
 @compiled
 def _decide_for_opponents(functions: Functions, batch: Rows, rows: ndarray, seating: Seating) -> int:
-    """Keep in `rows` those that were decided. The others await a policy."""
+    """Decide the move of each opponent that is a rung or has a remembered answer; the others await a policy.
+
+    The rows that were decided are gathered at the front of `rows`, and their number is returned.
+    """
     count = 0
     for row in rows:
         episode = batch.episodes[row]
-        seat, opponent = wide(episode.seat) ^ 1, seating.opponents[episode.opponent]
+        seat = wide(episode.seat) ^ 1
+        opponent = seating.opponents[episode.opponent]
         if opponent.rung != POLICY:
             moves.decide_as_rung(functions, batch, row, seat, seating.tables, opponent.rung)
         elif opponent.memo == memo.NO_MEMO or not memo.decide(functions, batch, row, seat, opponent, seating.memos):
             episode.awaits_policy = True
             continue
-        count = _add(rows, count, row, True)
+        count = _append_if(rows, count, row, True)
     return count
 
 
 @compiled_pass
-def _move_opponents(functions: Functions, batch: Rows, rows: ndarray, seating: Seating, room: ndarray) -> None:
-    """Play until each game is over, is the learner's to move, or awaits a policy."""
+def _move_opponents(functions: Functions, batch: Rows, rows: ndarray, seating: Seating, scratch: ndarray) -> None:
+    """Move the opponents until each game is over, is the learner's to move, or awaits a policy."""
     count = 0
     for row in rows:
-        count = _add(room, count, row, _opponent_to_move(batch, row))
+        count = _append_if(scratch, count, row, _opponent_to_move(batch, row))
     while count:
-        decided, count = _decide_for_opponents(functions, batch, room[:count], seating), 0
-        for row in room[:decided]:
+        decided = _decide_for_opponents(functions, batch, scratch[:count], seating)
+        count = 0
+        for row in scratch[:decided]:
             moves.make_move(functions, batch, row, wide(batch.episodes[row].seat) ^ 1)
-            count = _add(room, count, row, _opponent_to_move(batch, row))
+            count = _append_if(scratch, count, row, _opponent_to_move(batch, row))
 
 
 @compiled_pass
-def _pay(functions: Functions, batch: Rows, rows: ndarray, terms: Terms, out: Outputs, room: ndarray) -> int:
-    """List the games that ended. One that ends before the learner has seen it is paid on the next step."""
+def _pay(functions: Functions, batch: Rows, rows: ndarray, terms: Terms, out: Outputs, scratch: ndarray) -> int:
+    """Write the learner's rewards, list the games that ended, and return how many they are.
+
+    A game that ends before the learner has seen it is paid on the next step.
+    """
     owed = ended = 0
     for row in rows:
         episode = batch.episodes[row]
-        changed = terms.by_margin | (batch.states[row].board.movers == 0)
-        owed = _add(room, owed, row, changed & (not (episode.unseen | episode.awaits_policy)))
-    for row in room[:owed]:
-        episode, over = batch.episodes[row], batch.states[row].board.movers == 0
-        out.rewards[row] += moves.pay(functions, batch, row, terms) * (1 - 2 * wide(episode.seat))
-        out.ended[row], episode.redeal = over, over & (terms.autoreset != NEVER)
-        ended = _add(room, ended, row, over)
+        may_earn = terms.by_margin | (batch.states[row].board.movers == 0)
+        postponed = episode.unseen | episode.awaits_policy
+        owed = _append_if(scratch, owed, row, may_earn & (not postponed))
+    for row in scratch[:owed]:
+        episode = batch.episodes[row]
+        over = batch.states[row].board.movers == 0
+        sign = 1 - 2 * wide(episode.seat)
+        out.rewards[row] += sign * moves.pay(functions, batch, row, terms)
+        out.ended[row] = over
+        episode.redeal = over & (terms.autoreset != NEVER)
+        ended = _append_if(scratch, ended, row, over)
     return ended
 
 
 @compiled_pass
 def _show(functions: Functions, batch: Rows, rows: ndarray, encoding: int, out: _Shown) -> int:
-    """Returns how many of the games cannot be shown yet, as they await a policy."""
+    """Write what the learner sees of each game. Returns how many cannot be shown yet, as they await a policy."""
     waiting = 0
     for row in rows:
         episode = batch.episodes[row]
         if episode.awaits_policy:
             waiting += 1
             continue
-        seat, observation, mask = wide(episode.seat), out.observations[row], out.masks[row]
-        out.seats[row], out.opponents[row], episode.unseen = seat, episode.opponent, False
+        seat = wide(episode.seat)
+        observation = out.observations[row]
+        mask = out.masks[row]
+        out.seats[row] = seat
+        out.opponents[row] = episode.opponent
+        episode.unseen = False
         allowed = moves.show(functions, batch.rules[0], batch.states[row], seat, encoding, observation, mask)
         episode.allowed[seat] = allowed
     return waiting
@@ -199,28 +226,37 @@ def _show(functions: Functions, batch: Rows, rows: ndarray, encoding: int, out: 
 
 @compiled
 def step(
-    functions: Functions, command: int, span: tuple[int, int], batch: Rows, terms: Terms, seating: Seating,
-    lists: ndarray, actions: ndarray, out: Outputs,
-) -> int:  # fmt: skip
+    functions: Functions,
+    command: int,
+    span: tuple[int, int],
+    batch: Rows,
+    terms: Terms,
+    seating: Seating,
+    lists: ndarray,
+    actions: ndarray,
+    out: Outputs,
+) -> int:
     """Bring each game in a span of rows to the learner's next move. Returns how many await a policy on the way."""
     now = _Shown(out.observations, out.masks, out.seats, out.opponents)
     final = _Shown(out.final_observations, out.final_masks, out.final_seats, out.final_opponents)
-    waiting, chunk, room, finished = 0, lists[0], lists[1], lists[2]
+    chunk, scratch, finished = lists[0], lists[1], lists[2]
+    waiting = 0
     for first in range(span[0], span[1], CHUNK):
         stop = min(first + CHUNK, span[1])
-        count = _resumed(batch, first, stop, chunk) if command == RESUME else _begin_step(first, stop, out, chunk)
+        count = _list_resumed(batch, first, stop, chunk) if command == RESUME else _begin_step(first, stop, out, chunk)
         rows = chunk[:count]
         if command == RESET:
             _deal(functions, batch, rows, seating)
         elif command == STEP:
-            movers, due = _sort_out(batch, rows, room, finished)
-            _move_learners(functions, batch, room[:movers], seating.encoding, terms.forfeit, actions, out.illegal)
+            movers, due = _list_moving_and_finished(batch, rows, scratch, finished)
+            _move_learners(functions, batch, scratch[:movers], seating.encoding, terms.forfeit, actions, out.illegal)
             _deal(functions, batch, finished[:due], seating)
-        _move_opponents(functions, batch, rows, seating, room)
-        ended = finished[: _pay(functions, batch, rows, terms, out, finished)]
+        _move_opponents(functions, batch, rows, seating, scratch)
+        ended_count = _pay(functions, batch, rows, terms, out, finished)
         if terms.autoreset == SAME_STEP:
+            ended = finished[:ended_count]
             _show(functions, batch, ended, seating.encoding, final)
             _deal(functions, batch, ended, seating)
-            _move_opponents(functions, batch, ended, seating, room)
+            _move_opponents(functions, batch, ended, seating, scratch)
         waiting += _show(functions, batch, rows, seating.encoding, now)
     return waiting

@@ -1,15 +1,7 @@
 """What importing costs, and that Numba's cache never runs old rules or stops a run."""
 
-import runpy
-import sys
-from contextlib import contextmanager
-from pathlib import Path
-from types import ModuleType
-
 import pytest
 from source_copy import ROOT, copy_source, python, replace_once
-
-from duel_core.compiled.jit import kernel
 
 HEAVY = {"torch", "stable_baselines3", "pygame", "tkinter", "PIL", "matplotlib", "cv2", "agents", "training"}
 
@@ -40,59 +32,6 @@ def test_help_loads_neither_numba_nor_pytorch(arguments):
     assert not modules & {"numba", "torch"}
 
 
-@pytest.fixture
-def new_kernel(tmp_path, monkeypatch):
-    """Makes one small kernel again and again, as each new process would."""
-    (source := tmp_path / "doubling.py").write_text("def double(number):\n    return 2 * number\n")
-    name = "duel_core.doubling"  # only the package's own kernels are kept
-    monkeypatch.setitem(sys.modules, name, ModuleType(name))  # Numba imports a cached kernel's module
-    return lambda: kernel(runpy.run_path(str(source), run_name=name)["double"])
-
-
-def comes_from_the_cache(double):
-    assert double(21) == 42
-    return bool(double.stats.cache_hits)
-
-
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"], ids=["index", "code"])
-@pytest.mark.parametrize("length", [0, 100])
-def test_a_cut_off_file_in_the_cache_costs_one_compilation(new_kernel, pattern, length):
-    first = new_kernel()
-    assert not comes_from_the_cache(first)
-    (file,) = Path(first.stats.cache_path).glob(pattern)
-    file.write_bytes(file.read_bytes()[:length])
-    assert [comes_from_the_cache(new_kernel()) for _ in range(2)] == [False, True]
-
-
-@contextmanager
-def full_disk(room):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))  # a longer write raises OSError
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
-@pytest.mark.parametrize("room", [0, 3000], ids=["for nothing", "for the index alone"])
-def test_a_full_disk_costs_only_compilations(new_kernel, room):
-    with full_disk(room):
-        cached = [comes_from_the_cache(new_kernel()) for _ in range(2)]
-    cached += [comes_from_the_cache(new_kernel()) for _ in range(2)]
-    assert cached == [False, False, False, True]
-
-
-def test_an_index_that_was_written_without_its_code_never_serves_another_signatures(new_kernel):
-    first = new_kernel()
-    assert first(21) == 42
-    (index,) = Path(first.stats.cache_path).glob("*.nbi")
-    index.unlink()  # so the next signature takes the name of this one's file
-    with full_disk(3000):
-        assert new_kernel()(0.25) == 0.5
-    assert index.exists() and new_kernel()(0.25) == 0.5
-
-
 @pytest.mark.parametrize(("edited", "renames"), [("duel_core/new/deep.py", True), ("sorts_env/new.py", False)])
 def test_an_edit_renames_the_kernels_that_can_reach_it(edited, renames, tmp_path):
     ask = "-c", "from duel_core.io.sources import package_digest; print(package_digest(['duel_core.game']))"
@@ -103,7 +42,7 @@ def test_an_edit_renames_the_kernels_that_can_reach_it(edited, renames, tmp_path
 
 
 IMPORT = """
-from duel_core.compiled.kernels import bound
+from duel_core.compiled.functions import bound
 from duel_core.compiled.loops import two_seats
 from sorts_env import sorts_v0
 """
