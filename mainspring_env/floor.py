@@ -19,76 +19,93 @@ CUT_OFF = 30_000  # the distance of a square from which the bench cannot be reac
 
 
 def _unlabelled(drawing: str) -> str:
-    """A drawing without the row numbers and column letters that a printed floor has."""
+    """Return a drawing without the row numbers and column letters that a printed floor has."""
     lines = [line for line in drawing.splitlines() if line.strip()]
     if lines and ascii_lowercase.startswith("".join(lines[-1].split()).lower()):
         lines.pop()
-    labelled = [found for line in lines if (found := re.fullmatch(r"\s*([0-9]+)\s(.*)", line))]
+    matches = [re.fullmatch(r"\s*([0-9]+)\s(.*)", line) for line in lines]
+    labelled = [match.groups() for match in matches if match]
     if not lines or len(labelled) < len(lines):
         return drawing
-    if [found[1] for found in labelled] != [str(row) for row in range(len(lines), 0, -1)]:
+    if [label for label, _ in labelled] != [str(row) for row in range(len(lines), 0, -1)]:
         raise InputError("a floor is drawn top row first, so its row numbers must count down to 1")
-    return "/".join(found[2] for found in labelled)
+    return "/".join(marks for _, marks in labelled)
+
+
+def _read_rows(floor: Any) -> tuple[str, ...]:
+    """Return the rows of a floor's name or drawing, in upper case and without spaces."""
+    advice = f"choose from: {', '.join(FLOORS)}; or draw one with . # I C, such as {FLOORS['standard']}"
+    if not isinstance(floor, str):
+        raise InputError(f"unknown floor {shown(floor)}; {advice}")
+    text = floor.replace("\ufeff", "").strip()
+    drawing = _unlabelled(FLOORS.get(text.lower(), text))
+    if stray := re.search(r"[^.#ICic/\s]", drawing):
+        raise InputError(f"unknown floor {shown(floor)}: a drawing has no {stray[0]!r}; {advice}")
+    rows = ("".join(line.split()) for line in re.split(r"[/\r\n]+", drawing.upper()))
+    return tuple(row for row in rows if row)
 
 
 def ahead_of(vises: np.ndarray, width: int) -> np.ndarray:
-    """[floor, square, gear]: the next square that way, or the same square if a wall or a vise is there."""
+    """Return, for each [floor, square, gear], the next square that way, or the same if a wall or a vise is there."""
     squares = np.arange(vises.shape[1], dtype=np.int16)[:, None]
-    rows, columns = squares // width + np.array([-1, 1, 0, 0]), squares % width + np.array([0, 0, -1, 1])
+    rows = squares // width + np.array([-1, 1, 0, 0])
+    columns = squares % width + np.array([0, 0, -1, 1])
     inside = (rows >= 0) & (rows < len(squares) // width) & (columns >= 0) & (columns < width)
     targets = np.where(inside, rows * width + columns, squares).astype(np.int16)
     return np.where(vises[:, targets], squares, targets)
 
 
 def distances_to(ahead: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """[floor, square]: the steps to the nearest of the free squares that are marked as `goals`."""
-    cells = (ahead + np.arange(0, ahead[..., 0].size, ahead.shape[1])[:, None, None]).reshape(-1, 4)
-    distances, steps = np.full(len(cells), CUT_OFF, np.int16), 0
-    reached = np.flatnonzero(np.broadcast_to(goals, ahead.shape[:2]))
-    while len(reached):
-        distances[reached], steps, beside = steps, steps + 1, np.zeros(len(cells), np.bool_)
-        beside[cells[reached]] = True
-        reached = np.flatnonzero(beside & (distances == CUT_OFF))
-    return distances.reshape(ahead.shape[:2])
+    """Return, for each [floor, square], the steps to the nearest square that is true in `goals`, or CUT_OFF.
+
+    It is one breadth-first search over the squares of all floors, numbered in a row.
+    """
+    floors, squares, _ = ahead.shape
+    neighbours = (ahead + squares * np.arange(floors)[:, None, None]).reshape(-1, 4)
+    distances = np.full(floors * squares, CUT_OFF, np.int16)
+    frontier = np.flatnonzero(np.broadcast_to(goals, (floors, squares)))
+    steps = 0
+    while len(frontier):
+        distances[frontier] = steps
+        steps += 1
+        adjacent = np.zeros(floors * squares, np.bool_)
+        adjacent[neighbours[frontier]] = True
+        frontier = np.flatnonzero(adjacent & (distances == CUT_OFF))
+    return distances.reshape(floors, squares)
 
 
 def to_benches(ahead: np.ndarray, vises: np.ndarray, width: int) -> np.ndarray:
-    """[floor, house, square]: the steps to the house's bench, round the vises."""
+    """Return, for each [floor, house, square], the steps to the house's bench, round the vises."""
     columns = np.arange(vises.shape[1]) % width
     return np.stack([distances_to(ahead, (columns == bench) & ~vises) for bench in (width - 1, 0)], axis=1)
 
 
 @dataclass(frozen=True)
 class Floor:
-    rows: tuple[str, ...]  # top row first
+    """One floor, as the rows of its drawing, top row first."""
+
+    rows: tuple[str, ...]
 
     @classmethod
     def read(cls, floor: Any) -> "Floor":
-        """A floor from its name or its drawing, with rows split by `/` or line ends, or labelled as it prints."""
-        advice = f"choose from: {', '.join(FLOORS)}; or draw one with . # I C, such as {FLOORS['standard']}"
-        if not isinstance(floor, str):
-            raise InputError(f"unknown floor {shown(floor)}; {advice}")
-        text = floor.replace("\ufeff", "").strip()
-        drawing = _unlabelled(FLOORS.get(text.lower(), text))
-        if stray := re.search(r"[^.#ICic/\s]", drawing):
-            raise InputError(f"unknown floor {shown(floor)}: a drawing has no {stray[0]!r}; {advice}")
-        drawing = drawing.upper()
-        rows = tuple(row for line in re.split(r"[/\r\n]+", drawing) if (row := "".join(line.split())))
+        """Read a floor from its name or its drawing, with rows split by `/` or line ends, or labelled as it prints."""
+        rows = _read_rows(floor)
         widths = sorted({len(row) for row in rows})
         if rows and max(len(rows), widths[-1]) > MAX_SIDE:
             raise InputError(f"the floor is {widths[-1]}×{len(rows)}, and the limit is {MAX_SIDE}×{MAX_SIDE}")
         if len(widths) > 1:
             raise InputError(f"the floor is ragged: its rows have {', '.join(str(len(row)) for row in rows)} squares")
         for name in HOUSES:
-            if (found := drawing.count(name[0])) != 1:
-                raise InputError(f"a floor needs one {name[0]} for {name}'s courier, and this one has {found}")
-        made = cls(rows)
-        for house, square in enumerate(made.starts):
-            made.check_courier(house, square)
-        return made
+            count = "".join(rows).count(name[0])
+            if count != 1:
+                raise InputError(f"a floor needs one {name[0]} for {name}'s courier, and this one has {count}")
+        checked = cls(rows)
+        for house, square in enumerate(checked.starts):
+            checked.check_courier(house, square)
+        return checked
 
     def check_courier(self, house: int, square: int) -> None:
-        """Raise unless a courier can stand here in an unfinished match."""
+        """Raise `InputError` unless a house's courier can stand on this square in an unfinished match."""
         courier = f"{HOUSES[house]}'s courier on {self.name(square)}"
         if square in self.vises:
             raise InputError(f"{courier} stands in a vise")
@@ -120,6 +137,7 @@ class Floor:
 
     @property
     def starts(self) -> tuple[int, int]:
+        """The squares on which Ivory's courier and Coral's begin."""
         flat = "".join(self.rows)
         return flat.index("I"), flat.index("C")
 
@@ -128,31 +146,33 @@ class Floor:
         return frozenset(square for square, mark in enumerate("".join(self.rows)) if mark == VISE)
 
     @property
-    def _blocked(self) -> np.ndarray:
+    def _vise_flags(self) -> np.ndarray:
         return np.array([[mark == VISE for mark in "".join(self.rows)]])
 
     @cached_property
     def ahead(self) -> np.ndarray:
-        """[square, gear], as `ahead_of` gives it."""
-        return ahead_of(self._blocked, self.width)[0]
+        """The next square for each [square, gear], which is the same square if a wall or a vise is there."""
+        return ahead_of(self._vise_flags, self.width)[0]
 
     @cached_property
     def distances(self) -> np.ndarray:
-        """[house, square]: the steps to the house's bench."""
-        return to_benches(self.ahead[None], self._blocked, self.width)[0]
+        """The steps to the house's bench, for each [house, square]."""
+        return to_benches(self.ahead[None], self._vise_flags, self.width)[0]
 
     def standing_room(self, house: int) -> np.ndarray:
-        """The squares on which a house's courier can stand in an unfinished match."""
+        """Return the squares on which a house's courier can stand in an unfinished match."""
         return np.flatnonzero((self.distances[house] > 0) & (self.distances[house] < CUT_OFF))
 
     def name(self, square: int) -> str:
+        """Return a square's name, such as `a2`. Row 1 is at the bottom."""
         row, column = divmod(square, self.width)
         return f"{ascii_lowercase[column]}{self.height - row}"
 
     def square(self, name: Any) -> int:
-        found = re.fullmatch(r"([a-z])\s*([0-9]{1,2})", name.strip().lower()) if isinstance(name, str) else None
-        column, row = (ascii_lowercase.index(found[1]), int(found[2])) if found else (0, 0)
-        if column >= self.width or not 1 <= row <= self.height:
-            last = self.name(self.width - 1)
-            raise InputError(f"there is no square {shown(name)}; the floor runs from a1 to {last}")
-        return (self.height - row) * self.width + column
+        """Return the number of the square that has this name."""
+        match = re.fullmatch(r"([a-z])\s*([0-9]{1,2})", name.strip().lower()) if isinstance(name, str) else None
+        if match:
+            column, row = ascii_lowercase.index(match[1]), int(match[2])
+            if column < self.width and 1 <= row <= self.height:
+                return (self.height - row) * self.width + column
+        raise InputError(f"there is no square {shown(name)}; the floor runs from a1 to {self.name(self.width - 1)}")

@@ -6,14 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from duel_core import InputError
-from duel_core.compiled.functions import Functions, same_number
-from duel_core.compiled.jit import Record
-from duel_core.display.guide import Guide
-from duel_core.game import Encoding, Game
+from duel_core import Encoding, Functions, Game, Guide, InputError, Record, Solution, Solver, inputs, same_number
 from duel_core.grader import Grader, Variants
-from duel_core.io import inputs
-from duel_core.solution import Solution, Solver
 from mainspring_env import floors as floor_lists
 from mainspring_env import observation, rules, rungs, view
 from mainspring_env.display.guide import MainspringGuide
@@ -63,40 +57,44 @@ class Mainspring(Game):
         lead: str = "drawn",
         floors: int | str | list[str] | None = None,
     ) -> None:
-        self.drawn = floors is not None or inputs.matching(floor, [DRAWN]) is not None
-        if self.drawn and floor is not None and not inputs.matching(floor, [DRAWN]):
+        asks_for_drawn = inputs.matching(floor, [DRAWN]) is not None
+        if floors is not None and floor is not None and not asks_for_drawn:
             raise InputError("give either floor, for one fixed floor, or floors, to draw one for each game")
         if str(floor).isdecimal() or inputs.matching(floor, (ALL, HELD_OUT)):
-            fixed = f"floor is one fixed floor: {', '.join(FLOORS)} or a drawing"
-            raise InputError(f"{fixed}. To draw one for each game, write floors={floor}")
+            meaning = f"floor is one fixed floor: {', '.join(FLOORS)} or a drawing"
+            raise InputError(f"{meaning}. To draw one for each game, write floors={floor}")
+        self.drawn = asks_for_drawn or floors is not None
         if self.drawn:
             listed = floor_lists.read_option(ALL if floors is None else floors)
-            self.floors, where = floor_lists.named(listed), {"floor": DRAWN, "floors": listed}
+            self.floors = floor_lists.named(listed)
+            floor_options = {"floor": DRAWN, "floors": listed}
         else:
-            only = Floor.read("standard" if floor is None else floor)
-            self.floors, where = floor_lists.named([only.drawing]), {"floor": only.option}
+            fixed = Floor.read("standard" if floor is None else floor)
+            self.floors = floor_lists.named([fixed.drawing])
+            floor_options = {"floor": fixed.option}
         self.winds = inputs.whole_number(winds, "winds", 1, rules.MAX_WINDS)
         lead = inputs.one_of(lead, rules.LEAD_RULES, "lead rule")
         self.alternating = lead == "alternating"
-        self.options = {**where, "winds": self.winds, "lead": lead}
+        self.options = {**floor_options, "winds": self.winds, "lead": lead}
         self.rules = rules.tabulate(self.floors, self.winds, self.alternating, self.drawn)
         self.encodings = observation.encodings(self.floors, self.winds, self.drawn)
         self.longest = 2 * self.winds
 
     @property
     def rung_tables(self) -> tuple[np.ndarray, ...]:  # type: ignore[override]
-        self.floors.rung_tables = self.floors.rung_tables or rungs.tables_for(self.rules, self.floors)
+        if not self.floors.rung_tables:
+            self.floors.rung_tables = rungs.tables_for(self.rules, self.floors)
         return self.floors.rung_tables
 
     @property
     def floor(self) -> Floor:
-        """That of a game on one fixed floor."""
+        """The floor of a game that has one fixed floor."""
         if self.drawn:
             raise InputError("each of these games has a floor of its own: ask floor_of(view)")
         return self.floors[0]
 
     def floor_of(self, shown: MainspringView) -> Floor:
-        """The floor on which a view is."""
+        """Return the floor on which a view's game is played."""
         return self.floors[self.floors.number(shown.floor) if self.drawn else 0]
 
     def opening(self) -> np.ndarray:
@@ -109,20 +107,21 @@ class Mainspring(Game):
         return view.from_board(self, board, seat, secret)
 
     def secrets(self, state: np.ndarray) -> list[int]:
+        """Return the house that leads each wind."""
         octets = state[0]["leads"].astype("<i8").view(np.uint8)
         return np.unpackbits(octets, count=self.winds, bitorder="little").tolist()
 
     def fix_secrets(self, state: np.ndarray, secrets: Any) -> None:
+        """Put a lead for each wind into a state whose board they do not contradict."""
         listed = inputs.items(secrets, "leads, one for each wind,", self.winds)
         leads = [inputs.whole_number(lead, "a lead", 0, 1) for lead in listed]
         board = state[0]["board"]
         if self.alternating and leads != [wind % 2 for wind in range(self.winds)]:
             raise InputError("with an alternating lead, the leads must be 0, 1, 0, 1 and so on")
-        if board["lead"] not in (rules.NONE, leads[board["wind"] - 1]):
-            raise InputError(
-                f"the leads contradict the view, in which house {board['lead']} leads wind {board['wind']}"
-            )
-        board["lead"] = leads[board["wind"] - 1]
+        lead, wind = board["lead"], board["wind"]
+        if lead not in (rules.NONE, leads[wind - 1]):
+            raise InputError(f"the leads contradict the view, in which house {lead} leads wind {wind}")
+        board["lead"] = leads[wind - 1]
         state[0]["leads"] = np.packbits(leads + [0] * (rules.MAX_WINDS - self.winds), bitorder="little").view("<i8")
 
     def redeal(self, states: np.ndarray, fixed: np.ndarray) -> np.ndarray:
@@ -137,6 +136,7 @@ class Mainspring(Game):
         return self.view(start[0]["board"], None, rules.NONE)
 
     def terms(self, encoding: str | None) -> dict[str, Any]:
+        """Return what two games must share for an agent to play in both. Floors that it sees need only one size."""
         options = self.options
         if not self.drawn and encoding != "plan":
             return options
@@ -144,11 +144,14 @@ class Mainspring(Game):
         return {"floor": f"any {size} floor", "winds": self.winds, "lead": options["lead"]}
 
     def to_learn(self, encoding: str | None) -> Encoding:
-        """An agent that is not shown the vises can never be graded on the held-out floors, so it may learn any."""
-        if "vises" in (known := self.encoding(encoding)).layout:
-            for drawing in filter(floor_lists.is_held_out, self.floors.drawings):
+        """Return an encoding to train in. Raises `InputError` if it would show an agent a held-out floor."""
+        chosen = self.encoding(encoding)
+        if "vises" not in chosen.layout:  # such an agent is never graded on the held-out floors
+            return chosen
+        for drawing in self.floors.drawings:
+            if floor_lists.is_held_out(drawing):
                 raise InputError(f"{drawing} is a held-out floor or a reflection of one, and no agent may train on it")
-        return known
+        return chosen
 
     def guide(self) -> Guide:
         return MainspringGuide(self)
@@ -163,9 +166,11 @@ class Mainspring(Game):
         return self.winds == 1
 
     def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
-        floor, ivory, coral = self.floors[int(rng.integers(len(self.floors))) if self.drawn else 0], 0, 0
+        floor = self.floors[int(rng.integers(len(self.floors))) if self.drawn else 0]
+        free_squares = [floor.standing_room(house) for house in range(2)]
+        ivory = coral = 0
         while ivory == coral:
-            ivory, coral = (int(rng.choice(floor.standing_room(house))) for house in range(2))
+            ivory, coral = (int(squares[rng.integers(len(squares))]) for squares in free_squares)
         wind = int(rng.integers(self.winds)) + 1
         lead = (wind - 1) % 2 if self.alternating else int(rng.integers(2))
         position = {"couriers": [floor.name(ivory), floor.name(coral)], "wind": wind, "lead": lead}
@@ -177,12 +182,15 @@ class MainspringSolver(Solver):
 
     def why_unsolvable(self) -> str | None:
         floors = self.game.floors
-        if (free := floors.squares - floors.vises.sum(axis=1)).max() > MAX_SOLVED_SQUARES:
+        free = floors.squares - floors.vises.sum(axis=1)
+        if free.max() > MAX_SOLVED_SQUARES:
             return f"the solver's limit is {MAX_SOLVED_SQUARES} free squares, and this floor has {free.max()}"
-        if (stages := 2 * self.game.winds * (free * (free - 1)).sum()) > MAX_SOLVED_STAGES:
+        stages = 2 * self.game.winds * (free * (free - 1)).sum()
+        if stages > MAX_SOLVED_STAGES:
+            subject = f"these {len(floors):,} floors" if len(floors) > 1 else "these rules"
             return (
                 f"the solver's limit is {MAX_SOLVED_STAGES:,} matrix games (2 × winds × ways to place the couriers), "
-                f"and {f'these {len(floors):,} floors' if len(floors) > 1 else 'these rules'} have {stages:,}"
+                f"and {subject} have {stages:,}"
             )
         return None
 

@@ -1,126 +1,150 @@
-"""The encodings of Mainspring. Every winding is always legal, and an action is a winding."""
+"""The encodings of Mainspring: what a seat observes. In all of them an action is a winding, and is always legal.
+
+To add an encoding, number it below and list its parts in `encodings`. Then give any new part a branch in `observe`,
+`recall` and `key`. `jax_rules.py` states `observe` and `recall` again for JAX.
+"""
+
+import math
 
 import numpy as np
 
-from duel_core.compiled import bits, rng
-from duel_core.compiled.functions import NOBODY, Sight
-from duel_core.compiled.jit import Record, compiled, wide
-from duel_core.view import Encoding, lay_out
+from duel_core import NOBODY, Encoding, Record, Sight, bits, jit, lay_out, rng, wide
 from mainspring_env.floors import Floors
-from mainspring_env.rules import BOTH, NONE, WINDINGS, gear_of, gears_run, vises
+from mainspring_env.rules import BOTH, CORAL, EVERY_WINDING, IVORY, NONE, WINDINGS, gear_of, gears_run, vises
 
-FLOOR, HISTORY, PLAN = range(3)
-MAX_KEYED_FLOORS = 16  # on more, a position seldom recurs
+FLOOR, HISTORY, PLAN = range(3)  # the encodings, as compiled code knows them
+MAX_KEYED_FLOORS = 16  # on more floors a position seldom recurs, so a network's answers are not worth remembering
 
 
 def encodings(floors: Floors, winds: int, drawn: bool) -> dict[str, Encoding]:
-    """`observe` writes the parts in this order. Where floors are drawn, every encoding shows the vises."""
-    squares, gears = floors.squares, {"own_gears": 12, "rival_gears": 12}
-    floor = {"own_courier": squares, "rival_courier": squares, "house": 2, "lead": 2, "wind": winds}
-    plan = floor | {"vises": squares}
-    listed = {"plan": (PLAN, plan), "history": (HISTORY, plan | gears)}
-    if not drawn:
-        listed = {"floor": (FLOOR, floor), "history": (HISTORY, floor | gears), "plan": (PLAN, plan)}
-    grids = dict.fromkeys(("own_courier", "rival_courier", "vises"), (floors.height, floors.width))
-    grids |= dict.fromkeys(gears, (3, 4))  # each gear, and its direction
-    keyed = len(floors) <= MAX_KEYED_FLOORS
-    made = {}
-    for name, (index, parts) in listed.items():
-        shapes = {part: grids[part] for part in parts if part in grids}
-        made[name] = Encoding(name, index, WINDINGS, lay_out(**parts), keyed=keyed, shapes=shapes)
-    return made
+    """Return the encodings, the default first. `observe` writes their parts in the order given here."""
+    grid = (floors.height, floors.width)
+    position = {"own_courier": grid, "rival_courier": grid, "house": (2,), "lead": (2,), "wind": (winds,)}
+    plan = position | {"vises": grid}
+    gears = {"own_gears": (3, 4), "rival_gears": (3, 4)}  # [gear, direction]
+    if drawn:  # then every encoding must show the vises
+        listed = [("plan", PLAN, plan), ("history", HISTORY, plan | gears)]
+    else:
+        listed = [("floor", FLOOR, position), ("history", HISTORY, position | gears), ("plan", PLAN, plan)]
+    by_name = {}
+    for name, index, shapes in listed:
+        layout = lay_out(**{part: math.prod(shape) for part, shape in shapes.items()})
+        by_name[name] = Encoding(name, index, WINDINGS, layout, keyed=len(floors) <= MAX_KEYED_FLOORS, shapes=shapes)
+    return by_name
 
 
-@compiled
+@jit
 def allowed(rules: Record, sight: Sight, encoding: int) -> int:
-    return -1  # all 64 bits
+    return EVERY_WINDING
 
 
-@compiled
+@jit
 def _shows_vises(rules: Record, encoding: int) -> bool:
     return rules.drawn or encoding == PLAN
 
 
-@compiled
-def _write(out: np.ndarray, at: int, size: int, hot: int) -> int:
+@jit
+def _write_one_hot(out: np.ndarray, at: int, size: int, hot: int) -> int:
+    """Set one number of a zeroed part that begins at `at`, and return the index after the part."""
     out[np.uint32(at + hot)] = 1
     return at + size
 
 
-@compiled
+@jit
 def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None:
+    """Write a seat's observation into `out`."""
     board, seat = sight.board, sight.seat
     out[:] = 0
-    at = _write(out, 0, rules.squares, board.couriers[seat])
-    at = _write(out, at, rules.squares, board.couriers[seat ^ 1])
-    at = _write(out, at, 2, seat)
-    at = _write(out, at, 2, board.lead != seat)
-    at = _write(out, at, rules.winds, board.wind - 1)
+    at = _write_one_hot(out, 0, rules.squares, board.couriers[seat])
+    at = _write_one_hot(out, at, rules.squares, board.couriers[seat ^ 1])
+    at = _write_one_hot(out, at, 2, seat)
+    at = _write_one_hot(out, at, 2, board.lead != seat)
+    at = _write_one_hot(out, at, rules.winds, board.wind - 1)
     if _shows_vises(rules, encoding):
+        floor = max(board.floor, 0)  # it is NONE in an opening that has not been dealt
         for word in range(rules.words):
-            at = bits.write(out, at, min(rules.squares - 64 * word, 64), vises(rules, max(board.floor, 0), word))
+            at = bits.write(out, at, min(rules.squares - 64 * word, 64), vises(rules, floor, word))
     if encoding == HISTORY:
         for house in (seat, seat ^ 1):
             for index in range(gears_run(board, house)):
-                _write(out, at + 4 * index, 4, gear_of(board.ran[house], index))
+                _write_one_hot(out, at + 4 * index, 4, gear_of(board.ran[house], index))
             at += 12
 
 
-@compiled
-def _read(observation: np.ndarray, at: int, size: int) -> tuple[int, int]:
-    """Which number of a one-hot part is set, or 0 if none is; and where the part stops."""
+@jit
+def _read_one_hot(observation: np.ndarray, at: int, size: int) -> tuple[int, int]:
+    """Return which number is set in the part that begins at `at`, or 0 if none is; and the index after the part."""
     hot = 0
     for index in range(size):
-        hot = index if observation[at + index] > 0.5 else hot
+        if observation[at + index] > 0.5:
+            hot = index
     return hot, at + size
 
 
-@compiled
+@jit
 def _read_floor(rules: Record, observation: np.ndarray, at: int) -> int:
-    """The floor with these vises, if the game has one."""
+    """Search by hash for the floor that has the vises shown from `at`. If the game has none, another is returned."""
     wanted = 0
     for first in range(0, rules.squares, 64):
         word = 0
         for square in range(first, min(first + 64, rules.squares)):
-            word |= wide(observation[at + square] > 0.5) << square - first
+            word |= wide(observation[at + square] > 0.5) << (square - first)
         wanted = rng.mix(wanted ^ wide(word))
     low, high = 0, rules.floors - 1
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if rules.prints[middle] < wanted else (low, middle)
-    return rules.by_print[low]
+        if rules.hashes[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return rules.floor_by_hash[low]
 
 
-@compiled
+@jit
+def _read_gears(observation: np.ndarray, at: int) -> tuple[int, int]:
+    """Return the winding of the three gears shown from `at`, and how many of them ran."""
+    winding = count = 0
+    for start in range(at, at + 12, 4):
+        gear, _ = _read_one_hot(observation, start, 4)
+        winding = 4 * winding + gear
+        count += wide(observation[start + gear] > 0.5)
+    return winding, count
+
+
+@jit
 def recall(rules: Record, observation: np.ndarray, encoding: int, state: Record) -> int:
+    """Set a zeroed state to what an observation shows, with both houses yet to wind. Returns the observer's seat."""
+    own, at = _read_one_hot(observation, 0, wide(rules.squares))
+    rival, at = _read_one_hot(observation, at, wide(rules.squares))
+    seat, at = _read_one_hot(observation, at, 2)
+    rival_leads, at = _read_one_hot(observation, at, 2)
+    winds_done, at = _read_one_hot(observation, at, wide(rules.winds))
     board = state.board
-    own, at = _read(observation, 0, wide(rules.squares))
-    rival, at = _read(observation, at, wide(rules.squares))
-    seat, at = _read(observation, at, 2)
-    rival_leads, at = _read(observation, at, 2)
-    wind, at = _read(observation, at, wide(rules.winds))
-    board.couriers[seat], board.couriers[seat ^ 1], board.lead, board.wind = own, rival, seat ^ rival_leads, wind + 1
-    board.movers, board.winner, state.wound[0], state.wound[1] = BOTH, NOBODY, NONE, NONE
+    board.couriers[seat], board.couriers[seat ^ 1] = own, rival
+    board.lead = seat ^ rival_leads
+    board.wind = winds_done + 1
+    board.movers = BOTH
+    board.winner = NOBODY
+    state.wound[:] = NONE
     if _shows_vises(rules, encoding):
-        board.floor, at = _read_floor(rules, observation, at), at + rules.squares
+        board.floor = _read_floor(rules, observation, at)
+        at += rules.squares
     if encoding == HISTORY:
-        surplus = 0  # of its own gears: whoever ran more of them led
-        for house in (seat, seat ^ 1):
-            for _ in range(3):
-                gear, at = _read(observation, at, 4)
-                ran = wide(observation[at - 4 + gear] > 0.5)
-                board.ran[house], board.steps = 4 * board.ran[house] + gear, board.steps + ran
-                surplus += ran if house == seat else -ran
-        board.last_lead = seat if surplus > 0 else seat ^ 1
+        board.ran[seat], own_steps = _read_gears(observation, at)
+        board.ran[seat ^ 1], rival_steps = _read_gears(observation, at + 12)
+        board.steps = own_steps + rival_steps
+        board.last_lead = seat if own_steps > rival_steps else seat ^ 1  # with equal steps, it makes no difference
     return seat
 
 
-@compiled
+@jit
 def key(rules: Record, sight: Sight, encoding: int) -> int:
+    """Return a number that identifies a mover's observation: all that it shows, as the digits of a mixed radix."""
     board = sight.board
-    stage = wide(board.floor) * rules.winds + board.wind - 1
-    position = (stage * rules.squares + board.couriers[0]) * rules.squares + board.couriers[1]
-    number = 4 * position + 2 * board.lead + sight.seat
-    if encoding == HISTORY:  # a mover's last march ran in full, or there has been none
-        return 2 * ((number * WINDINGS + board.ran[0]) * WINDINGS + board.ran[1]) + (board.steps > 0)
+    number = wide(board.floor) * rules.winds + board.wind - 1
+    number = (number * rules.squares + board.couriers[IVORY]) * rules.squares + board.couriers[CORAL]
+    number = 4 * number + 2 * board.lead + sight.seat
+    if encoding == HISTORY:
+        number = (number * WINDINGS + board.ran[IVORY]) * WINDINGS + board.ran[CORAL]
+        number = 2 * number + (board.steps > 0)  # a mover's last march ran in full, or there has been none
     return number

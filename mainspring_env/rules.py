@@ -1,15 +1,14 @@
 """The rules of Mainspring. A winding is 16·g1 + 4·g2 + g3; house 0 is Ivory, and house 1 is Coral.
 
-A *floor* is the number of one of the game's floors, and a *cell* is a square of one of them.
+In compiled code a *floor* is the number of one of the game's floors.
 """
 
-from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from duel_core.compiled import bits, rng
-from duel_core.compiled.functions import BOARD_FIELDS, NOBODY
-from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
+from duel_core import BOARD_FIELDS, NOBODY, Record, bits, jit, rng, wide
+from duel_core.compiled.jit import compiled_pass, kernel
 from mainspring_env.floor import MAX_SIDE, ahead_of
 from mainspring_env.floors import MAX_CELLS, MAX_FLOORS, Floors
 
@@ -18,11 +17,13 @@ UP, DOWN, LEFT, RIGHT = range(4)
 IVORY, CORAL = range(2)
 BOTH = 0b11  # as `movers`
 WINDINGS = 64
+EVERY_WINDING = -1  # as a bit set
 MAX_WINDS = 256
 LEAD_RULES = ("drawn", "alternating")
 NONE = -1
 
-TABLED = 64  # on floors of up to so many squares, steps are looked up
+TABLED = 64  # on floors of up to so many squares, each step of a march is looked up in a table
+_CORAL_LEADS_EVEN_WINDS = ~0x5555555555555555  # as a word of `leads`
 
 # Only the part of a table that a game fills takes memory.
 RULES = np.dtype(
@@ -33,17 +34,17 @@ RULES = np.dtype(
         ("winds", "u2"),
         ("alternating", "?"),
         ("drawn", "?"),
-        ("words", "u1"),  # of 64 bits, for a floor's vises
+        ("words", "u1"),  # how many int64s the bit set of a floor's vises takes
         ("beside", "u2", (MAX_SIDE**2, 4)),  # [square, gear]: the next square that way, or the same at a wall
         ("benches", "i1", MAX_SIDE**2),  # [square]: the house whose bench it is, or NOBODY
-        # `_fill_steps` works these out for each position: both couriers' squares as one number.
-        ("deliverers", "i1", TABLED**2),
+        # `_fill_steps` works these out for each position, which is Ivory's square × TABLED + Coral's.
+        ("deliverers", "i1", TABLED**2),  # [position]: the house that has delivered, or NOBODY
         ("steps", "u2", (TABLED**2, 2, 4)),  # [position, house, gear]: the position after that step
         ("starts", "u2", (MAX_FLOORS, 2)),
-        ("vises", "i8", MAX_FLOORS + MAX_CELLS // 64),  # each floor's in turn, and then a bare floor's
-        ("prints", "i8", MAX_FLOORS),  # the fingerprints of those, in order
-        ("by_print", "i2", MAX_FLOORS),  # the floor of each
-        ("distances", "i2", (MAX_CELLS, 2)),  # [cell, house]
+        ("vises", "i8", MAX_FLOORS + MAX_CELLS // 64),  # each floor's words in turn, then a bare floor's
+        ("hashes", "i8", MAX_FLOORS),  # a hash of each floor's vises, sorted
+        ("floor_by_hash", "i2", MAX_FLOORS),  # the floor that has each of those hashes
+        ("distances", "i2", (MAX_CELLS, 2)),  # [floor × squares + square, house]: the steps to its bench
     ],
     align=True,
 )
@@ -65,27 +66,28 @@ BOARD = np.dtype(
 STATE = np.dtype([("board", BOARD), ("wound", "i1", 2), ("leads", "i8", MAX_WINDS // 64)], align=True)
 
 
-@compiled
-def cell(rules: Record, floor: int, square: int) -> int:
-    return np.uint32(floor * rules.squares + square)  # type: ignore[return-value]
+@jit
+def distance(rules: Record, floor: int, house: int, square: int) -> int:
+    """Return the number of steps from a square to a house's bench, round the vises, or CUT_OFF."""
+    return wide(rules.distances[floor * rules.squares + square, house])
 
 
-@compiled
+@jit
 def vises(rules: Record, floor: int, word: int) -> int:
-    """The set of a floor's vises, among 64 of its squares."""
-    return rules.vises[np.uint32(floor * rules.words + word)]
+    """Return the set of a floor's vises among the 64 squares from 64 × `word`."""
+    return rules.vises[np.uint32(floor * rules.words + word)]  # Numba tests a signed index for being negative
 
 
-@compiled
+@jit
 def ahead(rules: Record, floor: int, square: int, gear: int) -> int:
-    """The next square that way, or the same square if a wall or a vise is there."""
+    """Return the next square in a gear's direction, or the same square if a wall or a vise is there."""
     target = wide(rules.beside[square, gear])
     return square if bits.has(vises(rules, floor, target >> 6), target & 63) else target
 
 
-@compiled
+@jit
 def step(rules: Record, floor: int, courier: int, rival: int, gear: int) -> tuple[int, int]:
-    """The courier's square and its rival's, after one gear."""
+    """Return a courier's square and its rival's, after the courier has run one gear."""
     target = ahead(rules, floor, courier, gear)
     if target == courier:  # a wall or a vise: the gear burns
         return courier, rival
@@ -97,9 +99,9 @@ def step(rules: Record, floor: int, courier: int, rival: int, gear: int) -> tupl
     return target, behind  # a shove
 
 
-@compiled
+@jit
 def deliverer(rules: Record, ivory: int, coral: int) -> int:
-    """The house whose courier stands on its bench, if any."""
+    """Return the house whose courier stands on its bench, or NOBODY."""
     if rules.benches[ivory] == IVORY:
         return IVORY
     if rules.benches[coral] == CORAL:
@@ -107,9 +109,9 @@ def deliverer(rules: Record, ivory: int, coral: int) -> int:
     return NOBODY
 
 
-@compiled
+@jit
 def advance(rules: Record, floor: int, ivory: int, coral: int, house: int, gear: int) -> tuple[int, int]:
-    """Both couriers' squares after a house's gear. After a delivery, no gear moves anyone."""
+    """Return Ivory's square and Coral's after a house's gear. After a delivery, no gear moves anyone."""
     if deliverer(rules, ivory, coral) != NOBODY:
         return ivory, coral
     if house == IVORY:
@@ -118,76 +120,79 @@ def advance(rules: Record, floor: int, ivory: int, coral: int, house: int, gear:
     return ivory, coral
 
 
-@compiled
+@jit
 def worn_out_winner(rules: Record, ivory: int, coral: int, lead: int) -> int:
-    """The courier fewer columns from its bench; if neither is, the house that did not lead."""
-    ivory_gap, coral_gap = rules.width - 1 - ivory % rules.width, coral % rules.width
-    if ivory_gap == coral_gap:
+    """Return who wins after the last wind: the house fewer columns from its bench, or else the one not leading."""
+    ivory_columns = rules.width - 1 - ivory % rules.width
+    coral_columns = coral % rules.width
+    if ivory_columns == coral_columns:
         return 1 - lead
-    return IVORY if ivory_gap < coral_gap else CORAL
+    return IVORY if ivory_columns < coral_columns else CORAL
 
 
-@compiled
-def gear_of(winding: int, index: int) -> int:
+@jit
+def gear_of(winding: Any, index: int) -> Any:
+    """Return gear 0, 1 or 2 of a winding. This also runs on arrays."""
     return (winding >> (4 - 2 * index)) & 3
 
 
 @compiled_pass
-def _work_out(
-    rules: Record, floor: int, ivory: int, coral: int, lead: int, first: int, second: int
+def _march_by_rule(
+    rules: Record, floor: int, ivory: int, coral: int, lead: int, windings: tuple[int, int]
 ) -> tuple[int, int, int, int]:
+    """Do as `march` does, on a floor of any size. The lead's winding comes first."""
     steps = 0
     for index in range(3):
-        for house, winding in ((lead, first), (lead ^ 1, second)):
+        for turn in range(2):
             steps += deliverer(rules, ivory, coral) == NOBODY
-            ivory, coral = advance(rules, floor, ivory, coral, house, gear_of(winding, index))
+            ivory, coral = advance(rules, floor, ivory, coral, lead ^ turn, gear_of(windings[turn], index))
     return ivory, coral, deliverer(rules, ivory, coral), steps
 
 
-@compiled
-def tabled_step(rules: Record, blocked: int, position: int, house: int, gear: int) -> int:
-    """`advance`, from the table. A step that would put either courier on a `blocked` square burns."""
-    onward = wide(rules.steps[np.uint64(position), house, gear])
-    free = ((blocked >> (onward >> 6) | blocked >> (onward & 63)) & 1) - 1  # every bit or none, which needs no branch
-    return position + (onward - position & free)
-
-
-@compiled
-def _look_up(
-    rules: Record, blocked: int, ivory: int, coral: int, lead: int, first: int, second: int
+@jit
+def _march_by_table(
+    rules: Record, blocked: int, ivory: int, coral: int, lead: int, windings: tuple[int, int]
 ) -> tuple[int, int, int, int]:
-    position, steps = ivory * TABLED + coral, 0
+    """Do as `march` does, from `rules.steps`. The lead's winding comes first.
+
+    `blocked` is the set of vises that the table lacks: a step that would put either courier on one of them burns.
+    """
+    position = ivory * TABLED + coral
+    steps = 0
     for index in range(3):
-        for house, winding in ((lead, first), (lead ^ 1, second)):
+        for house, winding in ((lead, windings[0]), (lead ^ 1, windings[1])):
             steps += rules.deliverers[np.uint64(position)] == NOBODY
-            position = tabled_step(rules, blocked, position, house, gear_of(winding, index))
+            reached = wide(rules.steps[np.uint64(position), house, gear_of(winding, index)])
+            burns = bits.has(blocked, reached >> 6) | bits.has(blocked, reached & 63)
+            position += (reached - position) & (burns - 1)  # `if not burns`, as a mask: the branch is unpredictable
     return position >> 6, position & 63, wide(rules.deliverers[np.uint64(position)]), steps
 
 
-@compiled
+@jit
 def march(
     rules: Record, floor: int, ivory: int, coral: int, lead: int, windings: tuple[int, int]
 ) -> tuple[int, int, int, int]:
-    """Both couriers' squares after a march, the house that delivered if any, and how many steps ran."""
-    first, second = (windings[CORAL], windings[IVORY]) if lead else windings
+    """Run both houses' windings. Returns both couriers' squares, who delivered or NOBODY, and how many steps ran."""
+    lead_first = (windings[CORAL], windings[IVORY]) if lead == CORAL else windings
     if rules.squares > TABLED:
-        return _work_out(rules, floor, ivory, coral, lead, first, second)
-    if rules.floors == 1:  # whose vises are in the table
-        return _look_up(rules, 0, ivory, coral, lead, first, second)
-    return _look_up(rules, vises(rules, floor, 0), ivory, coral, lead, first, second)
+        return _march_by_rule(rules, floor, ivory, coral, lead, lead_first)
+    if rules.floors == 1:  # the table is of this very floor
+        return _march_by_table(rules, 0, ivory, coral, lead, lead_first)
+    return _march_by_table(rules, vises(rules, floor, 0), ivory, coral, lead, lead_first)
 
 
-@compiled
+@jit
 def gears_run(board: Record, house: int) -> int:
-    """How many of a house's gears ran in the last march."""
+    """Return how many of a house's gears ran in the last march."""
     return (board.steps + (house == board.last_lead)) >> 1
 
 
-@compiled
+@jit
 def _publish_march(state: Record, steps: int) -> None:
     """Put the march on the board. Gears that never ran stay secret."""
     board = state.board
-    board.last_lead, board.steps = board.lead, steps
+    board.last_lead = board.lead
+    board.steps = steps
     for house in range(2):
         unrun_bits = 2 * (3 - gears_run(board, house))
         board.ran[house] = state.wound[house] >> unrun_bits << unrun_bits
@@ -195,48 +200,54 @@ def _publish_march(state: Record, steps: int) -> None:
         state.wound[house] = NONE
 
 
-@compiled
+@jit
 def play(rules: Record, state: Record, seat: int, winding: int) -> None:
+    """Take a seat's winding. Once both houses have wound, march, and end the game or begin the next wind."""
     board = state.board
     state.wound[seat] = winding
     board.movers &= ~(1 << seat)
     if board.movers:  # the rival has yet to wind
         return
 
-    lead, windings = board.lead & 1, (wide(state.wound[IVORY]), wide(state.wound[CORAL]))
+    lead = board.lead & 1  # the mask spares Numba's test for a negative index
+    windings = wide(state.wound[IVORY]), wide(state.wound[CORAL])
     ivory, coral = wide(board.couriers[IVORY]), wide(board.couriers[CORAL])
     ivory, coral, winner, steps = march(rules, wide(board.floor), ivory, coral, lead, windings)
     _publish_march(state, steps)
-    board.couriers[IVORY], board.couriers[CORAL], board.winner = ivory, coral, winner
+    board.couriers[IVORY], board.couriers[CORAL] = ivory, coral
+    board.winner = winner
 
     if board.wind == rules.winds and board.winner == NOBODY:
         board.winner = worn_out_winner(rules, ivory, coral, lead)
     goes_on = board.winner == NOBODY
     board.movers = BOTH if goes_on else 0
-    board.wind += goes_on
+    board.wind += wide(goes_on)
     board.lead = lead_of(state, board.wind)
 
 
-@compiled
+@jit
 def secret(state: Record, seat: int) -> int:
+    """Return the winding that a seat has made and its rival has yet to see, or NONE."""
     return wide(state.wound[seat])
 
 
-@compiled
+@jit
 def lead_of(state: Record, wind: int) -> int:
-    """`state.leads` holds a bit for each wind, in four words."""
-    return bits.has(state.leads[(wind - 1) >> 6 & 3], (wind - 1) & 63)
+    """Return the house that leads a wind. `state.leads` holds a bit for each wind, in four words."""
+    word = ((wind - 1) >> 6) & 3
+    return bits.has(state.leads[word], (wind - 1) & 63)
 
 
-@compiled
+@jit
 def deal(rules: Record, state: Record, key: int) -> None:
-    """Draw a floor, and a lead for every wind, but keep any that is on show."""
+    """Draw a floor, and a lead for every wind, but keep a floor or a lead that the board already shows."""
     board = state.board
     if board.floor == NONE:
-        board.floor = floor = rng.below(rng.bits(key, MAX_WINDS // 64), wide(rules.floors))
+        floor = rng.below(rng.bits(key, len(state.leads)), wide(rules.floors))  # the earlier bits are the leads'
+        board.floor = floor
         board.couriers[IVORY], board.couriers[CORAL] = rules.starts[floor, IVORY], rules.starts[floor, CORAL]
     for word in range((rules.winds + 63) // 64):
-        state.leads[word] = ~0x5555555555555555 if rules.alternating else rng.bits(key, word)
+        state.leads[word] = _CORAL_LEADS_EVEN_WINDS if rules.alternating else rng.bits(key, word)
     if board.lead == NONE:
         board.lead = lead_of(state, board.wind)
     else:
@@ -246,28 +257,41 @@ def deal(rules: Record, state: Record, key: int) -> None:
 
 @kernel
 def _fill_steps(rule_row: np.ndarray) -> None:
-    """On the game's one floor, or else on a bare one."""
+    """Fill the rules' `steps` and `deliverers`: for the game's floor if it has only one, or else for a bare floor."""
     rules = rule_row[0]
     floor = 0 if rules.floors == 1 else wide(rules.floors)
     for ivory, coral, house, gear in np.ndindex(wide(rules.squares), wide(rules.squares), 2, 4):
-        first, second = advance(rules, floor, ivory, coral, house, gear)
-        rules.steps[ivory * TABLED + coral, house, gear] = first * TABLED + second
+        next_ivory, next_coral = advance(rules, floor, ivory, coral, house, gear)
+        rules.steps[ivory * TABLED + coral, house, gear] = next_ivory * TABLED + next_coral
         rules.deliverers[ivory * TABLED + coral] = deliverer(rules, ivory, coral)
 
 
 def tabulate(floors: Floors, winds: int, alternating: bool, drawn: bool) -> np.ndarray:
-    """The rule options as compiled code takes them."""
-    row, count, squares = np.zeros(1, RULES), len(floors), floors.squares
+    """Return the rule options as compiled code takes them: an array of one `RULES` record."""
+    count = len(floors)
+    squares = floors.squares
+    row = np.zeros(1, RULES)
     rules = row[0]
-    rules["floors"], rules["squares"], rules["width"] = count, squares, floors.width
-    rules["winds"], rules["alternating"], rules["drawn"] = winds, alternating, drawn
+    rules["floors"] = count
+    rules["squares"] = squares
+    rules["width"] = floors.width
+    rules["winds"] = winds
+    rules["alternating"] = alternating
+    rules["drawn"] = drawn
+    rules["starts"][:count] = floors.starts
     rules["benches"][:squares] = np.tile([CORAL, *[NOBODY] * (floors.width - 2), IVORY], floors.height)
     rules["beside"][:squares] = ahead_of(np.zeros((1, squares), np.bool_), floors.width)[0]
     rules["distances"][: count * squares] = floors.distances.transpose(0, 2, 1).reshape(-1, 2)
-    words = np.packbits(np.pad(floors.vises, ((0, 0), (0, -squares % 64))), axis=1, bitorder="little").view("<i8")
-    prints = reduce(lambda found, word: rng.mix(found ^ word), words.T, np.zeros(count, np.int64))
-    rules["vises"][: words.size], rules["words"], rules["starts"][:count] = words.ravel(), words.shape[1], floors.starts
-    rules["prints"][:count], rules["by_print"][:count] = np.sort(prints), prints.argsort(kind="stable")
+
+    padded = np.pad(floors.vises, ((0, 0), (0, -squares % 64)))
+    words = np.packbits(padded, axis=1, bitorder="little").view("<i8")  # [floor, word]
+    rules["words"] = words.shape[1]
+    rules["vises"][: words.size] = words.ravel()
+    hashes = np.zeros(count, np.int64)
+    for word in words.T:
+        hashes = rng.mix(hashes ^ word)
+    rules["hashes"][:count] = np.sort(hashes)
+    rules["floor_by_hash"][:count] = hashes.argsort(kind="stable")
     if squares <= TABLED:
         _fill_steps(row)
     return row

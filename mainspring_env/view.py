@@ -6,11 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from duel_core import InputError
-from duel_core.compiled.functions import NOBODY
-from duel_core.compiled.jit import Record, kernel
-from duel_core.io import inputs
-from duel_core.view import View
+from duel_core import NOBODY, InputError, Record, View, inputs
+from duel_core.compiled.jit import kernel
 from mainspring_env import rules
 from mainspring_env.floor import Floor
 from mainspring_env.rules import GEARS, NONE, gear_of
@@ -21,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Step:
+    """One gear of a march, and what came of it."""
+
     house: int
     gear: str
     event: str  # "move", "burn" or "shove"
@@ -43,13 +42,13 @@ class MainspringView(View):
         floor: The floor's drawing, in a game whose floors are drawn. Elsewhere it is None, and not in `to_dict`.
     """
 
-    couriers: tuple[str, ...]  # Ivory's square, and Coral's
+    couriers: tuple[str, ...]
     wind: int
     lead: int
     winner: int | None
-    march: tuple[Step, ...] = ()  # the last one, as far as it ran
-    seat: int | None = None  # whose view this is; None for a spectator
-    gears: tuple[str, ...] | None = None  # that seat's own, while they wait for the march
+    march: tuple[Step, ...] = ()
+    seat: int | None = None
+    gears: tuple[str, ...] | None = None
     floor: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,31 +56,41 @@ class MainspringView(View):
 
 
 def gears_of(winding: int) -> tuple[str, ...]:
+    """Return the names of a winding's three gears."""
     return tuple(GEARS[gear_of(winding, index)] for index in range(3))
 
 
 def winding_of(gears: Sequence[Any]) -> int:
-    """The winding with these gears. Any that are missing count as up."""
-    return sum(GEARS.index(inputs.one_of(gear, GEARS, "gear")) << 4 - 2 * index for index, gear in enumerate(gears))
+    """Return the winding that has the gears of these names. Any that are missing count as up."""
+    numbers = [GEARS.index(inputs.one_of(gear, GEARS, "gear")) for gear in gears]
+    return sum(number * 4 ** (2 - index) for index, number in enumerate(numbers))
 
 
 @kernel
 def _advance(rule_row: np.ndarray, floor: int, ivory: int, coral: int, house: int, gear: int) -> tuple[int, int]:
+    """Call `rules.advance` from Python."""
     return rules.advance(rule_row[0], floor, ivory, coral, house, gear)
 
 
 def _last_march(game: "Mainspring", board: Record) -> tuple[Step, ...]:
-    squares, steps, name = tuple(board["origins"].tolist()), [], game.floors[0].name
+    """Replay a board's last march, from where it began, as steps that people can read."""
+    name = game.floors[0].name  # all of a game's floors name their squares alike
+    before = tuple(board["origins"].tolist())
+    steps = []
     for index in range(board["steps"]):
-        house, before = (int(board["last_lead"]) + index) % 2, squares
+        house = (int(board["last_lead"]) + index) % 2
         gear = gear_of(int(board["ran"][house]), index // 2)
-        squares = _advance(game.rules, int(board["floor"]), squares[0], squares[1], house, gear)
-        event = "burn" if squares == before else "move" if squares[1 - house] == before[1 - house] else "shove"
-        steps.append(Step(house, GEARS[gear], event, tuple(map(name, before)), tuple(map(name, squares))))
+        after = _advance(game.rules, int(board["floor"]), before[0], before[1], house, gear)
+        event = "shove" if after[1 - house] != before[1 - house] else "move"
+        if after == before:
+            event = "burn"
+        steps.append(Step(house, GEARS[gear], event, tuple(map(name, before)), tuple(map(name, after))))
+        before = after
     return tuple(steps)
 
 
 def from_board(game: "Mainspring", board: Record, seat: int | None, wound: int) -> MainspringView:
+    """Return a seat's view of a board, or with no seat a spectator's. `wound` is the seat's own winding, or NONE."""
     floor = game.floors[max(int(board["floor"]), 0)]
     return MainspringView(
         couriers=tuple(map(floor.name, board["couriers"].tolist())),
@@ -96,14 +105,21 @@ def from_board(game: "Mainspring", board: Record, seat: int | None, wound: int) 
 
 
 def fresh_state(floor: int, couriers: Sequence[int], wind: int, lead: int) -> np.ndarray:
+    """Return a state, in an array of one, in which neither house has wound and no march is on show."""
     state = np.zeros(1, rules.STATE)
     board = state[0]["board"]
-    board["movers"], board["winner"], board["couriers"], board["wind"], board["lead"] = 3, NOBODY, couriers, wind, lead
-    board["floor"], state["wound"] = floor, NONE
+    board["movers"] = rules.BOTH
+    board["winner"] = NOBODY
+    board["floor"] = floor
+    board["couriers"] = couriers
+    board["wind"] = wind
+    board["lead"] = lead
+    state["wound"] = NONE
     return state
 
 
-def _couriers(floor: Floor, names: Any) -> list[int]:
+def _read_couriers(floor: Floor, names: Any) -> list[int]:
+    """Return the squares of these two names. Raises `InputError` unless both couriers can stand there."""
     squares = [floor.square(name) for name in inputs.items(names, "couriers", 2)]
     for house, square in enumerate(squares):
         floor.check_courier(house, square)
@@ -118,16 +134,21 @@ def _pose_march(game: "Mainspring", state: np.ndarray, march: Any) -> None:
     steps = [inputs.fields(step, "a step of the march", ("house", "gear", "before")) for step in listed]
     posed = state.copy()
     board = posed[0]["board"]
-    board["last_lead"] = lead = inputs.whole_number(steps[0]["house"], "a step's house", 0, 1)
-    board["steps"], board["origins"] = len(steps), _couriers(game.floors[int(board["floor"])], steps[0]["before"])
-    board["ran"] = [winding_of([step["gear"] for step in steps[house != lead :: 2]]) for house in range(2)]
+    lead = inputs.whole_number(steps[0]["house"], "a step's house", 0, 1)
+    board["last_lead"] = lead
+    board["steps"] = len(steps)
+    board["origins"] = _read_couriers(game.floors[int(board["floor"])], steps[0]["before"])
+    board["ran"][lead] = winding_of([step["gear"] for step in steps[0::2]])
+    board["ran"][1 - lead] = winding_of([step["gear"] for step in steps[1::2]])
     view = from_board(game, board, None, NONE)
     if view.march[-1].after == view.couriers:
         state[:] = posed
 
 
 def to_state(game: "Mainspring", data: Mapping[str, Any]) -> np.ndarray:
-    inputs.fields(data, "a view", ("couriers", "wind", "lead", *["floor"] * game.drawn))
+    """Return the state that a view's dict shows. Raises `InputError` if it is impossible or finished."""
+    required = ("couriers", "wind", "lead")
+    inputs.fields(data, "a view", (*required, "floor") if game.drawn else required)
     if data.get("winner") is not None:
         raise InputError("the view shows a finished game, which cannot be played on")
     wind = inputs.whole_number(data["wind"], "wind", 1, game.winds)
@@ -135,11 +156,11 @@ def to_state(game: "Mainspring", data: Mapping[str, Any]) -> np.ndarray:
     if game.alternating and lead == wind % 2:
         raise InputError(f"with an alternating lead, house {1 - lead} leads wind {wind}, not house {lead}")
     floor = 0 if data.get("floor") is None and not game.drawn else game.floors.number(data["floor"])
-    state = fresh_state(floor, _couriers(game.floors[floor], data["couriers"]), wind, lead)
-    if data.get("march") is not None and inputs.items(data["march"], "the last march")[:1]:
+    state = fresh_state(floor, _read_couriers(game.floors[floor], data["couriers"]), wind, lead)
+    if data.get("march") is not None and len(inputs.items(data["march"], "the last march")) > 0:
         _pose_march(game, state, data["march"])
     if data.get("gears") is not None:
         seat = inputs.whole_number(data.get("seat"), "the seat of a view with wound gears", 0, 1)
         state[0]["wound"][seat] = winding_of(inputs.items(data["gears"], "gears", 3))
-        state[0]["board"]["movers"] = 2 >> seat
+        state[0]["board"]["movers"] = 1 << (1 - seat)
     return state

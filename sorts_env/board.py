@@ -6,11 +6,9 @@ marked, and one that was dark is marked only by a mismatch.
 
 import numpy as np
 
-from duel_core.compiled import bits
-from duel_core.compiled.functions import BOARD_FIELDS, NOBODY
-from duel_core.compiled.jit import Record, compiled, wide
+from duel_core import BOARD_FIELDS, NOBODY, Record, bits, jit, wide
 
-PLACES = 32  # the most that a set of places can hold
+PLACES = 32  # the most that a case can have
 NONE = -1
 
 BOARD = np.dtype(
@@ -21,65 +19,77 @@ BOARD = np.dtype(
         ("turned_dark", "?"),
         ("after_idle", "?"),
         ("sticks", "i2", 2),
-        ("claimed", "u2"),  # letters
-        ("dark", "u4"),  # places
+        ("claimed", "u2"),  # a set of letters
+        ("dark", "u4"),  # a set of places
         ("marks", "u4", PLACES // 2),  # each letter's marked places
         ("faces", "u1", PLACES),  # each marked or turned sort's letter, from 1; elsewhere 0
         # These follow from `marks`. `_set_marks` keeps them in step.
         ("halves", "u2"),  # the letters with one sort marked
-        ("wholes", "u2"),  # with both marked
-        ("marked", "u4"),  # places
-        ("paired", "u4"),  # marked, and with a marked partner
+        ("wholes", "u2"),  # the letters with both sorts marked
+        ("marked", "u4"),  # the places of all marked sorts
+        ("paired", "u4"),  # the places of marked sorts whose partner is marked
     ],
     align=True,
 )
 STATE = np.dtype([("board", BOARD), ("deal", "u1", PLACES)], align=True)
 
 
-@compiled
+@jit
 def _set_marks(board: Record, letter: int, places: int) -> None:
-    before, count = wide(board.marks[letter]), bits.count(places)
+    """Replace the set of a letter's marked places, and update the four sets that follow from it."""
+    old_places = wide(board.marks[letter])
+    count = bits.count(places)
     board.marks[letter] = places
     board.halves = bits.put(board.halves, letter, count == 1)
     board.wholes = bits.put(board.wholes, letter, count == 2)
-    board.marked = board.marked & ~before | places
-    board.paired = board.paired & ~before | places * (count == 2)
+    board.marked = (board.marked & ~old_places) | places
+    board.paired = (board.paired & ~old_places) | bits.only_if(count == 2, places)
 
 
-@compiled
+@jit
 def clear(board: Record, pairs: int) -> None:
-    """The opening: every sort is dark, and player_0 is to move."""
-    board.movers, board.winner, board.after_idle, board.dark = 1, NOBODY, False, (1 << 2 * pairs) - 1
+    """Set up the opening: every sort is dark, and player_0 is to move."""
+    board.movers = 0b01
+    board.winner = NOBODY
+    board.after_idle = False
+    board.dark = (1 << 2 * pairs) - 1
     board.claimed = board.halves = board.wholes = board.marked = board.paired = 0
     board.sticks[:] = board.marks[:] = board.faces[:] = 0
     end_turn(board)
 
 
-@compiled
+@jit
 def _reveal(board: Record, place: int, face: int) -> None:
+    """Take a place out of the dark, and give it a face: 1 + its letter, or 0 for a claimed sort."""
     board.dark &= ~(1 << place)
-    board.faces[place & 31] = face
+    board.faces[place & (PLACES - 1)] = face  # the mask spares Numba's test for a negative index
 
 
-@compiled
+@jit
 def turn(board: Record, place: int, letter: int) -> None:
-    """Turn a turn's first sort."""
-    board.turned, board.letter, board.turned_dark = place, letter, bits.has(board.dark, place) == 1
+    """Turn over the first sort of a turn."""
+    board.turned = place
+    board.letter = letter
+    board.turned_dark = bits.has(board.dark, place) == 1
     _reveal(board, place, letter + 1)
 
 
-@compiled
+@jit
 def end_turn(board: Record) -> None:
-    board.turned, board.letter, board.turned_dark = NONE, 0, False
+    """Leave no sort turned."""
+    board.turned = NONE
+    board.letter = 0
+    board.turned_dark = False
 
 
-@compiled
+@jit
 def mark(board: Record, place: int, letter: int) -> None:
+    """Mark the sort at a place, so that both players can read its letter for good."""
     _reveal(board, place, letter + 1)
-    _set_marks(board, letter, board.marks[letter] | 1 << place)
+    _set_marks(board, letter, board.marks[letter] | (1 << place))
 
 
-@compiled
+@jit
 def claim(board: Record, first: int, second: int, letter: int) -> None:
     """Take the pair at two places out of the case."""
     _reveal(board, first, 0)
@@ -88,13 +98,13 @@ def claim(board: Record, first: int, second: int, letter: int) -> None:
     board.claimed |= 1 << letter
 
 
-@compiled
+@jit
 def turned_place(board: Record) -> int:
-    """The turned sort, as a set of places."""
-    return (board.turned != NONE) << (board.turned & 31)
+    """Return the set that holds the place of the turned sort. It is empty before a first flip."""
+    return bits.only_if(board.turned != NONE, 1 << (board.turned & (PLACES - 1)))
 
 
-@compiled
+@jit
 def marked_partner(board: Record) -> int:
-    """The turned sort's partner if that is marked, as a set of places."""
-    return (board.marks[board.letter] & ~turned_place(board)) * (board.turned != NONE)
+    """Return the set that holds the place of the turned sort's partner. It is empty unless that is marked."""
+    return bits.only_if(board.turned != NONE, board.marks[board.letter] & ~turned_place(board))

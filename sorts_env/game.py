@@ -6,13 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from duel_core import InputError
-from duel_core.compiled.functions import Functions
-from duel_core.compiled.jit import Record
-from duel_core.display.guide import Guide
-from duel_core.game import Game
-from duel_core.io import inputs
-from duel_core.solution import Solution, Solver
+from duel_core import Functions, Game, Guide, InputError, Record, Solution, Solver, inputs
 from sorts_env import observation, positions, rules, rungs, view
 from sorts_env.board import STATE
 from sorts_env.display.guide import SortsGuide
@@ -59,11 +53,15 @@ class Sorts(Game):
         self.worths = [inputs.whole_number(worth, "a worth", 1, rules.MAX_WORTH) for worth in given]
         self.pairs = len(self.worths)
         self.letters = ascii_lowercase[: self.pairs]
-        bookkeeping, idle = inputs.flag(bookkeeping, "bookkeeping"), inputs.one_of(idle, rules.IDLE_RULES, "idle rule")
+        bookkeeping = inputs.flag(bookkeeping, "bookkeeping")
+        idle = inputs.one_of(idle, rules.IDLE_RULES, "idle rule")
         self.options = {"worths": self.worths, "bookkeeping": bookkeeping, "idle": idle}
-        padded = self.worths + [0] * (rules.MAX_PAIRS - self.pairs)
-        record = (self.pairs, sum(self.worths), rules.IDLE_RULES.index(idle), bookkeeping, padded, 0)
-        self.rules = np.array([record], rules.RULES)
+        self.rules = np.zeros(1, rules.RULES)
+        self.rules["pairs"] = self.pairs
+        self.rules["total"] = sum(self.worths)
+        self.rules["idle"] = rules.IDLE_RULES.index(idle)
+        self.rules["bookkeeping"] = bookkeeping
+        self.rules["worths"][0, : self.pairs] = self.worths
         self.rules["dearest"][0, : 1 << self.pairs] = rungs.dearest_letters(self.worths)
         self.encodings = observation.encodings(self.pairs)
         self.longest = 12 * self.pairs + 4  # a letter's standing rises three times, each time after an idle turn
@@ -85,12 +83,14 @@ class Sorts(Game):
         return "".join(self.letters[letter] for letter in state[0]["deal"][: 2 * self.pairs])
 
     def fix_secrets(self, state: np.ndarray, secrets: Any) -> None:
+        """Put a deal, which is each place's letter, into a state whose board it does not contradict."""
         deal = view.spelled(secrets, "a deal", self.letters, 2 * self.pairs)
         if sorted(deal) != sorted(2 * self.letters):
             raise InputError(f"a deal must hold each of {self.letters!r} twice, which {deal!r} does not")
         shown = self.view(state[0]["board"], None, 0)
         for place, (letter, face) in enumerate(zip(deal, shown.case, strict=True)):
-            if (face == GONE) != (letter in shown.claimed) or face not in (DARK, GONE, letter):
+            possible_faces = (GONE,) if letter in shown.claimed else (DARK, letter)
+            if face not in possible_faces:
                 raise InputError(f"the deal has {letter!r} at place {place}, which contradicts the view's {face!r}")
         state[0]["deal"][: len(deal)] = [self.letters.index(letter) for letter in deal]
 
@@ -104,15 +104,17 @@ class Sorts(Game):
         return boards["sticks"]
 
     def elapsed(self, board: Record) -> int:
+        """Count the claimed pairs less the dark sorts, which never falls during a game."""
         return int(board["claimed"]).bit_count() - int(board["dark"]).bit_count()
 
     def random_position(self, rng: np.random.Generator) -> dict[str, Any]:
-        standings = rng.choice(4, self.pairs, p=rng.dirichlet([2.0] * 4))
-        standings[rng.integers(self.pairs)] %= 3
-        faces, claimed, sticks = "", "", [0, 0]
+        standings = rng.choice(4, self.pairs, p=rng.dirichlet([2.0] * 4))  # 0, 1 or 2 sorts marked; or claimed
+        standings[rng.integers(self.pairs)] %= positions.CLAIMED  # at least one pair is left
+        faces = claimed = ""
+        sticks = [0, 0]
         for letter, worth, standing in zip(self.letters, self.worths, standings, strict=True):
             faces += (2 * DARK, letter + DARK, 2 * letter, 2 * GONE)[standing]
-            if standing == 3:
+            if standing == positions.CLAIMED:
                 claimed += letter
                 sticks[rng.integers(2)] += worth
         case = "".join(rng.permutation(list(faces)))
@@ -120,12 +122,15 @@ class Sorts(Game):
 
 
 class SortsSolver(Solver):
+    """Solves Sorts exactly, if its decisions are few enough."""
+
     game: Sorts
 
     def why_unsolvable(self) -> str | None:
         if self.game.pairs > MAX_SOLVED_PAIRS:
             return f"the solver's limit is {MAX_SOLVED_PAIRS} pairs, and these rules have {self.game.pairs}"
-        if (decisions := positions.count_decisions(self.game.worths)) > MAX_SOLVED_DECISIONS:
+        decisions = positions.count_decisions(self.game.worths)
+        if decisions > MAX_SOLVED_DECISIONS:
             return f"the solver's limit is {MAX_SOLVED_DECISIONS:,} decisions, and these worths give {decisions:,}"
         return None
 

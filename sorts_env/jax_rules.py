@@ -9,38 +9,44 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from duel_core import NOBODY, SHARED, Encoding
 from duel_core.adapters.jax import ops
 from duel_core.adapters.jax.rules import Rules
-from duel_core.compiled.functions import NOBODY, SHARED
-from duel_core.view import Encoding
 from sorts_env.board import NONE
 from sorts_env.game import Sorts
 
-DARK, GONE = 0, -1  # as faces. That of a marked or turned sort is its letter, from 1
+DARK, GONE = 0, -1  # the faces of a dark and a claimed sort; any other sort's is 1 + its letter
 
 
 class Board(NamedTuple):
+    """All that both seats know. Before a first flip, `turned` is the empty set."""
+
     mover: Any
     winner: Any
     darks: Any  # the letters with both sorts dark
-    halves: Any  # with one marked
-    wholes: Any  # with both marked
+    halves: Any  # the letters with one sort marked
+    wholes: Any  # the letters with both marked
     turned: Any  # the letter of this turn's first sort, as a set
     turned_dark: Any
     after_idle: Any
     sticks: tuple[Any, Any]
-    faces: Any = None  # of each place. Only `case` has these two, since no rule depends on them
-    place: Any = None  # of the turned sort, or NONE
+    faces: Any = None  # each place's face. Only `case` has this and `place`, since no rule depends on them
+    place: Any = None  # the turned sort's, or NONE
+
+
+def _only_if(condition: Array, members: Array) -> Array:
+    """Return a set if the condition holds, and otherwise the empty set."""
+    return members * condition
 
 
 def unseen(board: Board, pairs: int) -> Array:
-    """The sorts that lie dark, as a set: one of each such letter, and above those the second of any that has two."""
-    seen = board.turned * board.turned_dark
-    return board.darks | board.halves & ~seen | (board.darks & ~seen) << pairs
+    """Return the dark sorts as a set: bit n for a dark sort of letter n, and bit `pairs` + n for its second."""
+    just_seen = _only_if(board.turned_dark, board.turned)
+    return board.darks | (board.halves & ~just_seen) | ((board.darks & ~just_seen) << pairs)
 
 
 def marked_partner(board: Board) -> Array:
-    """The turned letter, if its other sort is marked."""
+    """Return the set that holds the turned letter. It is empty unless that letter's other sort is marked."""
     return board.turned & jnp.where(board.turned_dark, board.halves, board.wholes)
 
 
@@ -52,55 +58,67 @@ class SortsRules(Rules):
 
     def __init__(self, game: Sorts, encoding: Encoding) -> None:
         super().__init__(game, encoding)
-        self.pairs, self.total, self.by_place = game.pairs, sum(game.worths), encoding.name == "case"
-        self.idle, self.bookkeeping = game.options["idle"], game.options["bookkeeping"]
+        self.pairs = game.pairs
+        self.total = sum(game.worths)
+        self.by_place = encoding.name == "case"
+        self.idle = game.options["idle"]
+        self.bookkeeping = game.options["bookkeeping"]
 
     def allowed(self, board: Board) -> Array:
         no_idling = board.after_idle if self.idle == "once" else self.idle == "never"
         must_progress = no_idling & (board.turned != 0) & ~board.turned_dark
-        others = jnp.where(must_progress, 0, (board.halves | board.wholes) & ~board.turned)
-        actions = others | marked_partner(board) | ops.only(self.pairs) * (unseen(board, self.pairs) != 0)
+        other_letters = jnp.where(must_progress, 0, (board.halves | board.wholes) & ~board.turned)
+        any_dark = _only_if(unseen(board, self.pairs) != 0, ops.only(self.pairs))
+        actions = other_letters | marked_partner(board) | any_dark
         if not self.by_place:
             return actions
-        return ops.as_set(actions & ops.only(self.action_at(board.faces)) != 0) & ~ops.only(board.place)
+        places = ops.as_set((actions & ops.only(self.action_at(board.faces))) != 0)
+        return places & ~ops.only(board.place)
 
     def action_at(self, faces: Array) -> Array:
-        """The `letters` action that turns a sort with this face. It is negative for a claimed one."""
+        """Return the `letters` action that turns a sort with this face. It is negative for a claimed one."""
         return jnp.where(faces == DARK, self.pairs, faces - 1)
 
     def play(self, board: Board, secret: None, action: Array, dice: Array) -> tuple[Board, None]:
-        place, action = action, self.action_at(board.faces[action]) if self.by_place else action
-        dark, drawn = action == self.pairs, ops.pick(unseen(board, self.pairs), 2 * self.pairs, dice)
-        letter = ops.kept(jnp.where(dark, drawn - self.pairs * (drawn >= self.pairs), action))
-        first_flip = board._replace(turned=ops.only(letter), turned_dark=dark)
-        after = ops.either(board.turned == 0, first_flip, self._second_flip(board, letter, dark))
+        """Flip a sort. A dark one gets its letter now, drawn evenly from the dark sorts."""
+        letter_action = self.action_at(board.faces[action]) if self.by_place else action
+        is_dark = letter_action == self.pairs
+        drawn_sort = ops.pick(unseen(board, self.pairs), 2 * self.pairs, dice)
+        drawn_letter = jnp.where(drawn_sort < self.pairs, drawn_sort, drawn_sort - self.pairs)
+        letter = ops.computed_once(jnp.where(is_dark, drawn_letter, letter_action))
+        first_flip = board._replace(turned=ops.only(letter), turned_dark=is_dark)
+        after = ops.either(board.turned == 0, first_flip, self._second_flip(board, letter, is_dark))
         if self.by_place:
-            faces = jnp.where(np.arange(2 * self.pairs) == place, letter + 1, board.faces)
+            faces = jnp.where(np.arange(2 * self.pairs) == action, letter + 1, board.faces)
             faces = jnp.where((board.turned == ops.only(letter)) & (faces == letter + 1), GONE, faces)
-            after = after._replace(faces=faces, place=jnp.where(board.turned == 0, place, NONE))
+            after = after._replace(faces=faces, place=jnp.where(board.turned == 0, action, NONE))
         return after, None
 
-    def _second_flip(self, board: Board, letter: Array, dark: Array) -> Board:
-        match, both_marked = board.turned == ops.only(letter), ~dark & ~board.turned_dark
-        claimed = board.turned * match
-        marked = (board.turned * board.turned_dark | ops.only(letter) * dark) * ~match
-        darks = board.darks & ~marked & ~claimed
-        halves = (board.halves & ~marked | board.darks & marked) & ~claimed
-        wholes = (board.wholes | board.halves & marked) & ~claimed
+    def _second_flip(self, board: Board, letter: Array, is_dark: Array) -> Board:
+        """Return the board after a second flip that shows this letter. `faces` and `place` are left as they are."""
+        match = board.turned == ops.only(letter)
+        both_marked = ~is_dark & ~board.turned_dark
+        claimed = _only_if(match, board.turned)
+        newly_marked = _only_if(~match, _only_if(board.turned_dark, board.turned) | _only_if(is_dark, ops.only(letter)))
+        darks = board.darks & ~newly_marked & ~claimed
+        halves = ((board.halves & ~newly_marked) | (board.darks & newly_marked)) & ~claimed
+        wholes = (board.wholes | (board.halves & newly_marked)) & ~claimed
 
         worth = match * ops.look_up(np.array(self.game.worths, np.int32), letter)
         sticks = board.sticks[0] + worth * (board.mover == 0), board.sticks[1] + worth * (board.mover == 1)
-        keeps_turn, idle = match & ~(both_marked & self.bookkeeping), ~match & both_marked
-        over = (darks | halves | wholes == 0) | idle & board.after_idle  # only the rule "ends" allows the latter
-        mover, winner = jnp.where(keeps_turn, board.mover, 1 - board.mover), _winner(over, sticks)
-        return Board(mover, winner, darks, halves, wholes, jnp.uint32(0), False, idle, sticks, board.faces, board.place)
+        keeps_turn = match & ~(both_marked & self.bookkeeping)
+        idle = ~match & both_marked
+        over = ((darks | halves | wholes) == 0) | (idle & board.after_idle)  # only the rule "ends" allows the latter
+        mover = jnp.where(keeps_turn, board.mover, 1 - board.mover)
+        after = Board(mover, _winner(over, sticks), darks, halves, wholes, jnp.uint32(0), False, idle, sticks)
+        return after._replace(faces=board.faces, place=board.place)
 
     def margin(self, board: Board) -> Array:
         return jnp.float32(board.sticks[0] - board.sticks[1]) / self.total
 
     def observe(self, board: Board, seat: Array) -> Array:
         own, rival = ops.either(seat == 0, board.sticks, board.sticks[::-1])
-        left = self.total - own - rival + 1
+        winning_lead = self.total - own - rival + 1  # one more than the points still in the case
         sets = {"both_dark": board.darks, "one_marked": board.halves, "both_marked": board.wholes}
         by_letter = ops.write(
             self.encoding.layout,
@@ -113,25 +131,26 @@ class SortsRules(Rules):
             after_idle=board.after_idle,
             my_move=(board.mover == seat) & (board.winner == NOBODY),
             sticks=[_share(own, self.total), _share(rival, self.total)],
-            lead=[jnp.float32(jnp.clip(own - rival, -left, left)) / jnp.float32(left)],
+            lead=[jnp.float32(jnp.clip(own - rival, -winning_lead, winning_lead)) / jnp.float32(winning_lead)],
         )
         if not self.by_place:
             return by_letter
-        letters, turned = ops.only(board.faces - 1), np.arange(2 * self.pairs) == board.place
-        matches = letters & marked_partner(board) != 0
-        paired = (letters & board.wholes != 0) | matches & turned
+        letters = ops.only(board.faces - 1)
+        turned = np.arange(2 * self.pairs) == board.place
+        matches = (letters & marked_partner(board)) != 0
+        paired = ((letters & board.wholes) != 0) | (matches & turned)
         shares = _share(jnp.maximum(board.faces, 0), self.pairs)
         return jnp.concatenate([by_letter, board.faces == DARK, shares, turned, paired, matches & ~turned])
 
     def recall(self, observation: Array) -> tuple[Board, None]:
-        """An observation does not say which seat it is of, so it is taken to be player_0's."""
+        """Return the board that an observation shows. No observation names a seat, so the observer becomes player_0."""
         seen = {name: observation[part] for name, part in self.encoding.layout.items()}
         darks, halves, wholes, turned = (
             ops.as_set(seen[name] > 0.5) for name in ("both_dark", "one_marked", "both_marked", "turned_letter")
         )
         turned_dark, after_idle, my_move = (seen[name][0] > 0.5 for name in ("turned_dark", "after_idle", "my_move"))
         own, rival = jnp.int32(jnp.round(seen["sticks"] * self.total))
-        winner = _winner(darks | halves | wholes == 0, (own, rival))
+        winner = _winner((darks | halves | wholes) == 0, (own, rival))
         mover = jnp.int32(~my_move & (winner == NOBODY))
         board = Board(mover, winner, darks, halves, wholes, turned, turned_dark, after_idle, (own, rival))
         if self.by_place:
@@ -144,24 +163,31 @@ class SortsRules(Rules):
     def posed(self, states: np.ndarray) -> tuple[Board, None]:
         boards = states["board"]
         halves, wholes, claimed = (boards[name].astype(np.uint32) for name in ("halves", "wholes", "claimed"))
-        mover, winner, place, faces, sticks = (
-            boards[name].astype(np.int32) for name in ("movers", "winner", "turned", "faces", "sticks")
+        place = boards["turned"].astype(np.int32)
+        board = Board(
+            mover=(boards["movers"] == 0b10).astype(np.int32),
+            winner=boards["winner"].astype(np.int32),
+            darks=(2**self.pairs - 1) & ~(halves | wholes | claimed),
+            halves=halves,
+            wholes=wholes,
+            turned=(place != NONE).astype(np.uint32) << boards["letter"],
+            turned_dark=boards["turned_dark"],
+            after_idle=boards["after_idle"],
+            sticks=tuple(boards["sticks"].astype(np.int32).T),
         )
-        darks = (2**self.pairs - 1) & ~(halves | wholes | claimed)
-        turned = (place != NONE).astype(np.uint32) << boards["letter"]
-        flags = boards["turned_dark"], boards["after_idle"]
-        board = Board(mover >> 1, winner, darks, halves, wholes, turned, *flags, (sticks[:, 0], sticks[:, 1]))
         if self.by_place:
-            gone = (faces == 0) & (boards["dark"][:, None] >> np.arange(faces.shape[1]) & 1 == 0)
-            board = board._replace(faces=np.where(gone, GONE, faces)[:, : 2 * self.pairs], place=place)
+            faces = boards["faces"][:, : 2 * self.pairs].astype(np.int32)
+            is_dark = (boards["dark"][:, None] >> np.arange(2 * self.pairs)) & 1 == 1
+            board = board._replace(faces=np.where((faces == 0) & ~is_dark, GONE, faces), place=place)
         return board, None
 
 
 def _winner(over: Array, sticks: tuple[Array, Array]) -> Array:
+    """Return the seat with the richer stick, or SHARED, if the game is over; and otherwise NOBODY."""
     richer = jnp.where(sticks[0] == sticks[1], SHARED, jnp.int32(sticks[1] > sticks[0]))
     return jnp.where(over, richer, NOBODY)
 
 
 def _share(part: Array, whole: int) -> Array:
-    """From a table, since XLA would multiply by the reciprocal, which rounds otherwise."""
+    """Return `part / whole` from a table, since XLA would multiply by the reciprocal, which rounds otherwise."""
     return ops.look_up(np.arange(whole + 1, dtype=np.float32) / np.float32(whole), part)

@@ -1,19 +1,22 @@
-"""The two encodings of Sorts: what a seat observes, and what its actions mean."""
+"""The encodings of Sorts: what a seat observes, and what its actions mean.
+
+In `case` an action is a place. In `letters` it is a letter, to flip a marked sort of it, or `pairs`, for a dark one.
+
+To add an encoding, number it below and list its parts in `encodings`. Then give it a branch in `observe` and `recall`
+and, if it has actions of its own, in `allowed`, `decode` and `encode`. `jax_rules.py` states the same again for JAX.
+"""
 
 import numpy as np
 
-from duel_core.compiled import bits
-from duel_core.compiled.functions import Sight
-from duel_core.compiled.jit import Record, compiled, wide
-from duel_core.view import Encoding, lay_out
+from duel_core import Encoding, Record, Sight, bits, jit, lay_out, wide
 from sorts_env.board import NONE, claim, clear, mark, marked_partner, turn, turned_place
 from sorts_env.rules import MAX_PAIRS, legal, must_progress
 
-CASE, LETTERS = range(2)
+CASE, LETTERS = range(2)  # the encodings, as compiled code knows them
 
 
 def encodings(pairs: int) -> dict[str, Encoding]:
-    """`observe` writes the parts in this order."""
+    """Return the encodings, the default first. `observe` writes their parts in the order given here."""
     by_letter = {
         **dict.fromkeys(("both_dark", "one_marked", "both_marked", "turned_letter"), pairs),
         **dict.fromkeys(("count_both_dark", "count_one_marked", "count_both_marked"), pairs),
@@ -28,152 +31,179 @@ def encodings(pairs: int) -> dict[str, Encoding]:
     }
 
 
-@compiled
+@jit
 def _turned_letter(board: Record) -> int:
-    """As a set of letters."""
-    return (board.turned != NONE) << board.letter
+    """Return the set that holds the letter of the turned sort. It is empty before a first flip."""
+    return bits.only_if(board.turned != NONE, 1 << board.letter)
 
 
-@compiled
+@jit
 def allowed(rules: Record, sight: Sight, encoding: int) -> int:
+    """Return the set of the mover's legal actions."""
     board = sight.board
     if encoding == CASE:
         return legal(rules, board)
-    others = 0 if must_progress(rules, board) else (board.halves | board.wholes) & ~_turned_letter(board)
-    return others | (marked_partner(board) != 0) << board.letter | (board.dark != 0) << rules.pairs
+    other_letters = 0 if must_progress(rules, board) else (board.halves | board.wholes) & ~_turned_letter(board)
+    same_letter = bits.only_if(marked_partner(board) != 0, 1 << board.letter)
+    any_dark = bits.only_if(board.dark != 0, 1 << rules.pairs)
+    return other_letters | same_letter | any_dark
 
 
-@compiled
+@jit
 def places_of(rules: Record, board: Record, action: int) -> int:
-    """The places that a `letters` action could stand for."""
-    dark, marks = wide(board.dark), wide(board.marks[action % MAX_PAIRS])
-    return (dark if action == rules.pairs else marks) & ~turned_place(board)
+    """Return the set of places that a `letters` action could stand for."""
+    marks = wide(board.marks[action % MAX_PAIRS])
+    places = wide(board.dark) if action == rules.pairs else marks
+    return places & ~turned_place(board)
 
 
-@compiled
+@jit
 def decode(rules: Record, sight: Sight, encoding: int, action: int) -> int:
+    """Return the place that a legal action flips."""
     return action if encoding == CASE else bits.lowest(places_of(rules, sight.board, action))
 
 
-@compiled
+@jit
 def encode(rules: Record, sight: Sight, encoding: int, place: int) -> int:
+    """Return the action that stands for flipping a place."""
     if encoding == CASE:
         return place
     return wide(rules.pairs) if bits.has(sight.board.dark, place) else max(sight.board.faces[place] - 1, 0)
 
 
-@compiled
+@jit
 def key(rules: Record, sight: Sight, encoding: int) -> int:
-    """Of `letters` alone."""
+    """Return a number that identifies a mover's observation in `letters`: all that it shows, packed into bits."""
     board = sight.board
-    standings = wide(board.wholes | board.claimed) << MAX_PAIRS | board.halves | board.claimed
+    standings = (wide(board.wholes | board.claimed) << MAX_PAIRS) | board.halves | board.claimed
     turned = 4 * board.letter + 2 * (board.turned != NONE) + board.turned_dark
-    return ((standings << 6 | turned) << 1 | board.after_idle) << 14 | board.sticks[sight.seat]
+    return (standings << 21) | (turned << 15) | (board.after_idle << 14) | board.sticks[sight.seat]
 
 
-@compiled
+@jit
 def _write_letters(rules: Record, pairs: int, sight: Sight, out: np.ndarray) -> int:
+    """Write the parts that both encodings have, and return the index after them."""
     board = sight.board
-    halves, wholes = wide(board.halves), wide(board.wholes)
+    halves = wide(board.halves)
+    wholes = wide(board.wholes)
     darks = ((1 << pairs) - 1) & ~(halves | wholes | board.claimed)
     at = 0
     for letters in (darks, halves, wholes, _turned_letter(board)):
         at = bits.write(out, at, pairs, letters)
     for letters in (darks, halves, wholes):
-        at = bits.write(out, at, pairs, (1 << bits.count(letters)) >> 1)
+        at = bits.write(out, at, pairs, (1 << bits.count(letters)) >> 1)  # the count, one-hot from 1
 
-    turned_marked, my_move = (board.turned != NONE) ^ board.turned_dark, bits.has(board.movers, sight.seat)
-    flags = board.turned_dark | turned_marked << 1 | (marked_partner(board) != 0) << 2 | board.after_idle << 3
-    bits.write(out, at, 8, flags | my_move << 4)  # eight take one store, and the last three are written again below
-    at += 5
+    out[at] = board.turned_dark
+    out[at + 1] = (board.turned != NONE) & (not board.turned_dark)
+    out[at + 2] = marked_partner(board) != 0
+    out[at + 3] = board.after_idle
+    out[at + 4] = bits.has(board.movers, sight.seat)
 
     own, rival = board.sticks[sight.seat], board.sticks[sight.seat ^ 1]
-    out[at] = np.float32(own) / np.float32(rules.total)
-    out[at + 1] = np.float32(rival) / np.float32(rules.total)
-    left = rules.total - own - rival + 1
-    out[at + 2] = np.float32(min(max(own - rival, -left), left)) / np.float32(left)
-    return at + 3
+    out[at + 5] = np.float32(own) / np.float32(rules.total)
+    out[at + 6] = np.float32(rival) / np.float32(rules.total)
+    winning_lead = rules.total - own - rival + 1  # one more than the points still in the case
+    out[at + 7] = np.float32(min(max(own - rival, -winning_lead), winning_lead)) / np.float32(winning_lead)
+    return at + 8
 
 
-@compiled
-def _write_places(places: int, board: Record, out: np.ndarray, at: int) -> None:
+@jit
+def _write_places(pairs: int, board: Record, out: np.ndarray, at: int) -> None:
+    """Write the parts that only `case` has, from the index `at`."""
+    places = 2 * pairs
     at = bits.write(out, at, places, board.dark)
     letters = out[at : at + places]
     for place in range(places):
-        letters[place] = np.float32(board.faces[place]) / np.float32(places // 2)
-    at += places
-    turned, partner = turned_place(board), marked_partner(board)
-    for chosen in (turned, board.paired | turned * (partner != 0), partner):
-        at = bits.write(out, at, places, chosen)
+        letters[place] = np.float32(board.faces[place]) / np.float32(pairs)
+    turned = turned_place(board)
+    partner = marked_partner(board)
+    at = bits.write(out, at + places, places, turned)
+    at = bits.write(out, at, places, board.paired | bits.only_if(partner != 0, turned))
+    bits.write(out, at, places, partner)
 
 
-@compiled
+@jit
 def _write(rules: Record, pairs: int, sight: Sight, encoding: int, out: np.ndarray) -> None:
     at = _write_letters(rules, pairs, sight, out)
     if encoding == CASE:
-        _write_places(2 * pairs, sight.board, out, at)
+        _write_places(pairs, sight.board, out, at)
 
 
-@compiled
+@jit
 def observe(rules: Record, sight: Sight, encoding: int, out: np.ndarray) -> None:
+    """Write a seat's observation into `out`."""
     if rules.pairs == 8:  # the same call, but with a constant, from which the compiler works out every offset
         _write(rules, 8, sight, encoding, out)
     else:
         _write(rules, wide(rules.pairs), sight, encoding, out)
 
 
-@compiled
-def _whole(share: float, most: int) -> int:
-    """The whole number, from 0 to `most`, of which an observation holds the share."""
-    return wide(float(share) * most + 0.5) if 0 <= share <= 1 else 0
+@jit
+def _from_share(share: float, total: int) -> int:
+    """Return the whole number that is this share of `total`, or 0 if the share is not from 0 to 1."""
+    return wide(float(share) * total + 0.5) if 0 <= share <= 1 else 0
 
 
-@compiled
-def _recall_letters(pairs: int, observation: np.ndarray, board: Record) -> None:
-    """Letter n is put at places 2n and 2n + 1, with its marked sorts first."""
+@jit
+def _recall_letters(pairs: int, observation: np.ndarray, turned_dark: bool, board: Record) -> None:
+    """Lay out an opening board as a `letters` observation shows it. Letter n goes to places 2n and 2n + 1."""
     for letter in range(pairs):
-        dark, half, whole = observation[letter], observation[pairs + letter], observation[2 * pairs + letter]
-        if whole > 0.5:
-            mark(board, 2 * letter + 1, letter)
-        if half + whole > 0.5:
-            mark(board, 2 * letter, letter)
-        elif dark < 0.5:
-            claim(board, 2 * letter, 2 * letter + 1, letter)
-        if observation[3 * pairs + letter] > 0.5:
-            turn(board, 2 * letter + wide(observation[7 * pairs] > 0.5), letter)
-
-
-@compiled
-def _recall_places(pairs: int, observation: np.ndarray, board: Record) -> None:
-    at, places, gone = 7 * pairs + 8, 2 * pairs, 0
-    for place in range(places):
-        face, is_turned = _whole(observation[at + places + place], pairs), observation[at + 2 * places + place] > 0.5
-        gone |= ((face == 0) & (observation[at + place] < 0.5)) << place
-        if face and not (is_turned and observation[7 * pairs] > 0.5):
-            mark(board, place, face - 1)
-        if face and is_turned:
-            turn(board, place, face - 1)
-    for letter in range(pairs):
-        if observation[letter] + observation[pairs + letter] + observation[2 * pairs + letter] < 0.5 and gone:
-            first, second = bits.lowest(gone), bits.nth(gone, min(bits.count(gone) - 1, 1))
+        both_dark = observation[letter] > 0.5
+        one_marked = observation[pairs + letter] > 0.5
+        both_marked = observation[2 * pairs + letter] > 0.5
+        is_turned = observation[3 * pairs + letter] > 0.5
+        first, second = 2 * letter, 2 * letter + 1
+        if both_marked:
+            mark(board, second, letter)
+        if one_marked or both_marked:
+            mark(board, first, letter)
+        elif not both_dark:
             claim(board, first, second, letter)
-            gone &= ~(1 << first | 1 << second)
+        if is_turned:
+            turn(board, second if turned_dark else first, letter)
 
 
-@compiled
+@jit
+def _recall_places(pairs: int, observation: np.ndarray, turned_dark: bool, board: Record) -> None:
+    """Lay out an opening board as a `case` observation shows it."""
+    places = 2 * pairs
+    by_place = observation[7 * pairs + 8 :]
+    empty = 0  # a set of places
+    for place in range(places):
+        is_dark = by_place[place] > 0.5
+        face = _from_share(by_place[places + place], pairs)
+        is_turned = by_place[2 * places + place] > 0.5
+        if face == 0:
+            empty = bits.put(empty, place, not is_dark)
+            continue
+        if not (is_turned and turned_dark):
+            mark(board, place, face - 1)
+        if is_turned:
+            turn(board, place, face - 1)
+    for letter in range(pairs):  # nothing shows where a claimed pair lay, so each takes the next two empty places
+        in_case = observation[letter] + observation[pairs + letter] + observation[2 * pairs + letter] > 0.5
+        if not in_case and bits.count(empty) >= 2:
+            first, second = bits.nth(empty, 0), bits.nth(empty, 1)
+            claim(board, first, second, letter)
+            empty &= ~((1 << first) | (1 << second))
+
+
+@jit
 def recall(rules: Record, observation: np.ndarray, encoding: int, state: Record) -> int:
-    """An observation does not say which seat it is of, so it is taken to be player_0's."""
-    board, pairs = state.board, wide(rules.pairs)
+    """Set the board to what an observation shows, and return the observer's seat: 0, as no observation names one."""
+    board = state.board
+    pairs = wide(rules.pairs)
+    at = 7 * pairs  # where the parts of one number begin
+    turned_dark = observation[at] > 0.5
     clear(board, pairs)
     if encoding == CASE:
-        _recall_places(pairs, observation, board)
+        _recall_places(pairs, observation, turned_dark, board)
     else:
-        _recall_letters(pairs, observation, board)
-    at = 7 * pairs + 3
-    board.after_idle = observation[at] > 0.5
-    board.movers = 0 if board.dark | board.marked == 0 else 1 if observation[at + 1] > 0.5 else 2
-    board.sticks[0], board.sticks[1] = (
-        _whole(observation[at + 2], rules.total),
-        _whole(observation[at + 3], rules.total),
-    )
+        _recall_letters(pairs, observation, turned_dark, board)
+    board.after_idle = observation[at + 3] > 0.5
+    board.movers = 0b01 if observation[at + 4] > 0.5 else 0b10
+    if (board.dark | board.marked) == 0:
+        board.movers = 0
+    board.sticks[0] = _from_share(observation[at + 5], rules.total)
+    board.sticks[1] = _from_share(observation[at + 6], rules.total)
     return 0

@@ -1,10 +1,11 @@
-"""The rules of Sorts. A move is the place of one flip."""
+"""The rules of Sorts. A move is the place of one flip.
+
+Conditions that depend on the deal are joined by `&` and `|`, which do not branch as `and` and `or` do.
+"""
 
 import numpy as np
 
-from duel_core.compiled import bits, rng
-from duel_core.compiled.functions import SHARED
-from duel_core.compiled.jit import Record, compiled, wide
+from duel_core import SHARED, Record, bits, jit, rng, wide
 from sorts_env.board import NONE, claim, end_turn, mark, marked_partner, turn, turned_place
 
 MAX_PAIRS = 16
@@ -15,48 +16,54 @@ ONCE, NEVER, ENDS = range(3)
 RULES = np.dtype(
     [
         ("pairs", "u1"),
-        ("total", "i8"),
+        ("total", "i8"),  # the sum of the worths
         ("idle", "i8"),
         ("bookkeeping", "?"),
         ("worths", "i2", MAX_PAIRS),
-        ("dearest", "u2", 1 << MAX_PAIRS),  # as `rungs.dearest_letters` gives it
+        ("dearest", "u2", 1 << MAX_PAIRS),  # [set of letters]: those of them that are worth most
     ],
     align=True,
 )
 
 
-@compiled
+@jit
 def deal(rules: Record, state: Record, key: int) -> None:
     """Shuffle the unseen letters into the dark places. `state.deal` comes in with them there, in any order."""
-    left = wide(state.board.dark)
-    for place in bits.each(left):
-        other = bits.nth(left, rng.below(rng.bits(key, place), bits.count(left)))
+    unshuffled = wide(state.board.dark)
+    for place in bits.each(unshuffled):
+        other = bits.nth(unshuffled, rng.below(rng.bits(key, place), bits.count(unshuffled)))
         state.deal[place], state.deal[other] = state.deal[other], state.deal[place]
-        left &= ~(1 << place)
+        unshuffled &= ~(1 << place)
 
 
-@compiled
+@jit
 def must_progress(rules: Record, board: Record) -> bool:
-    """Whether the turned sort was marked, and may not be followed by another that would make the turn idle."""
+    """Return whether a marked sort is turned, and the idle rule forbids a second flip that mismatches a marked one."""
     no_idling = (rules.idle == NEVER) | ((rules.idle == ONCE) & board.after_idle)
     return no_idling & (board.turned != NONE) & (not board.turned_dark)
 
 
-@compiled
+@jit
 def legal(rules: Record, board: Record) -> int:
+    """Return the set of places that the mover may flip."""
     if must_progress(rules, board):
         return board.dark | marked_partner(board)
-    return board.dark | board.marked & ~turned_place(board)
+    return board.dark | (board.marked & ~turned_place(board))
 
 
-@compiled
+@jit
 def richer(first_stick: int, second_stick: int) -> int:
-    return 0 if first_stick > second_stick else 1 if second_stick > first_stick else SHARED
+    """Return the seat whose stick holds more points, or SHARED."""
+    if first_stick == second_stick:
+        return SHARED
+    return 0 if first_stick > second_stick else 1
 
 
-@compiled
+@jit
 def play(rules: Record, state: Record, seat: int, place: int) -> None:
-    board, letter = state.board, wide(state.deal[place])
+    """Flip the sort at a place. A second flip claims the pair or marks both sorts, and settles who moves next."""
+    board = state.board
+    letter = wide(state.deal[place])
     if board.turned == NONE:  # the first flip
         turn(board, place, letter)
         return
@@ -65,20 +72,25 @@ def play(rules: Record, state: Record, seat: int, place: int) -> None:
     if letter == board.letter:
         claim(board, wide(board.turned), place, letter)
         board.sticks[seat] += rules.worths[letter]
-        keeps_turn, idle = not (both_marked & rules.bookkeeping), False
+        keeps_turn = not (both_marked & rules.bookkeeping)
+        idle = False
     else:
         mark(board, wide(board.turned), wide(board.letter))
         mark(board, place, letter)
-        keeps_turn, idle = False, both_marked
+        keeps_turn = False
+        idle = both_marked
     end_turn(board)
 
-    if board.dark | board.marked == 0 or (idle & board.after_idle):  # only the rule "ends" allows the latter
-        board.movers, board.winner = 0, richer(board.sticks[0], board.sticks[1])
+    is_empty = (board.dark | board.marked) == 0
+    if is_empty or (idle & board.after_idle):  # only the rule "ends" allows two idle turns in a row
+        board.movers = 0
+        board.winner = richer(board.sticks[0], board.sticks[1])
     else:
         board.movers = 1 << (seat if keeps_turn else seat ^ 1)
     board.after_idle = idle
 
 
-@compiled
+@jit
 def margin(rules: Record, board: Record) -> float:
+    """Return player_0's lead, as a share of all the points."""
     return (board.sticks[0] - board.sticks[1]) / rules.total

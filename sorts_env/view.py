@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from duel_core import InputError
-from duel_core.compiled.functions import NOBODY, SHARED
-from duel_core.compiled.jit import Record, kernel
-from duel_core.io import inputs
-from duel_core.view import View
+from duel_core import NOBODY, SHARED, InputError, Record, View, inputs
+from duel_core.compiled.jit import kernel
 from sorts_env.board import NONE, STATE, claim, clear, mark, turn
 
 DARK, GONE = "?", "."
-_FACES = GONE + ascii_lowercase  # a sort that is not dark, and has no face, is claimed
+_FACES = GONE + ascii_lowercase  # the character for each value of the board's `faces`, at a place that is not dark
+_WINNERS: dict[int, int | str | None] = {NOBODY: None, 0: 0, 1: 1, SHARED: "shared"}
 
 
 @dataclass(frozen=True)
@@ -34,35 +32,35 @@ class SortsView(View):
         winner: A seat, `"shared"`, or None while the game goes on.
     """
 
-    case: str  # a character a place: `?` is dark, `.` is claimed, and a letter is marked or turned
-    turned: int | None  # the place of this turn's first sort
-    turned_dark: bool  # whether it was dark when turned
-    claimed: str  # letters
+    case: str
+    turned: int | None
+    turned_dark: bool
+    claimed: str
     sticks: tuple[int, int]
-    mover: int | None  # None once the game is over
+    mover: int | None
     after_idle: bool
-    winner: int | str | None = None  # a seat, or "shared"
+    winner: int | str | None = None
 
 
 def from_board(board: Record, pairs: int) -> SortsView:
-    dark, turned, winner = int(board["dark"]), int(board["turned"]), int(board["winner"])
-    faces = board["faces"][: 2 * pairs].tolist()
-    case = [DARK if dark >> place & 1 else _FACES[face] for place, face in enumerate(faces)]
+    """Return the view of a board."""
+    dark = int(board["dark"])
     claimed = int(board["claimed"])
+    faces = board["faces"][: 2 * pairs].tolist()
     return SortsView(
-        case="".join(case),
-        turned=None if turned == NONE else turned,
+        case="".join([DARK if dark >> place & 1 else _FACES[face] for place, face in enumerate(faces)]),
+        turned=None if board["turned"] == NONE else int(board["turned"]),
         turned_dark=bool(board["turned_dark"]),
         claimed="".join(ascii_lowercase[letter] for letter in range(pairs) if claimed >> letter & 1),
         sticks=tuple(board["sticks"].tolist()),
         mover=int(board["movers"]) - 1 if board["movers"] else None,
         after_idle=bool(board["after_idle"]),
-        winner=None if winner == NOBODY else "shared" if winner == SHARED else winner,
+        winner=_WINNERS[int(board["winner"])],
     )
 
 
 def spelled(value: Any, what: str, alphabet: str, length: int | None = None) -> str:
-    """Text over an alphabet, in any case and with any spacing."""
+    """Return typed text in lower case and without spaces. Raises `InputError` if it strays from the alphabet."""
     text = "".join(value.lower().split()) if isinstance(value, str) else None
     if text is None or set(text) - set(alphabet):
         raise InputError(f"{what} must be text made of {alphabet!r}, not {inputs.shown(value)}")
@@ -71,8 +69,20 @@ def spelled(value: Any, what: str, alphabet: str, length: int | None = None) -> 
     return text
 
 
+def _read_sticks(given: Any, claimed_worths: list[int]) -> tuple[int, int]:
+    """Return both sticks. Raises `InputError` unless the claimed pairs can be shared out to make them."""
+    first, second = (inputs.whole_number(stick, "a stick", 0) for stick in inputs.items(given, "sticks", 2))
+    subset_sums = {0}
+    for worth in claimed_worths:
+        subset_sums |= {total + worth for total in subset_sums}
+    if first + second != sum(claimed_worths) or first not in subset_sums:
+        sticks = inputs.shown([first, second])
+        raise InputError(f"the sticks {sticks} do not add up from the claimed pairs, which are worth {claimed_worths}")
+    return first, second
+
+
 def _read(data: Mapping[str, Any], worths: list[int]) -> SortsView:
-    """The view in a dict, if it shows an unfinished position of a game with these worths."""
+    """Return the view in a dict. Raises `InputError` unless it is an unfinished position under these worths."""
     inputs.fields(data, "a view", ("case", "turned", "turned_dark", "claimed", "sticks", "mover", "after_idle"))
     letters = ascii_lowercase[: len(worths)]
     case = spelled(data["case"], "the view's case", letters + DARK + GONE, 2 * len(worths))
@@ -85,14 +95,7 @@ def _read(data: Mapping[str, Any], worths: list[int]) -> SortsView:
     if case.count(GONE) != 2 * len(claimed):
         raise InputError(f"the view has {case.count(GONE)} claimed places, but {len(claimed)} claimed pairs")
 
-    first, second = (inputs.whole_number(stick, "a stick", 0) for stick in inputs.items(data["sticks"], "sticks", 2))
-    taken, shares = [worths[letters.index(letter)] for letter in claimed], {0}
-    for worth in taken:
-        shares |= {share + worth for share in shares}
-    if first + second != sum(taken) or first not in shares:
-        sticks = inputs.shown([first, second])
-        raise InputError(f"the sticks {sticks} do not add up from the claimed pairs, which are worth {taken}")
-
+    sticks = _read_sticks(data["sticks"], [worths[letters.index(letter)] for letter in claimed])
     turned = None if data["turned"] is None else inputs.whole_number(data["turned"], "turned", 0, len(case) - 1)
     turned_dark = inputs.flag(data["turned_dark"], "turned_dark")
     if turned is not None and case[turned] not in letters:
@@ -101,32 +104,36 @@ def _read(data: Mapping[str, Any], worths: list[int]) -> SortsView:
         raise InputError("turned_dark is true, but no sort is turned")
     mover = inputs.whole_number(data["mover"], "mover", 0, 1)
     after_idle = inputs.flag(data["after_idle"], "after_idle")
-    return SortsView(case, turned, turned_dark, claimed, (first, second), mover, after_idle)
+    return SortsView(case, turned, turned_dark, claimed, sticks, mover, after_idle)
 
 
 def to_state(data: Mapping[str, Any], worths: list[int]) -> np.ndarray:
-    """A state with this view. The unseen letters lie in the dark places in order, for `deal` to shuffle."""
+    """Return a state with this view. The unseen letters lie in the dark places in order, for `deal` to shuffle."""
     view = _read(data, worths)
     letters = ascii_lowercase[: len(worths)]
-    unseen = (Counter(2 * letters) - Counter(view.case + 2 * view.claimed)).elements()
-    gone = iter(2 * view.claimed)
-    deal = [letters.index(next(unseen) if face == DARK else next(gone) if face == GONE else face) for face in view.case]
+    unseen = Counter(2 * letters) - Counter(view.case + 2 * view.claimed)
+    unshown = {DARK: unseen.elements(), GONE: iter(2 * view.claimed)}
+    deal = [letters.index(next(unshown[face]) if face in unshown else face) for face in view.case]
     marked = [place for place, face in enumerate(view.case) if face in letters]
     if view.turned is not None and view.turned_dark:
         marked.remove(view.turned)
-    claimed = [place for place, face in enumerate(view.case) if face == GONE]
+    empty = [place for place, face in enumerate(view.case) if face == GONE]
+    claimed_pairs = np.array(sorted(empty, key=lambda place: deal[place]), np.int64).reshape(-1, 2)
+    turned = NONE if view.turned is None else view.turned
 
     state = np.zeros(1, STATE)
     state["deal"][0, : len(deal)] = deal
-    pairs = np.array(sorted(claimed, key=deal.__getitem__), np.int64).reshape(-1, 2)
-    _lay_out(state, len(worths), np.array(marked, np.int64), pairs, NONE if view.turned is None else view.turned)
+    _lay_out(state, len(worths), np.array(marked, np.int64), claimed_pairs, turned)
     board = state[0]["board"]
-    board["movers"], board["after_idle"], board["sticks"] = 2 if view.mover else 1, view.after_idle, view.sticks
+    board["movers"] = 0b10 if view.mover == 1 else 0b01
+    board["after_idle"] = view.after_idle
+    board["sticks"] = view.sticks
     return state
 
 
 @kernel
 def _lay_out(states: np.ndarray, pairs: int, marked: np.ndarray, claimed: np.ndarray, turned: int) -> None:
+    """Clear the first state's board, then mark these places, claim these pairs of places, and turn one sort."""
     board, deal = states[0].board, states[0].deal
     clear(board, pairs)
     for place in marked:

@@ -11,12 +11,13 @@ from duel_core.engine.game_batch import GameBatch
 from mainspring_env.display import text
 from mainspring_env.display.lessons import LESSONS
 from mainspring_env.floor import HOUSES, VISE, Floor
+from mainspring_env.rules import CORAL, IVORY
 from mainspring_env.view import MainspringView, gears_of
 
 if TYPE_CHECKING:
     from mainspring_env.game import Mainspring
 
-MOST_LISTED = 4
+MOST_LISTED = 4  # the windings that `either` names; any more are only counted
 
 
 def _vises(floor: Floor) -> str:
@@ -58,7 +59,7 @@ class MainspringGuide(Guide):
     def rules(self) -> str:
         game = self.game
         lead = "The lead alternates" if game.alternating else "The lead is drawn afresh for each wind"
-        where = ", on a floor that is drawn afresh for each game" * game.drawn
+        where = ", on a floor that is drawn afresh for each game" if game.drawn else ""
         return (
             f"Race your courier to its bench{where}. "
             "In each wind, both houses secretly wind three gears: up, down, left or "
@@ -71,7 +72,8 @@ class MainspringGuide(Guide):
         )
 
     def rulebook(self) -> str:
-        game, floor = self.game, self.game.floors[0]
+        game = self.game
+        floor = game.floors[0]
         vises = "drawn afresh for each game, and listed with the position" if game.drawn else _vises(floor)
         lead = (
             "Ivory leads the odd winds, and Coral the even ones."
@@ -96,13 +98,16 @@ class MainspringGuide(Guide):
         )
 
     def position(self, view: MainspringView, seat: int) -> str:
-        wound = [f"You have wound: {' '.join(view.gears)}."] if view.gears else []
-        vises = [f"vises: {_vises(self.game.floor_of(view))}"] * self.game.drawn
-        board = self.board(view, as_seen_by(seat))
-        return "\n".join([self.welcome(seat), board, *vises, *text.last_march(view), *wound])
+        lines = [self.welcome(seat), self.board(view, as_seen_by(seat))]
+        if self.game.drawn:
+            lines.append(f"vises: {_vises(self.game.floor_of(view))}")
+        lines += text.last_march(view)
+        if view.gears:
+            lines.append(f"You have wound: {' '.join(view.gears)}.")
+        return "\n".join(lines)
 
     def _bench(self, house: int) -> str:
-        return f"column {ascii_lowercase[0 if house else self.game.floors.width - 1]}"
+        return f"column {ascii_lowercase[0 if house == CORAL else self.game.floors.width - 1]}"
 
     def welcome(self, seat: int) -> str:
         return f"You are {HOUSES[seat]}, the {HOUSES[seat][0]} on the floor, and your bench is {self._bench(seat)}."
@@ -125,22 +130,22 @@ class MainspringGuide(Guide):
         return listed(words)
 
     def why_not(self, lesson: Lesson, move: int) -> str:
-        """What the march would bring, in the lesson's own position."""
+        """Play a wrong move in the lesson's own position, and tell the learner what comes of it."""
         assert lesson.view is not None and lesson.reply is not None
-        game, batch = self.game, GameBatch(self.game, 1)
+        game = self.game
+        batch = GameBatch(game, 1)
         batch.begin(game.state_of(lesson.view))
         for seat, winding in enumerate((move, game.parse_move(lesson.reply))):
             batch.act(np.array([0]), np.array([seat]), game.encoding(), np.array([winding]))
         after = batch.view(0, None)
         assert isinstance(after, MainspringView)
-        if after.winner == 1:
-            how = "You would shove Coral onto" if after.march[-1].house == 0 else "Coral would be first to"
+        if after.winner == CORAL:
+            how = "You would shove Coral onto" if after.march[-1].house == IVORY else "Coral would be first to"
             return f"{how} its bench, on {after.couriers[1]}, and Coral would win."
-        own = [step for step in after.march if step.house == 0]
         burns = [
             f"{step.gear} from {step.before[0]} ({text.burn_cause(game.floor_of(after), step)})"
-            for step in own
-            if step.event == "burn"
+            for step in after.march
+            if step.house == IVORY and step.event == "burn"
         ]
         burning = f"You would burn {listed(list(dict.fromkeys(burns)), 'and')}, and" if burns else "You would"
         return f"{burning} end on {after.couriers[0]}."

@@ -1,10 +1,8 @@
 """The six lessons of Mainspring, on the standard floor. The learner is Ivory."""
 
 from duel_core.display.guide import Lesson
-from mainspring_env.rules import GEARS
+from mainspring_env.rules import CORAL, GEARS, IVORY
 from mainspring_env.view import MainspringView
-
-IVORY, CORAL = range(2)
 
 LESSONS = (
     Lesson(

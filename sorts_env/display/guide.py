@@ -103,8 +103,10 @@ class SortsGuide(Guide):
     def either(self, view: SortsView, moves: Sequence[int]) -> str:
         dark = [str(place) for place in moves if view.case[place] == DARK]
         words = [f"place {place} (the marked {view.case[place]})" for place in moves if view.case[place] != DARK]
-        if dark:
-            words.append("any dark sort" if len(dark) == view.case.count(DARK) > 1 else f"place {listed(dark)} (dark)")
+        if len(dark) > 1 and len(dark) == view.case.count(DARK):
+            words.append("any dark sort")
+        elif dark:
+            words.append(f"place {listed(dark)} (dark)")
         return listed(words)
 
     def why_illegal(self, view: SortsView, move: int) -> str:
@@ -115,7 +117,9 @@ class SortsGuide(Guide):
         rule = "may not answer an idle turn" if view.after_idle else "is not allowed under these rules"
         assert view.turned is not None
         letter = view.case[view.turned]
-        ways = [f"the other {letter}"] * (view.case.count(letter) == 2) + ["a dark sort"] * (DARK in view.case)
+        ways = [f"the other {letter}"] if view.case.count(letter) == 2 else []
+        if DARK in view.case:
+            ways.append("a dark sort")
         return f"Mismatching two marked sorts is an idle turn, and an idle turn {rule}. Turn {listed(ways)}."
 
     def why_not(self, lesson: Lesson, move: int) -> str:

@@ -7,7 +7,7 @@ DEAL = "cagfdhebfchagbed"
 
 
 def _posed(case: str, turned: int | None = None, *, dark: bool = False) -> SortsView:
-    """The learner is to move, and holds the c pair once that has left the case."""
+    """Return a lesson's position. The learner is to move, and holds the c pair once that has left the case."""
     claimed = "c" if "." in case else ""
     return SortsView(case.replace(" ", ""), turned, dark, claimed, (3 * len(claimed), 0), 0, False)
 

@@ -28,30 +28,33 @@ from sorts_env.view import DARK, GONE, SortsView
 if TYPE_CHECKING:
     from sorts_env.game import Sorts
 
-_TOP, _SIDE, _RIM = 60, 396, 9  # of the case
-_LEFT, _RIGHT = MARGIN + _SIDE + 20, WIDTH - MARGIN  # of the column beside it
+_TOP, _SIDE, _RIM = 60, 396, 9  # in pixels: the top edge of the case, the length of its side, and its rim
+_LEFT, _RIGHT = MARGIN + _SIDE + 20, WIDTH - MARGIN  # the edges of the column beside the case
 _HOLLOW = blend(WOOD, INK, 0.8)
-_METAL, _CHALKED = blend(STEEL, INK, 0.12), (196, 204, 214)
+_DARK_METAL = blend(STEEL, INK, 0.12)
+_PALE_METAL = (196, 204, 214)
+_RISES = dict.fromkeys("gp", 0.24) | dict.fromkeys("acejmno", 0.14)  # raised by this, a letter looks centred
 
 
 def draw(game: "Sorts", view: SortsView, second: int | None = None) -> np.ndarray:
-    """`second` is the place of a second turned sort, for the moment before a turn is settled."""
+    """Return the picture of a view. `second` is the place of a second turned sort, before the turn is settled."""
     canvas = Canvas()
     canvas.heading("Sorts", _status(view), view.mover is None)
-    _case(canvas, game, view, second)
+    _draw_case(canvas, view, second)
     for seat in range(2):
-        _stick(canvas, game, view, seat, _TOP + 92 * seat)
-    _pairs(canvas, game, view, _TOP + 184)
-    for index, (word, face) in enumerate((("dark", DARK), ("marked", "a"), ("turned", "a"), ("claimed", GONE))):
+        _draw_stick(canvas, game, view, seat, _TOP + 92 * seat)
+    _draw_worths(canvas, game, view, _TOP + 184)
+    legend = {"dark": DARK, "marked": "a", "turned": "a", "claimed": GONE}
+    for index, (word, face) in enumerate(legend.items()):
         x = _LEFT + (_RIGHT - _LEFT) * (index + 0.5) / 4
         canvas.box(around(x, 418, 19), _HOLLOW, 5, blend(WOOD, INK, 0.35), 1.5)
-        _sort(canvas, x, 418, 12, face, word == "turned")
+        _draw_sort(canvas, x, 418, 12, face, word == "turned")
         canvas.text(x, 449, word, 13, MUTED)
     return canvas.pixels()
 
 
 def frames(game: "Sorts", view: SortsView, before: SortsView | None, move: int | None) -> list[np.ndarray]:
-    """After a second flip, both sorts turned, which no view shows; then the view."""
+    """Return the pictures of one flip: the view's own, after one with both sorts turned if it was a second flip."""
     if before is None or move is None or before.turned is None or view.turned is not None:
         return [draw(game, view)]
     letter = before.case[before.turned] if view.case[move] == GONE else view.case[move]
@@ -60,84 +63,98 @@ def frames(game: "Sorts", view: SortsView, before: SortsView | None, move: int |
 
 
 def _status(view: SortsView) -> str:
+    """Return the picture's heading: who is to flip, or who has won."""
     if view.mover is None:
         return "shared" if view.winner == "shared" else f"player_{view.winner} wins"
     stood = "dark" if view.turned_dark else "marked"
     flip = "first flip" if view.turned is None else f"second flip, after a {stood} sort"
-    return f"player_{view.mover}: {flip}{' (the last turn was idle)' * view.after_idle}"
+    idle = " (the last turn was idle)" if view.after_idle else ""
+    return f"player_{view.mover}: {flip}{idle}"
 
 
-def _case(canvas: Canvas, game: "Sorts", view: SortsView, second: int | None) -> None:
+def _draw_case(canvas: Canvas, view: SortsView, second: int | None) -> None:
+    """Draw the wooden case, with each place's number and its sort."""
     across = columns(len(view.case))
-    down, cell = math.ceil(len(view.case) / across), (_SIDE - 2 * _RIM) / across
-    middle, reach = _TOP + _SIDE / 2, down * cell / 2
-    canvas.box(around(MARGIN + _SIDE / 2, middle, _SIDE / 2, reach + _RIM), WOOD, 12, blend(WOOD, PAPER, 0.2), 1.5)
-    digits = min(15, max(11, cell * 0.145))
+    cell = (_SIDE - 2 * _RIM) / across
+    half_height = math.ceil(len(view.case) / across) * cell / 2
+    middle = _TOP + _SIDE / 2
+    frame = around(MARGIN + _SIDE / 2, middle, _SIDE / 2, half_height + _RIM)
+    canvas.box(frame, WOOD, 12, blend(WOOD, PAPER, 0.2), 1.5)
+    font = min(15, max(11, cell * 0.145))
     for place, face in enumerate(view.case):
         row, column = divmod(place, across)
-        x, y = MARGIN + _RIM + (column + 0.5) * cell, middle - reach + (row + 0.5) * cell
+        x = MARGIN + _RIM + (column + 0.5) * cell
+        y = middle - half_height + (row + 0.5) * cell
         canvas.box(around(x, y, cell / 2 - 2.5), _HOLLOW, 6)
-        canvas.text(x - cell / 2 + 7, y - cell / 2 + 4 + digits * 0.6, str(place), digits, blend(WOOD, PAPER, 0.7), "l")
-        _sort(canvas, x + cell * 0.04, y + cell * 0.06, cell * 0.285, face, place in (view.turned, second))
+        canvas.text(x - cell / 2 + 7, y - cell / 2 + 4 + font * 0.6, str(place), font, blend(WOOD, PAPER, 0.7), "l")
+        _draw_sort(canvas, x + cell * 0.04, y + cell * 0.06, cell * 0.285, face, place in (view.turned, second))
 
 
-def _sort(canvas: Canvas, x: float, y: float, reach: float, face: str, turned: bool) -> None:
-    """Dark metal with a nick; pale metal with a letter; or, when turned, brass between brackets as in the text."""
+def _draw_sort(canvas: Canvas, x: float, y: float, radius: float, face: str, turned: bool) -> None:
+    """Draw a dark sort in grooved metal, a marked one in pale metal, or a turned one in brass between brackets."""
     if face == GONE:
-        canvas.disc(x, y, max(1.5, reach * 0.09), blend(WOOD, INK, 0.4))
+        canvas.disc(x, y, max(1.5, radius * 0.09), blend(WOOD, INK, 0.4))
         return
-    metal = BRASS if turned else _METAL if face == DARK else _CHALKED
-    depth, corner = reach * 0.16, reach * 0.2
-    canvas.box(around(x, y + depth / 2, reach * 0.88, reach), blend(metal, INK, 0.45), corner)
+    metal = _DARK_METAL if face == DARK else _PALE_METAL
+    if turned:
+        metal = BRASS
+    depth = radius * 0.16
+    corner = radius * 0.2
+    canvas.box(around(x, y + depth / 2, radius * 0.88, radius), blend(metal, INK, 0.45), corner)
     y -= depth / 2
-    canvas.box(around(x, y, reach * 0.88, reach - depth / 4), metal, corner, blend(metal, PAPER, 0.25), reach / 25)
+    canvas.box(around(x, y, radius * 0.88, radius - depth / 4), metal, corner, blend(metal, PAPER, 0.25), radius / 25)
     if face == DARK:
-        for groove in (0.3, 0.55):
-            canvas.box(around(x, y + reach * groove, reach * 0.6, reach * 0.05), blend(metal, INK, 0.5), reach * 0.05)
+        for drop in (0.3, 0.55):
+            groove = around(x, y + radius * drop, radius * 0.6, radius * 0.05)
+            canvas.box(groove, blend(metal, INK, 0.5), radius * 0.05)
         return
-    rise = 0.24 if face in "gp" else 0.14 if face in "acejmno" else 0  # which centres a letter by its own shape
-    canvas.text(x, y - reach * rise, face, reach * 1.5, INK, bold=True)
-    for side in (-1, 1) if turned else ():
-        outer, inner, tall = x + side * reach * 1.2, x + side * reach * 1.0, reach * 0.92
-        bracket = [(inner, y - tall), (outer, y - tall), (outer, y + tall + depth), (inner, y + tall + depth)]
-        canvas.line(bracket, PAPER, max(1.3, reach * 0.1))
+    canvas.text(x, y - radius * _RISES.get(face, 0), face, radius * 1.5, INK, bold=True)
+    if turned:
+        top, bottom = y - radius * 0.92, y + radius * 0.92 + depth
+        for side in (-1, 1):
+            inner, outer = x + side * radius, x + side * radius * 1.2
+            canvas.line([(inner, top), (outer, top), (outer, bottom), (inner, bottom)], PAPER, max(1.3, radius * 0.1))
 
 
-def _stick(canvas: Canvas, game: "Sorts", view: SortsView, seat: int, top: float) -> None:
-    """A seat's points, along a rule as long as all the points, with a notch at half of them."""
-    active, colour = seat in (view.mover, view.winner), SEATS[seat]
+def _draw_stick(canvas: Canvas, game: "Sorts", view: SortsView, seat: int, top: float) -> None:
+    """Draw a seat's name and points, over a rule as long as all the points, with a notch at half of them."""
+    colour = SEATS[seat]
+    points = view.sticks[seat]
+    active = seat in (view.mover, view.winner)
+    left, right = _LEFT + 14, _RIGHT - 14
     canvas.box((_LEFT, top, _RIGHT, top + 82), PANEL, 10, colour if active else None, 2)
-    left, right, total = _LEFT + 14, _RIGHT - 14, sum(game.worths)
-    if active:
-        marker = (
-            spokes(left + 6, top + 25, [8] * 3, 0) if seat == view.mover else spokes(left + 7, top + 25, [10, 4.5] * 5)
-        )
-        canvas.polygon(marker, colour)
-    canvas.text(left + 22 * active, top + 24, f"player_{seat}", 18, colour, "l", bold=active)
-    canvas.text(right, top + 25, str(view.sticks[seat]), 28, colour, "r", bold=True)
+    if seat == view.mover:
+        canvas.polygon(spokes(left + 6, top + 25, [8] * 3, 0), colour)  # an arrow
+    elif seat == view.winner:
+        canvas.polygon(spokes(left + 7, top + 25, [10, 4.5] * 5), colour)  # a star
+    canvas.text(left + 22 if active else left, top + 24, f"player_{seat}", 18, colour, "l", bold=active)
+    canvas.text(right, top + 25, str(points), 28, colour, "r", bold=True)
     canvas.box((left, top + 48, right, top + 70), INK, 3)
-    point = (right - left - 6) / total
-    slugs = [(start, start + 1) for start in range(view.sticks[seat])] if point >= 4 else [(0, view.sticks[seat])]
-    for start, stop in slugs if view.sticks[seat] else ():
-        canvas.box((left + 4 + start * point, top + 51, left + max(5.5, 2.7 + stop * point), top + 66), colour, 1)
+    pitch = (right - left - 6) / sum(game.worths)
+    blocks = [(point, point + 1) for point in range(points)]
+    if points and pitch < 4:  # a block for each point would be too thin to see
+        blocks = [(0, points)]
+    for start, stop in blocks:
+        canvas.box((left + 4 + start * pitch, top + 51, left + max(5.5, 2.7 + stop * pitch), top + 66), colour, 1)
     canvas.line([(left, top + 47), (left, top + 69), (right, top + 69), (right, top + 47)], MUTED, 2)
     canvas.polygon(spokes((left + right) / 2, top + 44, [4.5] * 3, math.pi / 2), MUTED)
 
 
-def _pairs(canvas: Canvas, game: "Sorts", view: SortsView, top: float) -> None:
-    """Each letter and its worth. Claimed pairs are struck out."""
+def _draw_worths(canvas: Canvas, game: "Sorts", view: SortsView, top: float) -> None:
+    """Draw a card for each pair, with its letter and its worth. Claimed pairs are struck out."""
     canvas.box((_LEFT, top, _RIGHT, top + 142), PANEL, 10)
     canvas.text(_LEFT + 14, top + 17, "pairs and their worths", 13, MUTED, "l")
-    across = math.ceil(game.pairs / 2) if game.pairs > 4 else game.pairs
-    down, pitch = math.ceil(game.pairs / across), (_RIGHT - _LEFT - 16) / across
+    rows = 2 if game.pairs > 4 else 1
+    across = math.ceil(game.pairs / rows)
+    pitch = (_RIGHT - _LEFT - 16) / across
+    card = blend(PANEL, STEEL, 0.4)
     for index, (letter, worth) in enumerate(zip(game.letters, game.worths, strict=True)):
         row, column = divmod(index, across)
-        x, y = _LEFT + 8 + (column + 0.5) * pitch, top + 84 + (row - (down - 1) / 2) * 52
+        x = _LEFT + 8 + (column + 0.5) * pitch
+        y = top + 84 + (row - (rows - 1) / 2) * 52
         claimed = letter in view.claimed
         colour = blend(STEEL, MUTED, 0.3) if claimed else PAPER
-        canvas.box(
-            around(x, y, pitch / 2 - 2, 24), None if claimed else blend(PANEL, STEEL, 0.4), 5, blend(PANEL, STEEL, 0.4)
-        )
+        canvas.box(around(x, y, pitch / 2 - 2, 24), None if claimed else card, 5, card)
         canvas.text(x, y - 11, letter, 19, colour, bold=not claimed)
         canvas.text(x, y + 12, str(worth), 14 if pitch > 40 or worth < 100 else 10, colour if claimed else BRASS)
         if claimed:

@@ -18,8 +18,8 @@ from duel_core.engine.game_batch import GameBatch, Positions
 from duel_core.engine.spaces import env_encoding, seat_of
 from duel_core.io.inputs import InputError, one_of
 
-START, DEAL = np.uint32(2**31), np.uint32(2**31 + 1)  # what `init` rolls for. A step's purposes follow from its count
-SIGNS = np.array([1, -1], np.float32)
+START, DEAL = np.uint32(2**31), np.uint32(2**31 + 1)  # the purposes of `init`'s rolls, above any step's
+SIGNS = np.array([1, -1], np.float32)  # each seat's reward, where player_0's is 1
 
 
 @jax.tree_util.register_dataclass
@@ -78,23 +78,41 @@ class JaxEnv:
     num_players = 2
 
     def __init__(
-        self, kind: type[Rules], rung: Callable[[Any, str], Weights], /, *, encoding: str | None = None,
-        illegal: str = "replace", reward: str = "outcome", starts: Positions | None = None, **options: Any,
-    ) -> None:  # fmt: skip
-        self.game = game = kind.kind.create(options, also=("encoding", "illegal", "reward", "starts"))
-        known, reward = env_encoding(game, encoding), one_of(reward, game.rewards, f"{game.name} reward")
+        self,
+        rules_class: type[Rules],
+        rung: Callable[[Any, str], Weights],
+        /,
+        *,
+        encoding: str | None = None,
+        illegal: str = "replace",
+        reward: str = "outcome",
+        starts: Positions | None = None,
+        **options: Any,
+    ) -> None:
+        game = rules_class.kind.create(options, also=("encoding", "illegal", "reward", "starts"))
+        chosen = env_encoding(game, encoding)
+        reward = one_of(reward, game.rewards, f"{game.name} reward")
         advice = "; traced code cannot raise, so compare an action with legal_action_mask yourself"
         self._forfeits = one_of(illegal, ("replace", "forfeit"), "value of illegal", advice) == "forfeit"
-        self._by_margin, self._env = reward == "margin", (game.name, game.stamp(known.name), reward)
-        self._rules, self._rung = kind(game, known), rung
+        self._by_margin = reward == "margin"
+        self._env = game.name, game.stamp(chosen.name), reward
+        self._rules = rules_class(game, chosen)
+        self._rung = rung
         self._starts = self._rules.posed(GameBatch(game, 1, starts=starts).starts)
-        self.id, self.version = game.name, f"v{game.version}"
-        self.encoding, self.layout = known.name, dict(known.layout)
-        self.num_actions, self.observation_shape = known.actions, (known.size,)
+        self.game = game
+        self.id = game.name
+        self.version = f"v{game.version}"
+        self.encoding = chosen.name
+        self.layout = dict(chosen.layout)
+        self.num_actions = chosen.actions
+        self.observation_shape = (chosen.size,)
 
     @cached_property
     def _jitted(self) -> dict[str, Callable[..., Any]]:
-        """These keep their tables inside. Otherwise a caller's `cond`, under `vmap`, copies each for every game."""
+        """The env's functions, each under a `jit` that keeps its tables inside.
+
+        Otherwise a caller's `cond`, under `vmap`, would copy each table for every game.
+        """
         return {
             "init": ops.jit(self._init),
             "step": ops.jit(self._step),
@@ -131,8 +149,11 @@ class JaxEnv:
             player_id: The seat, 0 or 1. By default it is the current player.
         """
         board = self._checked(state)._board
-        seat = board.mover if player_id is None else player_id if isinstance(player_id, Array) else seat_of(player_id)
-        return self._jitted["observe"](board, jnp.int32(seat))
+        if player_id is None:
+            player_id = board.mover
+        elif not isinstance(player_id, Array):
+            player_id = seat_of(player_id)
+        return self._jitted["observe"](board, jnp.int32(player_id))
 
     def state_of(self, observation: Any) -> State:
         """A state that holds only what the mover's observation shows, so that a search from it cannot cheat.
@@ -158,56 +179,82 @@ class JaxEnv:
         return JaxRung(self, one_of(name, self.game.rungs, f"{self.game.name} rung"))
 
     def _init(self, key: Array) -> State:
+        """Draw one of the env's starts, and deal it."""
         start = ops.roll(key, START) % len(self._starts[0].mover)
         board, secret = jax.tree.map(lambda rows: ops.look_up(rows, start) if len(rows) > 1 else rows[0], self._starts)
-        board = self._rules.deal(jax.tree.map(jnp.asarray, board), ops.kept(ops.roll(key, DEAL)))
+        board = self._rules.deal(jax.tree.map(jnp.asarray, board), ops.computed_once(ops.roll(key, DEAL)))
         return self._first_state(board, secret)
 
     def _state_of(self, observation: Array) -> State:
         return self._first_state(*self._rules.recall(observation))
 
     def _first_state(self, board: Any, secret: Any) -> State:
-        base = self._rules.margin(board) if self._by_margin else None
-        return self._state(board, secret, jnp.float32(0), jnp.int32(0), base, jnp.bool_(False), jnp.bool_(False))
+        """Return the state of a game that begins on this board."""
+        return State(
+            **self._shown(board, jnp.bool_(False)),
+            rewards=jnp.zeros(2, jnp.float32),
+            truncated=jnp.bool_(False),
+            _step_count=jnp.int32(0),
+            _board=board,
+            _secret=secret,
+            _base=self._rules.margin(board) if self._by_margin else None,
+            _env=self._env,
+        )
 
     def _step(self, state: State, action: Array, key: Array) -> State:
-        rules, before, steps = self._rules, state._board, state._step_count
-        legal, spare = self._judge(before, action, ops.roll(key, 2 * steps + 1))
-        action = jnp.where(legal, action.astype(jnp.int32), 0 if self._forfeits else spare)
-        after = rules.play(before, state._secret, ops.kept(action), ops.kept(ops.roll(key, 2 * steps)))
+        """Play the action whether or not the game is over, as traced code must, and keep the result if it was not."""
+        before = state._board
+        legal, substitute = self._judge(before, action, ops.roll(key, 2 * state._step_count + 1))
+        action = jnp.where(legal, action.astype(jnp.int32), 0 if self._forfeits else substitute)
+        dice = ops.roll(key, 2 * state._step_count)
+        after = self._rules.play(before, state._secret, ops.computed_once(action), ops.computed_once(dice))
         if self._forfeits:
             after = ops.either(legal, after, (before._replace(winner=1 - before.mover), state._secret))
         terminated, truncated = jnp.bool_(state.terminated), jnp.bool_(state.truncated)
-        over = terminated | truncated | (before.winner != NOBODY)
-        board, secret = jax.tree.map(ops.kept, ops.either(over, (before, state._secret), after))
-
-        reward = jnp.float32(board.winner == 0) - jnp.float32(board.winner == 1)
-        if state._base is not None:  # a forfeit costs 1 in all, so it takes back what the game has paid
-            margin = rules.margin(before)
-            reward = jnp.where(self._forfeits & ~legal, reward - (margin - state._base), rules.margin(board) - margin)
-        return self._state(board, secret, jnp.where(over, 0, reward), steps + ~over, state._base, terminated, truncated)
+        was_over = terminated | truncated | (before.winner != NOBODY)
+        board, secret = jax.tree.map(ops.computed_once, ops.either(was_over, (before, state._secret), after))
+        reward = jnp.where(was_over, 0, self._reward(state, board, legal))
+        return state.replace(
+            **self._shown(board, terminated),
+            rewards=jnp.where(reward == 0, 0, reward * SIGNS),  # with no negative zero
+            truncated=truncated,
+            _step_count=state._step_count + ~was_over,
+            _board=board,
+            _secret=secret,
+        )
 
     def _judge(self, board: Any, action: Array, dice: Array) -> tuple[Array, Array]:
-        """Whether an action is legal, and a legal one at random."""
+        """Return whether an action is legal, and a random legal action to play if it is not."""
         inside = (action >= 0) & (action < self.num_actions)
         if not self.game.masked:
             return inside, jnp.int32(dice % self.num_actions)
         allowed = self._rules.allowed(board)
-        return inside & (allowed & ops.only(action) != 0), ops.pick(allowed, self.num_actions, dice)
+        return inside & ((allowed & ops.only(action)) != 0), ops.pick(allowed, self.num_actions, dice)
 
-    def _state(
-        self, board: Any, secret: Any, reward: Array, steps: Array, base: Array | None, terminated: Array,
-        truncated: Array,
-    ) -> State:  # fmt: skip
-        over = terminated | (board.winner != NOBODY)
+    def _reward(self, state: State, board: Any, legal: Array) -> Array:
+        """Return player_0's reward for the step from a state to this board."""
+        outcome = jnp.float32(board.winner == 0) - jnp.float32(board.winner == 1)
+        if state._base is None:
+            return outcome
+        margin = self._rules.margin(state._board)
+        paid = margin - state._base  # a forfeit costs 1 in all, so it takes this back
+        return jnp.where(self._forfeits & ~legal, outcome - paid, self._rules.margin(board) - margin)
+
+    def _shown(self, board: Any, terminated: Array) -> dict[str, Array]:
+        """Return the public fields of a state that follow from its board."""
+        terminated |= board.winner != NOBODY
         mask = jnp.ones(self.num_actions, jnp.bool_)
         if self.game.masked:
-            mask = ops.flags(jnp.where(over, ops.ALL, self._rules.allowed(board)), self.num_actions)
-        rewards = jnp.where(reward == 0, 0, reward * SIGNS)  # with no negative zero
-        shown = board.mover, self._rules.observe(board, board.mover), mask, rewards, over, truncated
-        return State(*shown, steps, board, secret, base, self._env)
+            mask = ops.flags(jnp.where(terminated, ops.ALL, self._rules.allowed(board)), self.num_actions)
+        return {
+            "current_player": board.mover,
+            "observation": self._rules.observe(board, board.mover),
+            "legal_action_mask": mask,
+            "terminated": terminated,
+        }
 
     def _checked(self, state: Any) -> State:
+        """Return the state. Raises `InputError` unless it is one game of this env."""
         if not isinstance(state, State) or state._env != self._env:
             raise InputError(f"the state is not from this env, which is {self.game!r} in the encoding {self.encoding}")
         if np.ndim(state.terminated):
@@ -219,7 +266,9 @@ class JaxRung:
     """A rung as a policy. Observations and masks may have any leading axes, or none."""
 
     def __init__(self, env: JaxEnv, name: str) -> None:
-        self._env, self.name, self.encoding = env, name, env.encoding
+        self.name = name
+        self.encoding = env.encoding
+        self._env = env
         self._shapes = env.observation_shape, (env.num_actions,)
         self._answer = ops.jit(partial(_answer, env._rung(env._rules, name)))
 
@@ -236,6 +285,7 @@ class JaxRung:
 
 
 def _answer(weigh: Weights, observations: Array, masks: Array) -> Array:
+    """Return a rung's probabilities: its weights for the legal actions, normalised."""
     masks = masks != 0
     weights = jnp.float32(jnp.vectorize(weigh, signature="(n),(a)->(a)")(observations, masks)) * masks
     weights = jnp.where(weights.any(axis=-1, keepdims=True), weights, masks)  # in a finished game, any action will do
@@ -243,15 +293,18 @@ def _answer(weigh: Weights, observations: Array, masks: Array) -> Array:
 
 
 def _checked_key(key: Any) -> Array:
+    """Return the key. Raises `InputError` unless it is one random key, typed or raw."""
     typed = hasattr(key, "dtype") and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not typed and (getattr(key, "dtype", None) != np.uint32 or not key.ndim):
         raise InputError("the game has chance in it, so init and step each need a key: jax.random.key(seed)")
-    if shape := key.shape if typed else key.shape[:-1]:
+    shape = key.shape if typed else key.shape[:-1]  # a raw key has an axis of its own
+    if shape:
         raise InputError(f"one game takes one key, not keys in the shape {shape}: use jax.vmap")
     return key
 
 
 def _checked_action(action: Any) -> Any:
+    """Return an action that fits an int32, however large it was. Raises `InputError` unless it is one integer."""
     array = action if isinstance(action, Array) else np.asarray(action)
     if array.shape or not jnp.issubdtype(array.dtype, jnp.integer):
         raise InputError(f"an action must be one integer, not {array.dtype} of the shape {array.shape}")

@@ -28,27 +28,28 @@ class Rules(ABC):
 
     @abstractmethod
     def posed(self, states: np.ndarray) -> tuple[Any, Any]:
-        """The boards and secrets of some compiled states, in NumPy arrays with a row for each."""
+        """Convert compiled states to boards and secrets, in NumPy arrays with a row for each."""
 
     @abstractmethod
     def play(self, board: Any, secret: Any, action: Array, dice: Array) -> tuple[Any, Any]:
-        """The board and the secret after the mover's legal action."""
+        """Return the board and the secret after the mover's legal action."""
 
     @abstractmethod
-    def observe(self, board: Any, seat: Array) -> Array: ...
+    def observe(self, board: Any, seat: Array) -> Array:
+        """Return a seat's observation."""
 
     @abstractmethod
     def recall(self, observation: Array) -> tuple[Any, Any]:
-        """The board that an observation shows, and the secret of a game in which no move waits."""
+        """Return the board that an observation shows, and the secret of a game in which no move waits."""
 
     def deal(self, board: Any, dice: Array) -> Any:
-        """The board, with whatever is drawn before the first move."""
+        """Return the board, with whatever is drawn before the first move."""
         return board
 
     def allowed(self, board: Any) -> Array:
-        """The set of the mover's legal actions, in a game that is `masked`."""
+        """Return the bit set of the mover's legal actions. Only a game that is `masked` needs this."""
         raise NotImplementedError
 
     def margin(self, board: Any) -> Array:
-        """Player_0's lead, from -1 to 1."""
+        """Return player_0's lead, from -1 to 1."""
         return jnp.float32(0)
