@@ -19,8 +19,8 @@ from duel_core.view import VIEW_ENCODING, observe, view_of
 GAMES = 32
 PER_PLAYER = 8  # the most probes from one seat of one game, evenly spread over it
 
-ROUNDING = 1e-5  # of each probability
-TOLERANCE = 1e-3  # of the widest gap between two probabilities in one position
+ROUNDING = 1e-5  # as a share of each probability
+TOLERANCE = 1e-3  # as a share of the widest spread of the probabilities in any one position
 
 
 class Positions(NamedTuple):
@@ -35,6 +35,7 @@ class Positions(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _positions(game: Game) -> Positions:
+    """Play `GAMES` seeded games at random, and return their decisions with the probes among them."""
     batch = GameBatch(game, GAMES)
     batch.seed(0, "probes")
     batch.begin()
@@ -42,12 +43,14 @@ def _positions(game: Game) -> Positions:
     encoding = game.encoding()
     decisions = np.zeros(2 * GAMES, np.int64)
     steps = []
-    while len(rows := np.flatnonzero(batch.states["board"]["movers"])):
-        seats = (batch.states["board"]["movers"][rows] == 0b10).astype(np.int64)
+    while batch.states["board"]["movers"].any():
+        movers = batch.states["board"]["movers"]  # a bit for each seat that is to move
+        rows = np.flatnonzero(movers)
+        seats = (movers[rows] == 0b10).astype(np.int64)
         players = 2 * rows + seats
         steps.append((batch.states[rows], seats, players, decisions[players]))
         decisions[players] += 1
-        masks = batch.observe(rows, seats, encoding)[1]
+        _, masks = batch.observe(rows, seats, encoding)
         batch.act(rows, seats, encoding, (rng.random_sample(masks.shape) * masks).argmax(axis=1))
     states, seats, players, turns = (
         np.concatenate(column, dtype=column[0].dtype) for column in zip(*steps, strict=True)
@@ -57,7 +60,8 @@ def _positions(game: Game) -> Positions:
     return Positions(states, seats, players, turns, np.flatnonzero(staggered % strides[players] == 0))
 
 
-def _seen(game: Game, encoding: str | None, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+def _observe(game: Game, encoding: str | None, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+    """Return the observations and masks at these rows of the game's `Positions`."""
     positions = _positions(game)
     observations, masks = observe(game, positions.states, positions.seats[rows], game.encoding(encoding), rows)
     if encoding == VIEW_ENCODING:
@@ -66,37 +70,38 @@ def _seen(game: Game, encoding: str | None, rows: np.ndarray) -> tuple[Any, np.n
 
 
 def probe_positions(game: Game, encoding: str | None) -> tuple[Any, np.ndarray]:
-    """Observations and masks from all stages of a few random games. They are always the same."""
-    return _seen(game, encoding, _positions(game).probes)
+    """Return observations and masks from all stages of a few random games. They are always the same."""
+    return _observe(game, encoding, _positions(game).probes)
 
 
-def _without_memory(game: Game, agent: Agent, batch_size: int | None) -> np.ndarray:
+def _stateless_probs(game: Game, agent: Agent, batch_size: int | None) -> np.ndarray:
     probes = _positions(game).probes
     size = batch_size or len(probes)
     batches = [probes[first : first + size] for first in range(0, len(probes), size)]
-    return np.vstack([agent(*_seen(game, agent.encoding, rows)) for rows in batches])
+    return np.vstack([agent(*_observe(game, agent.encoding, rows)) for rows in batches])
 
 
-def _with_memory(game: Game, agent: Agent) -> np.ndarray:
-    """It is shown every position that leads to a probe."""
+def _stateful_probs(game: Game, agent: Agent) -> np.ndarray:
+    """Return the probabilities at the probes of an agent with memory, which is shown every position before them."""
     positions = _positions(game)
     probs = np.empty((len(positions.turns), game.encoding(agent.encoding).actions), np.float32)
     memory = policy_state.owned(agent.initial_state(2 * GAMES, rng=0), 2 * GAMES, agent.name)
     for turn in range(positions.turns[positions.probes].max() + 1):
         rows = np.flatnonzero(positions.turns == turn)
         players = positions.players[rows]
-        probs[rows], after = agent(*_seen(game, agent.encoding, rows), policy_state.take(memory, players))
+        probs[rows], after = agent(*_observe(game, agent.encoding, rows), policy_state.take(memory, players))
         policy_state.put(memory, players, after, agent.name)
     return probs[positions.probes]
 
 
 def _members(game: Game, source: Any) -> list[tuple[Agent, float]]:
+    """Return the members of a mixture, untranslated and with their weights. Any other agent is its own one member."""
     agent = as_agent(game, source)
     return [(member.original or member, weight) for member, weight in agent.members or [(agent, 1.0)] if weight]
 
 
 def probabilities(game: Game, agent: Any, batch_size: int | None = None) -> np.ndarray:
-    """An agent's probabilities on the probe positions, as `float32` of the shape (members, positions, actions).
+    """Return an agent's probabilities on the probe positions, as `float32` of the shape (members, positions, actions).
 
     Each member's are multiplied by its weight. A greedy agent gives those from which it takes the likeliest. A rung is
     never copied, so it is not asked: its number stands in every place. `batch_size` positions are asked about at a
@@ -105,38 +110,38 @@ def probabilities(game: Game, agent: Any, batch_size: int | None = None) -> np.n
     members = _members(game, agent)
     widest = max(game.encoding(member.encoding).actions for member, _ in members)
     table = np.zeros((len(members), len(_positions(game).probes), widest), np.float32)
-    for place, (member, weight) in enumerate(members):
+    for index, (member, weight) in enumerate(members):
         if member.policy is None:
-            table[place] = weight * (1 + game.rungs.index(member.name))
+            table[index] = weight * (1 + game.rungs.index(member.name))
             continue
         sampling = replace(member, greedy=False)
-        probs = _with_memory(game, sampling) if sampling.stateful else _without_memory(game, sampling, batch_size)
-        table[place, :, : probs.shape[1]] = weight * probs
+        probs = _stateful_probs(game, sampling) if sampling.stateful else _stateless_probs(game, sampling, batch_size)
+        table[index, :, : probs.shape[1]] = weight * probs
     return table
 
 
-def difference(expected: np.ndarray, found: np.ndarray) -> str | None:
-    """How two results of `probabilities` differ, or None if rounding explains it.
+def difference(expected: np.ndarray, actual: np.ndarray) -> str | None:
+    """Say how two results of `probabilities` differ, or return None if rounding explains it.
 
-    The tolerance shrinks with the agent's preferences, so two nearly uniform policies are told apart too.
+    The tolerance shrinks with the spread of the probabilities, so two nearly uniform policies are told apart too.
     """
-    if expected.shape != found.shape:
-        return f"its members, probe positions and actions number {found.shape}, and not {expected.shape}"
+    if expected.shape != actual.shape:
+        return f"its members, probe positions and actions number {actual.shape}, and not {expected.shape}"
     highest = expected.max(axis=2)
     lowest = np.where(expected > 0, expected, highest[..., None]).min(axis=2)
-    preference = (highest - lowest).max(axis=1)
-    allowed = ROUNDING * np.maximum(expected, ROUNDING) + TOLERANCE * preference[:, None, None]
-    gaps = np.abs(found - expected)
-    if (gaps <= allowed).all():
+    spread = (highest - lowest).max(axis=1)
+    allowed = ROUNDING * np.maximum(expected, ROUNDING) + TOLERANCE * spread[:, None, None]
+    errors = np.abs(actual - expected)
+    if (errors <= allowed).all():
         return None
-    return f"on probe positions its probabilities differ by up to {gaps.max():.2g}"
+    return f"on probe positions its probabilities differ by up to {errors.max():.2g}"
 
 
 def check(game: Game, original: Any, copy: Any, what: str = "the copy", batch_size: int | None = None) -> None:
     """Raise `InputError` unless a copy plays as the original does.
 
     Args:
-        game: That of both.
+        game: The game that both play.
         original: An agent or a policy, or the array that `probabilities` gave for one.
         copy: An agent or a policy.
         what: The copy, as the error calls it.

@@ -16,32 +16,36 @@ from duel_core.view import VIEW_ENCODING, Encoding
 BLOCK = 4096  # rows at a time, which bounds the memory that a large network's activations take
 
 
+def is_instance(value: Any, module: str, class_name: str) -> bool:
+    """Return `isinstance` of a class, without importing its module: until that is imported, it has no instances."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], class_name, ()))
+
+
 def is_module(model: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(model, torch.nn.Module)
+    return is_instance(model, "torch.nn", "Module")
 
 
 @contextmanager
 def playing(module: Any) -> Iterator[None]:
-    """A PyTorch module in eval mode, without gradients. Afterwards each of its parts has the mode that it had."""
+    """Put a PyTorch module in eval mode, without gradients. Afterwards each of its parts has the mode that it had."""
     import torch
 
-    modes = [(part, part.training) for part in module.modules()]
-    was_training = module.training
+    modes = {part: part.training for part in module.modules()}
     module.eval()
     try:
         with torch.no_grad():
             yield
     finally:
-        module.train(was_training)  # a subclass may do more there than set the flags
-        for part, mode in modes:
+        module.train(modes[module])  # a subclass may do more there than set the flags
+        for part, mode in modes.items():
             part.training = mode
 
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """On a GPU, cuDNN rounds convolutions and recurrent layers to TF32, which is further than a copy may differ."""
-    if (torch := sys.modules.get("torch")) is None:
+    """Turn cuDNN off. It rounds convolutions and recurrent layers to TF32, which is further than a copy may differ."""
+    torch = sys.modules.get("torch")
+    if torch is None:
         yield
         return
     enabled = torch.backends.cudnn.enabled
@@ -53,7 +57,7 @@ def full_precision() -> Iterator[None]:
 
 
 def as_input(module: Any, observations: np.ndarray) -> Any:
-    """A tensor on the device of a module's weights, and of their type."""
+    """Return observations as a tensor on the device of a module's weights, and of their type."""
     import torch
 
     weights = (tensor for tensor in chain(module.parameters(), module.buffers()) if tensor.is_floating_point())
@@ -62,6 +66,7 @@ def as_input(module: Any, observations: np.ndarray) -> Any:
 
 
 def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Return the softmax of each row of a user's logits over its legal actions."""
     if logits.shape != masks.shape or logits.dtype.kind not in "fiu":
         raise InputError(
             f"the model must return logits of the shape {masks.shape}, not {logits.dtype} of {logits.shape}; "

@@ -17,7 +17,7 @@ _ZEROS = np.zeros(512 * BLOCK, np.float32)
 
 
 def _relu(values: np.ndarray) -> np.ndarray:
-    """NumPy compares with an array of the same shape four times as fast as with a scalar."""
+    """Apply ReLU in place. NumPy compares with an array of the same shape four times as fast as with a scalar."""
     zeros = _ZEROS[: values.size].reshape(values.shape) if values.size <= _ZEROS.size else 0
     return np.maximum(values, zeros, out=values)
 
@@ -38,7 +38,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def inputs_of(observations: np.ndarray, masks: np.ndarray, size: int, reads_mask: bool) -> np.ndarray:
-    """A float32 row for each game: its observation, after its mask if that is read too."""
+    """Return a network's input, a float32 row for each game: its observation, after its mask if that is read too."""
     observations = np.asarray(observations, np.float32)
     if observations.shape[1:] != (size,):
         raise InputError(
@@ -63,8 +63,8 @@ class Network(Weighted):
 
     layers: tuple[tuple[np.ndarray, np.ndarray], ...] = field(repr=False)  # (weight, bias)
     activation: str
-    masked: bool  # whether it was trained with masks, and so is masked
-    reads_mask: bool = False  # whether its input is the mask followed by the observation
+    masked: bool
+    reads_mask: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "activation", one_of(self.activation, ACTIVATIONS, "activation"))
@@ -84,7 +84,7 @@ class Network(Weighted):
         masked: bool,
         reads_mask: bool = False,
     ) -> "Network":
-        """From the tensors `NAME.weight` and `NAME.bias` of each named layer."""
+        """Build a network from copies of the tensors `NAME.weight` and `NAME.bias` of each named layer."""
         try:
             pairs = [(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names]
         except KeyError as error:
@@ -102,11 +102,12 @@ class Network(Weighted):
     @property
     def size(self) -> int:
         """The length of an observation."""
-        return self.layers[0][0].shape[1] - self.actions * self.reads_mask
+        width = self.layers[0][0].shape[1]
+        return width - self.actions if self.reads_mask else width
 
     @property
     def pure(self) -> bool:
-        """A subclass may answer in other ways."""
+        """Whether its answers depend on its weights alone. Those of a subclass may not."""
         return type(self) is Network
 
     @property
@@ -115,9 +116,11 @@ class Network(Weighted):
         return tuple(array for layer in self.layers for array in layer)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        """The last layer's outputs. Both they and the inputs have a column for each game."""
+        """Return the last layer's outputs. Both they and the inputs have a column for each game."""
         for depth, (weight, bias) in enumerate(self.layers):
-            values = weight @ (ACTIVATIONS[self.activation](values) if depth else values)
+            if depth:
+                values = ACTIVATIONS[self.activation](values)
+            values = weight @ values
             values += bias[:, None]
         return values
 
@@ -127,7 +130,7 @@ class Network(Weighted):
         values = np.empty((self.actions, len(masks)), np.float32)
         for first in range(0, len(masks), BLOCK):
             values[:, first : first + BLOCK] = self.scores(columns[:, first : first + BLOCK])
-        if self.masked:  # a ceiling of plus or minus infinity, which unlike `where` takes no branch
+        if self.masked:  # cap legal logits at infinity and the rest at minus infinity, which is faster than `where`
             ceiling = np.ascontiguousarray(masks.T, np.float32) - 0.5
             np.minimum(values, ceiling * np.inf, out=values)
         values -= values.max(axis=0)

@@ -46,11 +46,14 @@ def prompt_dataset(
     Raises:
         InputError: The game cannot be solved, or has too few such positions.
     """
-    game, chat = make_game(game, **options), inputs.flag(chat, "chat")
-    size, seed = inputs.whole_number(size, "size", 1, MAX_PROMPTS), inputs.whole_number(seed, "seed", 0)
+    game = make_game(game, **options)
+    chat = inputs.flag(chat, "chat")
+    size = inputs.whole_number(size, "size", 1, MAX_PROMPTS)
+    seed = inputs.whole_number(seed, "seed", 0)
     if isinstance(min_cost, bool) or not isinstance(min_cost, int | float | np.floating) or not 0 <= min_cost < np.inf:
         raise InputError(f"min_cost must be a number of at least 0, not {inputs.shown(min_cost)}")
-    _game_of(stamp := game.stamp())  # so that a game which `move_reward` could not find is refused now
+    stamp = game.stamp()
+    _game_of(stamp)  # so that a game which `move_reward` could not find is refused now
     positions = list(islice(_positions(game, seed, min_cost), size))
     if len(positions) < size:
         raise InputError(
@@ -59,7 +62,8 @@ def prompt_dataset(
         )
     rows = []
     for state, seat, costs in positions:
-        prompt = game.prompt(view := view_of(game, state, 0, seat), seat)
+        view = view_of(game, state, 0, seat)
+        prompt = game.prompt(view, seat)
         rows.append(
             {
                 "prompt": [{"role": "user", "content": prompt}] if chat else prompt,
@@ -73,17 +77,21 @@ def prompt_dataset(
 
 
 def _positions(game: Game, seed: int, min_cost: float) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-    """Distinct decisions, until play finds hardly any more: a state, its mover, and each move's cost or NaN."""
-    solution, rng, seen = game.solve(), np.random.default_rng(seed), set[bytes]()
+    """Yield distinct decisions, until play finds hardly any more: a state, its mover, and each move's cost or NaN."""
+    solution = game.solve()
+    rng = np.random.default_rng(seed)
+    seen: set[bytes] = set()
     for number in count():
         states, seats = _decisions(game, seed, number)
         values = solution.move_values(states, seats)[0]
         costs = (np.nanmax(values, axis=1, keepdims=True) - values).round(9)
         costs[costs <= 100 * TIE] = 0
-        observations, known = observe(game, states, seats, game.encoding())[0], len(seen)
+        observations, _ = observe(game, states, seats, game.encoding())
+        known = len(seen)
         matters = np.flatnonzero(np.nanmax(costs, axis=1) >= min_cost)
         for row in rng.permutation(matters):
-            if (key := blake2b(observations[row].tobytes(), digest_size=12).digest()) not in seen:
+            key = blake2b(observations[row].tobytes(), digest_size=12).digest()
+            if key not in seen:
                 seen.add(key)
                 yield states[row : row + 1].copy(), int(seats[row]), costs[row].copy()
         if len(seen) - known <= LEAST_NEW * len(matters):
@@ -91,7 +99,7 @@ def _positions(game: Game, seed: int, min_cost: float) -> Iterator[tuple[np.ndar
 
 
 def _decisions(game: Game, seed: int, number: int) -> tuple[np.ndarray, np.ndarray]:
-    """The state and the mover before each move, in a round of games between every two rungs."""
+    """Return the state and the mover before each move, in a round of games between every two rungs."""
     states, movers = [], []
 
     def watch(side: int, games: np.ndarray, before: np.ndarray, seats: np.ndarray, moves: np.ndarray) -> None:
@@ -104,9 +112,11 @@ def _decisions(game: Game, seed: int, number: int) -> tuple[np.ndarray, np.ndarr
 
 
 def move_reward(
-    completions: Sequence[str | Sequence[Mapping[str, Any]] | None], move_costs: Sequence[Sequence[float] | None],
-    duel_stamp: Sequence[str | None], **others: Any,
-) -> list[float | None]:  # fmt: skip
+    completions: Sequence[str | Sequence[Mapping[str, Any]] | None],
+    move_costs: Sequence[Sequence[float] | None],
+    duel_stamp: Sequence[str | None],
+    **others: Any,
+) -> list[float | None]:
     """The reward of each reply to a prompt of `prompt_dataset`, in the form that TRL's `GRPOTrainer` calls.
 
     A reward is minus the cost of the reply's move: 0 for a best move, and down to −2 for one that turns a sure win into
@@ -117,7 +127,7 @@ def move_reward(
         completions: The replies, each a string or a list of chat messages, of which the last counts. None stands for a
             reply that was cut short.
         move_costs: That column of the dataset, with an entry for each reply.
-        duel_stamp: Likewise.
+        duel_stamp: That column of the dataset, with an entry for each reply.
         **others: Ignored, as a trainer passes every column and more.
     """
     if isinstance(completions, str) or not len(completions) == len(move_costs) == len(duel_stamp):
@@ -136,6 +146,7 @@ def _reward(completion: Any, costs: Sequence[float] | None, stamp: str | None) -
 
 
 def _text(completion: Any) -> str:
+    """Return the text of a completion: a string, or the last of some chat messages, whose content may be in parts."""
     text = completion
     if isinstance(completion, list | tuple) and completion and isinstance(completion[-1], Mapping):
         text = completion[-1].get("content")

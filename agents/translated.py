@@ -1,4 +1,4 @@
-"""An agent that is spoken to in an encoding that is not its own."""
+"""An agent that is called in an encoding that is not its own."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,29 +11,34 @@ from duel_core.view import VIEW_ENCODING, observe
 
 
 class _Translated:
-    def __init__(self, game: Game, agent: Agent, spoken: str) -> None:
-        self.game, self.agent, self.spoken = game, agent, spoken
+    """A policy in `encoding`. It recodes each observation for the agent, and the agent's probabilities back."""
+
+    def __init__(self, game: Game, agent: Agent, encoding: str) -> None:
+        self.game = game
+        self.agent = agent
+        self.outer_encoding = encoding
         if agent.stateful:
             self.initial_state = agent.initial_state
 
     def __call__(self, observations: Any, masks: np.ndarray, state: Any = None) -> Any:
-        game, own = self.game, self.game.encoding(self.agent.encoding)
-        states, seats = translation.recall(game, observations, self.spoken)
+        game = self.game
+        own = game.encoding(self.agent.encoding)
+        states, seats = translation.recall(game, observations, self.outer_encoding)
         answer = self.agent(*observe(game, states, seats, own), state)
-        odds = answer if state is None else answer[0]
-        odds = translation.recode_odds(game, states, seats, odds, own, game.encoding(self.spoken))
-        return odds if state is None else (odds, answer[1])
+        probs = answer if state is None else answer[0]
+        probs = translation.recode_odds(game, states, seats, probs, own, game.encoding(self.outer_encoding))
+        return probs if state is None else (probs, answer[1])
 
 
 def speaking(game: Game, agent: Agent, encoding: str) -> Agent:
-    """The same agent, which observes and acts in this encoding when it is called."""
-    spoken = inputs.one_of(encoding, (*game.encodings, VIEW_ENCODING), f"{game.name} encoding")
+    """Return the same agent, made to observe and act in this encoding when it is called."""
+    wanted = inputs.one_of(encoding, (*game.encodings, VIEW_ENCODING), f"{game.name} encoding")
     own = VIEW_ENCODING if agent.encoding == VIEW_ENCODING else game.encoding(agent.encoding).name
-    if agent.policy is None or spoken == own:
-        return replace(agent, encoding=spoken, game=game)
-    if not translation.holds(game, spoken, own):
+    if agent.policy is None or wanted == own:
+        return replace(agent, encoding=wanted, game=game)
+    if not translation.holds(game, wanted, own):
         raise InputError(
-            f"agent {agent.name} observes in the encoding {own}, and {spoken} lacks some of that; "
+            f"agent {agent.name} observes in the encoding {own}, and {wanted} lacks some of that; "
             f"give its seat the encoding {own}"
         )
-    return replace(agent, policy=_Translated(game, agent, spoken), encoding=spoken, greedy=False, original=agent)
+    return replace(agent, policy=_Translated(game, agent, wanted), encoding=wanted, greedy=False, original=agent)

@@ -23,7 +23,7 @@ Players = tuple[Agent | None, Agent | None]  # None for a person
 
 
 def default_rival(game: Game, **how: Any) -> Agent:
-    """The champion if it fits the rules, and otherwise the strongest rung that can play under them."""
+    """Return the champion if it fits the rules, and otherwise the strongest rung that can play under them."""
     try:
         return any_agent.load(game, any_agent.CHAMPION, **how)
     except ValueError:
@@ -31,7 +31,7 @@ def default_rival(game: Game, **how: Any) -> Agent:
 
 
 def seat_of(game: Game, typed: int | str, seed: int | None) -> int:
-    """A seat from its number, its name or `random`."""
+    """Return the seat that a person typed, as its number, its name or `random`."""
     named = {name.split()[0].lower(): seat for seat, name in enumerate(game.guide().seats)}
     seats = {"0": 0, "1": 1, **named, "random": int(rng.keys(seed, 1, "seat")[0, 0] & 1)}
     return seats[inputs.one_of(str(typed).strip().lower().removeprefix("player_"), seats, "seat")]
@@ -41,8 +41,10 @@ class LiveGame:
     def __init__(
         self, game: Game, players: Players, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> None:
-        """`options` are as for `reset`."""
-        self.game, self.players, self.guide = game, players, game.guide()
+        """Deal a game. `options` pose its start or its secrets, as those of an env's `reset` do."""
+        self.game = game
+        self.players = players
+        self.guide = game.guide()
         self.people = [seat for seat in range(2) if players[seat] is None]
         self.names = self._names(YOU)
         self.batch = GameBatch(game, 1, record=True)
@@ -52,6 +54,7 @@ class LiveGame:
         self._seated = {seat: Player(agent, self.batch) for seat, agent in enumerate(players) if agent}
 
     def _names(self, alone: str) -> tuple[str, str]:
+        """Return the seats' names. A person who plays an agent is called `alone`, and two people go by their seats."""
         if len(self.people) == 2:
             return self.guide.seats
         first, second = (alone if player is None else player.name for player in self.players)
@@ -63,7 +66,7 @@ class LiveGame:
 
     @property
     def mover(self) -> int | None:
-        """None at the end. Where both move at once the person goes first, in case an agent prints its choice."""
+        """The seat to move, or None at the end. Where both move, a person goes first, lest an agent print its choice."""
         movers = int(self.batch.states[0]["board"]["movers"])
         return next((seat for seat in (*self.people, 0, 1) if movers >> seat & 1), None)
 
@@ -71,7 +74,7 @@ class LiveGame:
         return self.batch.observe(ONLY, np.array([seat]), self.game.encoding())[1][0]
 
     def read_move(self, seat: int, typed: str) -> int:
-        """A legal move, or an `InputError` that says in a sentence why this is none."""
+        """Return the legal move that was typed, or raise an `InputError` that says why this is none."""
         try:
             move = self.game.parse_move(typed)
         except ValueError as error:
@@ -90,11 +93,13 @@ class LiveGame:
         """Have the agent in this seat move."""
         before = self.view
         illegal = self._seated[seat].play(ONLY, np.array([seat]))[0]
-        note = f"{self.names[seat]} chose an illegal move, so a random legal one takes its place."
-        self._narrate(before, *([note] if illegal else []))
+        if illegal:
+            self._narrate(before, f"{self.names[seat]} chose an illegal move, so a random legal one takes its place.")
+        else:
+            self._narrate(before)
 
     def let_agents_move(self) -> None:
-        """Until it is a person's turn, or the game is over."""
+        """Have agents move until it is a person's turn, or the game is over."""
         while (seat := self.mover) is not None and seat not in self.people:
             self.let_move(seat)
 
@@ -102,5 +107,5 @@ class LiveGame:
         self.told = [*notes, *self.guide.narrate(before, self.view, self.names, self.batch.moves(0)[-1][1])]
 
     def replay(self) -> Replay:
-        """Raises `InputError` until the game is over, as a replay shows the secrets."""
+        """Return the finished game. Until it is over this raises `InputError`, as a replay shows the secrets."""
         return Replay.of(self.batch, 0, self._names(HUMAN))

@@ -4,14 +4,14 @@ import inspect
 import math
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents.loading import checkpoint, exported
-from agents.logits import is_module
+from agents.loading import exported
+from agents.loading.sb3 import zip_file
+from agents.logits import is_instance, is_module
 from agents.mixture import mix
 from agents.translated import speaking
 from duel_core import Agent, Game, InputError
@@ -21,9 +21,11 @@ from duel_core.registry import make_game, name_of
 
 CHAMPION = "champion"
 CHAMPIONS = Path(__file__).parents[1] / "champions"
-RUN_AGENT, RUN_MODEL = "agent.safetensors", "model.zip"  # a run's best agent, in both forms
+RUN_AGENT = "agent.safetensors"  # a run's best agent
+RUN_MODEL = "model.zip"  # the same, for stable-baselines3
 RUN_ONNX = "agent.onnx"  # in their place, if its network is not the stock one
 NOT_EXPORTED = "not-exported.txt"  # why a run that ended has none of them
+_SB3_MODEL = ("stable_baselines3.common.base_class", "BaseAlgorithm")
 
 
 class UnknownAgentError(InputError):
@@ -31,9 +33,17 @@ class UnknownAgentError(InputError):
 
 
 def load(
-    game: str | Game, agent: Any, /, *, greedy: bool | None = None, force: bool = False, trust: bool = False,
-    normaliser: str | Path | None = None, encoding: str | None = None, **options: Any,
-) -> Agent:  # fmt: skip
+    game: str | Game,
+    agent: Any,
+    /,
+    *,
+    greedy: bool | None = None,
+    force: bool = False,
+    trust: bool = False,
+    normaliser: str | Path | None = None,
+    encoding: str | None = None,
+    **options: Any,
+) -> Agent:
     """Make an `Agent` from anything that plays.
 
     Args:
@@ -54,29 +64,32 @@ def load(
         InputError: It cannot be loaded, or would not play as it was trained to.
     """
     game = make_game(game, **options)
-    statistics = None if normaliser is None else checkpoint.read_normaliser(normaliser, trust)
-    agent = expand_ladder(game, agent)
-    if isinstance(agent, Mapping):
-        found = mix(game, [load(game, each, force=force, trust=trust) for each in agent], list(agent.values()))
-    elif isinstance(agent, str | os.PathLike):
-        found = _named(game, agent, force, trust, statistics)
+    statistics = None if normaliser is None else zip_file.read_normaliser(normaliser, trust)
+    source = expand_ladder(game, agent)
+    if isinstance(source, Mapping):
+        loaded = mix(game, [load(game, member, force=force, trust=trust) for member in source], list(source.values()))
+    elif isinstance(source, str | os.PathLike):
+        loaded = _from_name(game, source, force, trust, statistics)
     else:
-        found = _held(game, agent, force, statistics)
-    if statistics is not None and getattr(found.policy, "normaliser", None) is not statistics:
-        raise InputError(f"a normaliser goes with a stable-baselines3 zip or model, and {found.name} is neither")
-    rung_tables(game, [found])  # refuses `perfect` now, if the game is too large to solve
-    found = replace(found if greedy is None else _greedy(game, found, inputs.flag(greedy, "greedy")), game=game)
-    return found if encoding is None else speaking(game, found, encoding)
+        loaded = _from_object(game, source, force, statistics)
+    if statistics is not None and getattr(loaded.policy, "normaliser", None) is not statistics:
+        raise InputError(f"a normaliser goes with a stable-baselines3 zip or model, and {loaded.name} is neither")
+    rung_tables(game, [loaded])  # refuses `perfect` now, if the game is too large to solve
+    if greedy is not None:
+        loaded = _with_greedy(game, loaded, inputs.flag(greedy, "greedy"))
+    loaded = replace(loaded, game=game)
+    return loaded if encoding is None else speaking(game, loaded, encoding)
 
 
-def _greedy(game: Game, agent: Agent, greedy: bool) -> Agent:
-    """A mixture still draws its member, and a rung plays as it always does."""
+def _with_greedy(game: Game, agent: Agent, greedy: bool) -> Agent:
+    """Return the agent as a greedy or a sampling one. A mixture still draws its member, and a rung does not change."""
     if agent.members:
         members, weights = zip(*agent.members, strict=True)
-        return mix(game, [_greedy(game, member, greedy) for member in members], weights, agent.name)
-    if (spiel := sys.modules.get("agents.loading.open_spiel")) and isinstance(agent.policy, spiel.SpielPolicy):
-        agent = replace(agent, policy=replace(agent.policy, greedy=greedy))  # it may draw its own actions
-    return agent if agent.policy is None else replace(agent, greedy=greedy)
+        return mix(game, [_with_greedy(game, member, greedy) for member in members], weights, agent.name)
+    policy: Any = agent.policy
+    if is_instance(policy, "agents.loading.open_spiel", "SpielPolicy"):  # it may draw its own actions
+        policy = replace(policy, greedy=greedy)
+    return agent if policy is None else replace(agent, policy=policy, greedy=greedy)
 
 
 def export(
@@ -99,33 +112,35 @@ def export(
     exported.write(game, load(game, agent), path, origin)
 
 
-def _held(game: Game, source: Any, force: bool, normaliser: Any = None) -> Agent:
-    algorithms = sys.modules.get("stable_baselines3.common.base_class")
-    if algorithms is not None and isinstance(source, algorithms.BaseAlgorithm):
-        from agents.loading import live
+def _from_object(game: Game, source: Any, force: bool, normaliser: Any) -> Agent:
+    """Return an SB3 model, an OpenSpiel policy or any other policy as an agent."""
+    if is_instance(source, *_SB3_MODEL):
+        from agents.loading.sb3 import live_model
 
-        return live.read(game, source, type(source).__name__, force, normaliser)
-    parts = sys.modules.get("stable_baselines3.common.policies")
-    owner = getattr(source, "__self__", source)  # of a method, such as `predict`
-    owner = getattr(owner, "_orig_mod", owner)  # of a compiled module
-    if algorithms and parts and isinstance(owner, algorithms.BaseAlgorithm | parts.BasePolicy):
-        raise InputError("pass the stable-baselines3 model itself, not its `policy` or its `predict`")
-    spiels = filter(None, map(sys.modules.get, ("pyspiel", "open_spiel.python.policy")))
-    if any(isinstance(source, spiel.Policy) for spiel in spiels):
+        return live_model.read(game, source, type(source).__name__, force, normaliser)
+    if is_instance(source, "pyspiel", "Policy") or is_instance(source, "open_spiel.python.policy", "Policy"):
         from agents.loading import open_spiel
 
         return open_spiel.read(game, source)
+    owner = getattr(source, "__self__", source)  # of a method, such as `predict`
+    owner = getattr(owner, "_orig_mod", owner)  # of a compiled module
+    if is_instance(owner, *_SB3_MODEL) or is_instance(owner, "stable_baselines3.common.policies", "BasePolicy"):
+        raise InputError("pass the stable-baselines3 model itself, not its `policy` or its `predict`")
     if is_module(source) and _takes_one_argument(source.forward):
-        kind = type(source).__name__
-        raise InputError(f"{kind} takes no masks, so it is no policy: pass agents.from_logits(module, encoding=...)")
+        name = type(source).__name__
+        raise InputError(f"{name} takes no masks, so it is no policy: pass agents.from_logits(module, encoding=...)")
     return as_agent(game, source)
 
 
 def _takes_one_argument(method: Any) -> bool:
-    return inspect.ismethod(method) and len((spec := inspect.getfullargspec(method)).args) == 2 and not spec.varargs
+    if not inspect.ismethod(method):
+        return False
+    spec = inspect.getfullargspec(method)
+    return len(spec.args) == 2 and not spec.varargs  # the first is `self`
 
 
-def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool, normaliser: Any = None) -> Agent:
+def _from_name(game: Game, source: str | os.PathLike[str], force: bool, trust: bool, normaliser: Any) -> Agent:
+    """Return the agent that this names: a rung, the champion, a file or a run, or else an attribute of a module."""
     name = os.fspath(source)
     word = inputs.matching(source, (*game.rungs, CHAMPION))
     if word in game.rungs:
@@ -139,11 +154,11 @@ def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool,
         with file.open("rb") as opened:
             is_zip = opened.read(4) == b"PK\x03\x04" or file.suffix.lower() == ".zip"
         if is_zip:
-            return checkpoint.read(game, file, name, force, trust, normaliser)
+            return zip_file.read(game, file, name, force, trust, normaliser)
         return exported.read(game, file, name, force)
     if user_code.is_reference(name):
-        held = _held(game, user_code.resolve(name), force, normaliser)
-        return replace(held, name=name if held.policy else held.name)
+        agent = _from_object(game, user_code.resolve(name), force, normaliser)
+        return replace(agent, name=name) if agent.policy else agent
     raise UnknownAgentError(
         f"unknown agent {inputs.shown(name)}, and no such file; choose from: {', '.join(game.rungs)}, {CHAMPION}, "
         f"{LADDER}, a run's folder, an exported agent, an ONNX file, an SB3 zip, module:attribute or file.py:attribute"
@@ -151,12 +166,12 @@ def _named(game: Game, source: str | os.PathLike[str], force: bool, trust: bool,
 
 
 def read_weights(typed: Iterable[str]) -> dict[str, float]:
-    """Agents' weights, from words such as `reader` and `runs/first=3`. The weights of one name add up."""
+    """Return agents' weights, from words such as `reader` and `runs/first=3`. The weights of one name add up."""
     weights: dict[str, float] = {}
     for word in map(str.strip, typed):
-        found = re.fullmatch(r"(.*\S)\s*=\s*([-+]?(?:[0-9.,][-+0-9.,_e]*|inf|nan))", word, re.DOTALL | re.IGNORECASE)
+        match = re.fullmatch(r"(.*\S)\s*=\s*([-+]?(?:[0-9.,][-+0-9.,_e]*|inf|nan))", word, re.DOTALL | re.IGNORECASE)
         # A stored agent may be named as in runs/rate=0.1.
-        name, number = found.groups() if found and not file_at(Path(os.path.expanduser(word))) else (word, "1")  # noqa: PTH111
+        name, number = match.groups() if match and not file_at(word) else (word, "1")
         try:
             weight = float(number)
         except ValueError:
@@ -167,24 +182,29 @@ def read_weights(typed: Iterable[str]) -> dict[str, float]:
     return weights
 
 
-def file_at(path: Path) -> Path | None:
-    named = (Path(f"{path}{suffix}") for suffix in (".zip", exported.SUFFIX, exported.ONNX_SUFFIX))
-    options = (path, *named, path / RUN_AGENT, path / RUN_ONNX, path / RUN_MODEL)
-    return next((option for option in options if os.path.isfile(option)), None)  # noqa: PTH113 - it never raises
+def file_at(name: str | Path) -> Path | None:
+    """Return the agent's file that a path names, with or without its suffix, or as the folder of a run."""
+    if not str(name).strip():
+        return None
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    suffixed = (Path(f"{path}{suffix}") for suffix in (".zip", exported.SUFFIX, exported.ONNX_SUFFIX))
+    options = (path, *suffixed, path / RUN_AGENT, path / RUN_ONNX, path / RUN_MODEL)
+    return next(filter(os.path.isfile, options), None)
 
 
 def _find_file(name: str) -> Path | None:
+    """Return `file_at(name)`, but explain a Python file, or a folder that holds no agent."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if path.suffix == ".py" and path.is_file():
         raise InputError(f"name the policy inside the file too, as in {name}:policy")
-    found = file_at(path) if name.strip() else None
-    if found is None and name.strip() and os.path.isdir(path):  # noqa: PTH112 - it never raises
-        if (path / NOT_EXPORTED).is_file():
-            raise InputError(f"the agent of the run in {name} is not exported: {inputs.read_text(path / NOT_EXPORTED)}")
-        if (path / "latest.zip").is_file():
-            raise InputError(
-                f"the run in {name} has no exported agent. If it was killed, resume it with --resume. If it has "
-                f"ended, its agent is of a kind that has no file. {checkpoint.OWN_KIND}"
-            )
-        raise InputError(f"the folder {name} holds no run: it has none of {RUN_AGENT}, {RUN_ONNX} and {RUN_MODEL}")
-    return found
+    file = file_at(name)
+    if file or not name.strip() or not os.path.isdir(path):  # noqa: PTH112 - it never raises
+        return file
+    if (path / NOT_EXPORTED).is_file():
+        raise InputError(f"the agent of the run in {name} is not exported: {inputs.read_text(path / NOT_EXPORTED)}")
+    if (path / "latest.zip").is_file():
+        raise InputError(
+            f"the run in {name} has no exported agent. If it was killed, resume it with --resume. If it has "
+            f"ended, its agent is of a kind that has no file. {zip_file.OWN_KIND}"
+        )
+    raise InputError(f"the folder {name} holds no run: it has none of {RUN_AGENT}, {RUN_ONNX} and {RUN_MODEL}")

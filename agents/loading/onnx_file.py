@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from duel_core import InputError
 
-_VARINT, _BYTES = 0, 2
+_VARINT, _BYTES = 0, 2  # wire types
 _FIXED_SIZES = {1: 8, 5: 4}  # by wire type
 
 # From onnx.proto: each message's fields that can lead to a tensor, and the messages that they hold.
@@ -22,7 +22,7 @@ _CHILDREN = {
     "sparse": {1: "tensor", 2: "tensor"},
     "tensor": {},
 }
-_EXTERNAL_DATA, _DATA_LOCATION = 13, 14  # of a tensor
+_EXTERNAL_DATA = (13, 14)  # a tensor's fields external_data and data_location
 _METADATA = 14  # of a model
 _KEY, _VALUE = 1, 2  # of an entry in the metadata
 
@@ -33,17 +33,18 @@ class _Field(NamedTuple):
     whole: memoryview  # with its number and length
 
 
-def _read_varint(data: memoryview, at: int) -> tuple[int, int]:
-    """The number that begins here, and where it ends."""
+def _read_varint(data: memoryview, start: int) -> tuple[int, int]:
+    """Return the number that begins at `start`, seven bits to a byte, and the offset at which it ends."""
     value = 0
-    for place, byte in enumerate(data[at : at + 10]):
-        value |= (byte & 0x7F) << 7 * place
+    for index, byte in enumerate(data[start : start + 10]):
+        value |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
-            return value, at + place + 1
+            return value, start + index + 1
     raise InputError("it ends in the middle of a number")
 
 
 def _fields(message: memoryview) -> Iterator[_Field]:
+    """Yield the fields of a protocol buffer's message, in order."""
     end = 0
     while end < len(message):
         first = end
@@ -64,20 +65,20 @@ def _fields(message: memoryview) -> Iterator[_Field]:
 
 
 def reads_other_files(model: bytes) -> bool:
-    """Whether any tensor, however deep in the model, is external data."""
+    """Return whether any tensor, however deep in the model, is external data."""
     waiting = [("model", memoryview(model))]
     while waiting:
-        kind, message = waiting.pop()
+        message_type, message = waiting.pop()
         for field in _fields(message):
-            if field.number in _CHILDREN[kind]:
-                waiting.append((_CHILDREN[kind][field.number], field.content))
-            elif kind == "tensor" and field.number in (_EXTERNAL_DATA, _DATA_LOCATION) and any(field.content):
+            if field.number in _CHILDREN[message_type]:
+                waiting.append((_CHILDREN[message_type][field.number], field.content))
+            elif message_type == "tensor" and field.number in _EXTERNAL_DATA and any(field.content):
                 return True
     return False
 
 
 def _value_of(field: _Field, key: str) -> bytes | None:
-    """None, unless this field of a model is the entry of its metadata with this key."""
+    """Return the value in a model's field if that is the entry of its metadata with this key, and otherwise None."""
     if field.number != _METADATA:
         return None
     entry = {part.number: bytes(part.content) for part in _fields(field.content)}
@@ -85,6 +86,7 @@ def _value_of(field: _Field, key: str) -> bytes | None:
 
 
 def metadata(model: bytes, key: str) -> bytes | None:
+    """Return the value of this key in a model's metadata, or None."""
     values = (_value_of(field, key) for field in _fields(memoryview(model)))
     return next((value for value in values if value is not None), None)
 
@@ -98,7 +100,7 @@ def _field(number: int, content: bytes) -> bytes:
 
 
 def with_metadata(model: bytes, key: str, value: str) -> bytes:
-    """The same model, with this entry in place of any that had its key."""
+    """Return the same model, with this entry in place of any that had its key."""
     kept = [field.whole for field in _fields(memoryview(model)) if _value_of(field, key) is None]
     entry = _field(_KEY, key.encode()) + _field(_VALUE, value.encode())
     return b"".join([*kept, _field(_METADATA, entry)])

@@ -36,7 +36,7 @@ def _session(model: bytes) -> Any:
 
 
 class OnnxPolicy(Weighted):
-    """Logits are masked, whether or not the model takes masks. Probabilities are played as they are."""
+    """An ONNX model as a policy. Its `logits` are always masked, and its `probs` are played as they are."""
 
     def __init__(self, model: bytes, name: str) -> None:
         self.model = model
@@ -64,24 +64,24 @@ class OnnxPolicy(Weighted):
 
     def _check_inputs(self) -> None:
         if len(self._inputs) not in (1, 2):
-            names = inputs.shown([each.name for each in self._inputs])
+            names = inputs.shown([node.name for node in self._inputs])
             raise InputError(f"{self.name} has the inputs {names}, but must take observations, and then masks or not")
-        for each, role, dtypes in zip(self._inputs, (OBSERVATIONS, MASKS), (_FLOATS, _DTYPES), strict=False):
-            what = f"the input {inputs.shown(each.name)} of {self.name}, which gets the {role},"
-            if each.type not in dtypes:
-                raise InputError(f"{what} is a {each.type}; make it one of: {', '.join(dtypes.values())}")
-            if len(each.shape) != 2 or not isinstance(each.shape[1], int):
+        for node, role, dtypes in zip(self._inputs, (OBSERVATIONS, MASKS), (_FLOATS, _DTYPES), strict=False):
+            what = f"the input {inputs.shown(node.name)} of {self.name}, which gets the {role},"
+            if node.type not in dtypes:
+                raise InputError(f"{what} is a {node.type}; make it one of: {', '.join(dtypes.values())}")
+            if len(node.shape) != 2 or not isinstance(node.shape[1], int):
                 raise InputError(
-                    f"{what} has the shape {each.shape}, but must take a batch of flat rows of a fixed length: "
+                    f"{what} has the shape {node.shape}, but must take a batch of flat rows of a fixed length: "
                     "reshape them inside the model"
                 )
-            if isinstance(each.shape[0], int):
-                raise InputError(f"{what} is fixed at a batch size of {each.shape[0]}: {FREE_BATCH}")
-            if each.shape[1] > 1 << 24:
-                raise InputError(f"{what} takes rows of {each.shape[1]:,} numbers, which no game has")
+            if isinstance(node.shape[0], int):
+                raise InputError(f"{what} is fixed at a batch size of {node.shape[0]}: {FREE_BATCH}")
+            if node.shape[1] > 1 << 24:
+                raise InputError(f"{what} takes rows of {node.shape[1]:,} numbers, which no game has")
 
     def _choose_output(self) -> str:
-        names = [each.name for each in self._session.get_outputs()]
+        names = [node.name for node in self._session.get_outputs()]
         for name in (PROBS, LOGITS):
             if name in names:
                 return name
@@ -91,8 +91,8 @@ class OnnxPolicy(Weighted):
         )
 
     def _count_actions(self) -> int:
-        """By a trial, as a model need not declare the shape of its output."""
-        widths = [each.shape[1] for each in self._inputs]
+        """Return the width of the model's output, from a trial run, as a model need not declare it."""
+        widths = [node.shape[1] for node in self._inputs]
         actions = self._run(*(np.ones((2, width), np.float32) for width in widths)).shape[1]
         if widths[1:] not in ([], [actions]):
             raise InputError(
@@ -102,10 +102,11 @@ class OnnxPolicy(Weighted):
         return actions
 
     def _run(self, *arrays: np.ndarray) -> np.ndarray:
+        """Return the model's output for observations and, if it takes them, masks."""
         rows = len(arrays[0])
         feed = {
-            each.name: np.ascontiguousarray(array, _DTYPES[each.type])
-            for each, array in zip(self._inputs, arrays, strict=False)
+            node.name: np.ascontiguousarray(array, _DTYPES[node.type])
+            for node, array in zip(self._inputs, arrays, strict=False)
         }
         try:
             answer = np.asarray(self._session.run([self._output], feed)[0])
@@ -130,7 +131,7 @@ class OnnxPolicy(Weighted):
 
     @property
     def weights(self) -> tuple[np.ndarray, ...]:
-        """None can change."""
+        """No arrays, as nothing in an ONNX model can change."""
         return ()
 
     @property

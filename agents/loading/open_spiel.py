@@ -24,6 +24,8 @@ Route = list[tuple[int, ...]]  # at each step, chance's outcome or the movers' a
 
 
 class Memory(NamedTuple):
+    """The history that a seat has made up for one game, as far as its last move."""
+
     seat: int
     node: Node
     state: Any  # the same node in the policy's own game
@@ -34,7 +36,7 @@ def _is_cpp(policy: Any) -> bool:
 
 
 def _answer(policy: Any, state: Any, seat: int) -> Mapping[int, float]:
-    """A policy's probabilities, by action. Raises `LookupError` if it has none for this state."""
+    """Return a policy's probabilities, by action. Raise `LookupError` if it has none for this state."""
     if _is_cpp(policy):
         try:
             pairs = pyspiel.Policy.get_state_policy(policy, state, seat)  # subclasses hide this form of the method
@@ -56,6 +58,7 @@ def _answer(policy: Any, state: Any, seat: int) -> Mapping[int, float]:
 
 
 def _ask(policy: Any, state: Any, seat: int, mask: np.ndarray) -> np.ndarray:
+    """Return a policy's checked probabilities in one state, as a row with a column for each action."""
     name = type(policy).__name__
     if seat not in getattr(policy, "player_ids", (0, 1)):
         raise InputError(f"{name} is seated as player {seat}, but its player_ids are {policy.player_ids}")
@@ -76,7 +79,7 @@ def _ask(policy: Any, state: Any, seat: int, mask: np.ndarray) -> np.ndarray:
 
 @dataclass(eq=False)
 class KnownPolicy:
-    """In one of OpenSpiel's own games it needs no memory, as an observation is a whole information state."""
+    """A policy in one of OpenSpiel's own games. It needs no memory, as an observation is a whole information state."""
 
     game: OpenSpiel
     policy: Any
@@ -84,18 +87,21 @@ class KnownPolicy:
 
     def __call__(self, observations: Any, masks: np.ndarray) -> np.ndarray:
         states, seats = translation.recall(self.game, observations, None)
-        _, firsts, places = np.unique(states["posed"], return_index=True, return_inverse=True)
-        odds = np.full((len(firsts), masks.shape[1]), 1 / masks.shape[1])  # for a seat that waits
+        _, firsts, inverse = np.unique(states["posed"], return_index=True, return_inverse=True)
+        probs = np.full((len(firsts), masks.shape[1]), 1 / masks.shape[1])  # for a seat that waits
         for index, row in enumerate(firsts):
             state = self.game.spiel_state(states["node"][row])
             if state.current_player() == seats[row]:
-                odds[index] = _ask(self.policy, state, int(seats[row]), masks[row])
-        return odds[places]
+                probs[index] = _ask(self.policy, state, int(seats[row]), masks[row])
+        return probs[inverse]
 
 
 @dataclass(eq=False)
 class SpielPolicy:
-    """Its state has for each game a `Memory`, or None before its first move, and the seed of its next draw."""
+    """An OpenSpiel policy in one of our games.
+
+    Its state has for each game a `Memory`, or None before its first move, and the seed of its next draw.
+    """
 
     tree: SpielGame  # first, as unpickling it registers the game that the policy's may wrap
     played: Any  # the policy's own game: the tree, or its turn-based form
@@ -107,21 +113,27 @@ class SpielPolicy:
         return np.full(games, None), np.random.default_rng(rng).integers(SEEDS, size=games)
 
     def __call__(self, observations: Any, masks: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        tree, memories, seeds, odds = self.tree, state[0].copy(), state[1].copy(), np.zeros(masks.shape)
-        boards = translation.recall(tree.game, observations, tree.recalled.name)[0]["board"]
+        memories, seeds = (part.copy() for part in state)
+        states, _ = translation.recall(self.tree.game, observations, self.tree.recalled.name)
+        probs = np.zeros(masks.shape)
         for row, observation in enumerate(np.asarray(observations)):
-            memory = self._catch_up(memories[row], observation, boards[row])
-            odds[row] = mix = _ask(self.policy, memory.state.clone(), memory.seat, masks[row])
-            if not tree.chance.simultaneous:  # no later observation need show which action was drawn, so draw it here
+            memory = self._catch_up(memories[row], observation, states["board"][row])
+            answer = _ask(self.policy, memory.state.clone(), memory.seat, masks[row])
+            if self.tree.chance.simultaneous:
+                probs[row] = answer
+            else:  # no later observation need show which action was drawn, so draw it here
                 rng = np.random.default_rng(seeds[row])
-                action = int(mix.argmax() if self.greedy else rng.choice(len(mix), p=mix))
+                action = int(answer.argmax() if self.greedy else rng.choice(len(answer), p=answer))
                 seeds[row] = rng.integers(SEEDS)
-                memory, odds[row] = self._follow(memory, [(action,)]), np.arange(len(mix)) == action
+                probs[row, action] = 1
+                memory = self._follow(memory, [(action,)])
             memories[row] = memory
-        return odds, (memories, seeds)
+        return probs, (memories, seeds)
 
     def _follow(self, memory: Memory, route: Route) -> Memory:
-        node, state = memory.node, memory.state.clone()
+        """Return the memory after the steps of this route."""
+        node = memory.node
+        state = memory.state.clone()
         for actions in route:
             node = self.tree.after(node, actions)
             if state.is_simultaneous_node():
@@ -132,10 +144,11 @@ class SpielPolicy:
         return Memory(memory.seat, node, state)
 
     def _catch_up(self, memory: Memory | None, observation: np.ndarray, board: Any) -> Memory:
-        """The memory, carried on to where its seat has this observation. A first observation tells the seat."""
+        """Return the memory, carried on to where its seat has this observation. A first observation tells the seat."""
         tree = self.tree
 
         def search(node: Node, seat: int, tried: set[str], moved: bool = True) -> Route | None:
+            """Search depth first for a route from this node to the seat's next decision, with that observation."""
             if node.player == CHANCE:
                 choices: Route = [(outcome,) for outcome, _ in node.odds]
             else:
@@ -149,12 +162,14 @@ class SpielPolicy:
                 if node.player != BOTH:
                     choices = [choice for choice in choices if choice[0] in tree.moves(node.position, node.player)]
             for choice in choices:
-                if (rest := search(tree.after(node, choice), seat, tried)) is not None:
+                rest = search(tree.after(node, choice), seat, tried)
+                if rest is not None:
                     return [choice, *rest]
             return None
 
         for start in [memory] if memory else self._openings():
-            if (route := search(start.node, start.seat, set(), moved=start.node.player != BOTH)) is not None:
+            route = search(start.node, start.seat, set(), moved=start.node.player != BOTH)
+            if route is not None:
                 return self._follow(start, route)
         raise InputError(
             "an OpenSpiel policy must be asked for every move of its seat, from the opening on, and this observation "
@@ -162,19 +177,18 @@ class SpielPolicy:
         )
 
     def _openings(self) -> list[Memory]:
-        node, state = self.tree.new_initial_state().node, self.played.new_initial_state()
-        return [Memory(seat, node, state) for seat in range(2)]
+        return [Memory(seat, self.tree.new_initial_state().node, self.played.new_initial_state()) for seat in range(2)]
 
 
 def _forms(game: Game) -> list[Any]:
-    """The OpenSpiel games that stand for this one: a tree for each encoding, and its turn-based form if it has one."""
+    """Return the OpenSpiel games that stand for this one: a tree for each encoding, and any turn-based form of it."""
     chances = [chance for chance in Chance.__subclasses__() if chance.kind is type(game)]
     trees = [load(chance, {**game.options, "encoding": name}) for chance in chances for name in game.encodings]
     return [pyspiel.convert_to_turn_based(tree) for tree in trees if tree.chance.simultaneous] + trees
 
 
 def _has_entry(policy: Any, state: Any) -> bool:
-    """Whether a C++ policy's own table has this state. Unless it is asked by a string, MCCFR's answers any."""
+    """Return whether a C++ policy's own table has this state. Unless it is asked by a string, MCCFR's answers any."""
     seat = max(state.current_player(), 0)
     try:
         pairs = pyspiel.Policy.get_state_policy(policy, state.information_state_string(seat))
@@ -186,7 +200,7 @@ def _has_entry(policy: Any, state: Any) -> bool:
 
 
 def _game_of(game: Game, policy: Any) -> Any:
-    """A C++ policy does not name its game. It is the one in which the policy's table has an entry for a first move."""
+    """Return the game of a C++ policy, which does not name it: the form whose first move is in the policy's table."""
     for form in _forms(game):
         if isinstance(policy, pyspiel.UniformPolicy | pyspiel.PreferredActionPolicy):  # these suit any game
             return form
@@ -201,7 +215,7 @@ def _game_of(game: Game, policy: Any) -> Any:
 
 
 def _is_for_another_game(game: OpenSpiel, policy: Any) -> bool:
-    """Some C++ policies play evenly wherever their table has no entry, and so would pass for a policy of any game."""
+    """Return whether a C++ policy's table has nothing of this game. Some play evenly then, and would pass unnoticed."""
     nodes = game.tree.decisions["node"]
     if isinstance(policy, pyspiel.PartialTabularPolicy):
         table = policy.policy_table()
@@ -213,6 +227,8 @@ def _is_for_another_game(game: OpenSpiel, policy: Any) -> bool:
 
 
 def _in_known_game(game: OpenSpiel, policy: Any, name: str, played: Any) -> Agent:
+    """Return a policy as an agent in one of OpenSpiel's own games. `played` is the game that it names, if any."""
+
     def terms(spiel: Any) -> tuple[str, Any]:
         return spiel.get_type().short_name, spiel.get_parameters()
 
@@ -228,10 +244,13 @@ def _in_known_game(game: OpenSpiel, policy: Any, name: str, played: Any) -> Agen
 
 
 def read(game: Game, policy: Any) -> Agent:
-    name, played = str(getattr(policy, "name", type(policy).__name__)), getattr(policy, "game", None)
+    """Return an OpenSpiel policy as an agent, once it is shown to be for this game."""
+    name = str(getattr(policy, "name", type(policy).__name__))
+    played = getattr(policy, "game", None)
     if isinstance(game, OpenSpiel):
         return _in_known_game(game, policy, name, played)
-    if guessed := played is None and isinstance(policy, pyspiel.Policy):
+    guessed = played is None and isinstance(policy, pyspiel.Policy)
+    if guessed:
         played = _game_of(game, policy)
     if not isinstance(played, pyspiel.Game):
         raise InputError(f"the OpenSpiel policy {name} does not say which game it plays: set its attribute `game`")

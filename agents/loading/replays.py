@@ -32,16 +32,15 @@ def load_replay(path: str | Path) -> Replay:
 
 
 def from_dict(data: Any) -> Replay:
-    """The inverse of `Replay.to_dict`. It plays the game through, to check it."""
+    """Return the replay that `Replay.to_dict` gave this data for. The game is played through, to check it."""
     stored.format_version(inputs.fields(data, "a replay", ("format",)), _WHAT, FORMAT)
     inputs.fields(data, _WHAT, ("game", "version", "rules", "players", "winner", "moves"))
     version = _as(int, data["version"], "the game's version must be a whole number")
-    game = stored_game(
-        data["game"], version, _as(dict[str, Any], data["rules"], "rules must be a dict of rule options")
-    )
+    rules = _as(dict[str, Any], data["rules"], "rules must be a dict of rule options")
+    game = stored_game(data["game"], version, rules)
     secrets = inputs.fields(data, _WHAT, (game.secret_option,))[game.secret_option]
     start = game.opening() if data.get("start") is None else game.state_of(data["start"])
-    game.fix_secrets(start.copy(), secrets)
+    game.fix_secrets(start.copy(), secrets)  # only to refuse impossible ones
     batch = GameBatch(game, 1)
     batch.begin(start, secrets)
     if batch.posed is None and game.drawn_start(batch.states):
@@ -58,20 +57,22 @@ def from_dict(data: Any) -> Replay:
         forfeit=_as(_Seat | None, data.get("forfeit"), "the seat that forfeits must be 0 or 1"),
     )
     given = _as(int | str, data["winner"], 'the winner must be 0, 1 or "shared"')
-    if str(given).strip().lower().removesuffix(".0") != str(winner := replay.winner):
+    winner = replay.winner
+    if str(given).strip().lower().removesuffix(".0") != str(winner):
         raise InputError(f"the winner is given as {inputs.shown(given)}, but by the moves it is {winner!r}")
     return replay
 
 
-def _as(kind: Any, value: Any, rule: str) -> Any:
-    """`stored.convert`, with a message in the replay's own words: people edit these files."""
+def _as(wanted_type: Any, value: Any, rule: str) -> Any:
+    """Return a field as this type, or raise an error that states the rule in plain words: people edit these files."""
     try:
-        return stored.convert(value, kind, _WHAT)
+        return stored.convert(value, wanted_type, _WHAT)
     except InputError:
         raise InputError(f"{rule}, not {inputs.shown(value)}") from None
 
 
 def _move(game: Game, number: int, entry: Any) -> tuple[int, int]:
+    """Return the seat and the action of an entry in a replay's list of moves."""
     seat, name = _as(tuple[Any, str | int], entry, f"move {number} must be a seat and a move's name")
     try:
         return inputs.whole_number(seat, "the seat", 0, 1), game.parse_move(str(name))

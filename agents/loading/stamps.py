@@ -24,52 +24,70 @@ def _parsed(stamp: object, name: str) -> Stamp:
     return stored.convert(inputs.parse_json(stored.convert(stamp, str, what), what), Stamp, what)
 
 
-def noted(game: Game, agent: Agent, stamp: object) -> Agent:
-    """The agent, with the game that its stamp names if it is verified."""
-    if not agent.verified:
-        return agent
-    rules = _parsed(stamp, agent.name).rules
-    return replace(agent, made_for=game if rules == game.options else type(game).create(rules))
+def checked_agent(
+    game: Game, policy: Any, stamp: object, name: str, force: bool, greedy: bool, encoding: str | None = None
+) -> Agent:
+    """Return a stored network as an agent, once `match` has held its stamp, `size` and `actions` to the game."""
+    matched, verified = match(game, stamp, policy.size, policy.actions, name, force, encoding)
+    made_for = None
+    if verified:
+        rules = _parsed(stamp, name).rules
+        made_for = game if rules == game.options else type(game).create(rules)
+    return Agent(name, policy, matched.name, greedy=greedy, verified=verified, made_for=made_for)
+
+
+def unverified(agent: Agent) -> Agent:
+    return replace(agent, verified=False, made_for=None)
 
 
 def of(game: Game, agent: Agent) -> str | None:
-    """The stamp that an export carries. An agent whose own checkpoint left a doubt does not gain one."""
+    """Return the stamp that an export carries. An agent whose own checkpoint left a doubt does not gain one."""
     if not (agent.verified or agent.bare):
         return None
     return (agent.made_for or game).stamp(agent.encoding)
 
 
 def match(
-    game: Game, stamp: object, size: int, actions: int, name: str, force: bool, encoding: str | None = None,
-    tied: bool = False,
-) -> tuple[Encoding, bool]:  # fmt: skip
-    """The encoding of an agent with this stamp and shape, and whether the stamp vouches for these rules.
+    game: Game,
+    stamp: object,
+    size: int,
+    actions: int,
+    name: str,
+    force: bool,
+    encoding: str | None = None,
+    every_option: bool = False,
+) -> tuple[Encoding, bool]:
+    """Return the encoding of an agent with this stamp and shape, and whether the stamp vouches for these rules.
 
-    Among encodings of one shape, the stamp decides, or else `encoding`. A `tied` agent needs every rule option as it
-    was, and any other only the game's `terms`.
+    Among encodings of one shape, the stamp decides, or else `encoding`. Only the game's `terms` must be as they were,
+    unless `every_option` is set.
     """
     differences = []
     if stamp is not None:
         made = _parsed(stamp, name)
-        differences, encoding = _differences(game, made, tied), made.encoding
-    fits = [each for each in game.encodings.values() if (each.size, each.actions) == (size, actions)]
+        differences = _differences(game, made, every_option)
+        encoding = made.encoding
+    known = game.encodings.values()
+    fits = [option for option in known if (option.size, option.actions) == (size, actions)]
     if differences and not (force and fits):
         advice = "; give it its own game and rules (--option KEY=VALUE, or keywords in Python)"
-        advice += "; or --force, or force=True in agents.load, plays it anyway" if fits else ""
+        if fits:
+            advice += "; or --force, or force=True in agents.load, plays it anyway"
         raise InputError(f"{name} was made for {', and for '.join(differences)}{advice}")
     if not fits:
-        wanted = " or ".join(f"{each.size} and {each.actions} ({each.name})" for each in game.encodings.values())
+        wanted = " or ".join(f"{option.size} and {option.actions} ({option.name})" for option in known)
         raise InputError(f"{name} has {size} inputs and {actions} actions, but {game!r} needs {wanted}")
-    fits = [each for each in fits if each.name == encoding] or fits
+    fits = [option for option in fits if option.name == encoding] or fits
     if len(fits) > 1 and not force:
         raise InputError(
-            f"{name} fits the encodings {' and '.join(each.name for each in fits)}, and has no stamp that says which; "
-            f"--force, or force=True in agents.load, plays it in {fits[0].name}"
+            f"{name} fits the encodings {' and '.join(option.name for option in fits)}, and has no stamp that says "
+            f"which; --force, or force=True in agents.load, plays it in {fits[0].name}"
         )
     return fits[0], stamp is not None and not differences
 
 
-def _differences(game: Game, made: Stamp, tied: bool) -> list[str]:
+def _differences(game: Game, made: Stamp, every_option: bool) -> list[str]:
+    """Return a phrase for each way in which a stamp's game differs from this one."""
     if made.game != game.name:
         return [f"the game {inputs.shown(made.game)}, not {game.name!r}"]
     if made.version != game.version:
@@ -79,7 +97,8 @@ def _differences(game: Game, made: Stamp, tied: bool) -> list[str]:
         other = type(game).create(made.rules)
     except ValueError as error:
         return [f"rules that this release does not have ({error})"]
-    theirs, ours = (each.options if tied else each.terms(made.encoding) for each in (other, game))
+    theirs = other.options if every_option else other.terms(made.encoding)
+    ours = game.options if every_option else game.terms(made.encoding)
     return [
         f"{key}={json.dumps(theirs[key])}, not {key}={json.dumps(value)}"
         for key, value in ours.items()

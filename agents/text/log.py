@@ -35,15 +35,19 @@ class Line:
 
     @classmethod
     def of(cls, player: str, game: Game, view: Any, seat: int, prompt: str, reply: str) -> "Line":
-        state, move = game.state_of(view), read_move(game, reply)
-        legal = move is not None and observe(game, state, np.array([seat]), game.encoding())[1][0, move]
-        return cls(
-            *(player, name_of(game), game.version, game.options, seat),
-            *(view.to_dict() if isinstance(view, View) else dict(view), prompt, reply),
-            move=None if move is None else game.action_name(move),
-            verdict="legal" if legal else "unreadable" if move is None else "illegal",
-            cost=None if game.why_unsolvable() else game.solve().cost(state, seat, move if legal else None),
-        )
+        """Return the line for one reply, with its move read, judged and costed."""
+        state = game.state_of(view)
+        move = read_move(game, reply)
+        _, masks = observe(game, state, np.array([seat]), game.encoding())
+        verdict: Any = "unreadable"
+        if move is not None:
+            verdict = "legal" if masks[0, move] else "illegal"
+        cost = None
+        if not game.why_unsolvable():
+            cost = game.solve().cost(state, seat, move if verdict == "legal" else None)
+        shown = view.to_dict() if isinstance(view, View) else dict(view)
+        name = None if move is None else game.action_name(move)
+        return cls(player, name_of(game), game.version, game.options, seat, shown, prompt, reply, name, verdict, cost)
 
 
 def append(path: Path, lines: Iterable[Line]) -> None:
@@ -51,12 +55,15 @@ def append(path: Path, lines: Iterable[Line]) -> None:
     text = "".join(f"{json.dumps({'format': FORMAT, **asdict(line)})}\n" for line in lines)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab+") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
-        file.write(b"\n" * (file.read(1) not in (b"", b"\n")) + text.encode())
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
+        if file.read(1) not in (b"", b"\n"):
+            text = "\n" + text
+        file.write(text.encode())
 
 
 def read(path: Path) -> Iterator[Line]:
-    """The whole lines of a log."""
+    """Yield the lines of a log, but for any that a crash cut short."""
     for number, text in enumerate(inputs.read_text(path, path.stat().st_size).split("\n"), 1):
         what = f"line {number} of {path}"
         try:

@@ -42,26 +42,33 @@ class TextPlayer:
     """
 
     def __init__(
-        self, ask: Callable[[list[str]], Sequence[str | None]], *, name: str | None = None,
-        log: str | Path | None = None, resume: bool = False, deterministic: bool = False, batch_size: int = 256,
+        self,
+        ask: Callable[[list[str]], Sequence[str | None]],
+        *,
+        name: str | None = None,
+        log: str | Path | None = None,
+        resume: bool = False,
+        deterministic: bool = False,
+        batch_size: int = 256,
         retries: int = 2,
-    ) -> None:  # fmt: skip
+    ) -> None:
         if not callable(ask):
             raise InputError(f"ask must be a function from a list of prompts to their replies, not {inputs.shown(ask)}")
-        self.ask, self.name = ask, UNNAMED if name is None else str(name)
+        self.ask = ask
+        self.name = UNNAMED if name is None else str(name)
         self.deterministic = inputs.flag(deterministic, "deterministic")
         self.batch_size = inputs.whole_number(batch_size, "batch_size", 1)
         self.retries = inputs.whole_number(retries, "retries", 0)
         files.check_writable(log)
         self.log = None if log is None else Path(log).expanduser().absolute()
-        self.spare: dict[str, deque[str]] = defaultdict(deque)  # replies that are paid for, by prompt, oldest first
+        self.unplayed: dict[str, deque[str]] = defaultdict(deque)  # replies in hand, by prompt, oldest first
         if inputs.flag(resume, "resume"):
             if self.log is None:
                 raise InputError("resume needs the `log` to resume from")
             for line in logs.read(self.log) if self.log.exists() else ():
                 if line.player == self.name:
-                    self.spare[line.prompt].append(line.reply)
-            if name is None and self.spare:
+                    self.unplayed[line.prompt].append(line.reply)
+            if name is None and self.unplayed:
                 raise InputError(
                     f"{log} holds the replies of a model that had no name, so resume needs a `name`: "
                     f"name={UNNAMED!r} if this is that model, and any other if it is not"
@@ -71,7 +78,7 @@ class TextPlayer:
         return TextPolicy(self, game)
 
     def replies(self, prompts: list[str]) -> list[str]:
-        """One call of `ask`, or more if it fails."""
+        """Return the model's reply to each prompt, from one call of `ask`, or from more if it fails."""
         for attempt in range(self.retries):
             try:
                 replies = self.ask(list(prompts))
@@ -96,64 +103,73 @@ class TextPolicy:
     costly = True
 
     def __init__(self, player: TextPlayer, game: Game) -> None:
-        self.player, self.game = player, game
-        self.name, self.deterministic = player.name, player.deterministic
+        self.player = player
+        self.game = game
+        self.name = player.name
+        self.deterministic = player.deterministic
         self.unreadable_moves = 0
         self.history: list[Exchange] = []  # the replies that it has played
-        self.bought: list[Exchange] = []  # and those that have come for its next moves
+        self.fetched: list[Exchange] = []  # the replies that have come for its next moves
 
     def __call__(self, views: Sequence[Any], masks: np.ndarray) -> np.ndarray:
-        odds = masks / masks.sum(axis=1, keepdims=True)
+        probs = masks / masks.sum(axis=1, keepdims=True)
         seats = recall(self.game, views, VIEW_ENCODING)[1].tolist()
         rows = np.flatnonzero(masks.sum(axis=1) > 1).tolist()  # a forced move is not worth a call
         questions = [Exchange(views[row], seats[row], self.game.prompt(views[row], seats[row])) for row in rows]
         try:
-            self._buy_replies(questions)
+            self._fetch_replies(questions)
         except BaseException:  # Ctrl-C too
             self._rewind()
             raise
-        self.bought = []
+        self.fetched = []
         for row, question in zip(rows, questions, strict=True):
-            spare = self.player.spare[question.prompt]
-            reply = spare[0] if self.deterministic else spare.popleft()
+            replies = self.player.unplayed[question.prompt]
+            reply = replies[0] if self.deterministic else replies.popleft()
             self.history.append(question._replace(reply=reply))
-            if (move := read_move(self.game, reply)) is None:
+            move = read_move(self.game, reply)
+            if move is None:
                 self.unreadable_moves += 1
             else:
-                odds[row] = np.arange(masks.shape[1]) == move
-        return odds
+                probs[row] = np.arange(masks.shape[1]) == move
+        return probs
 
-    def _buy_replies(self, questions: list[Exchange]) -> None:
-        """Ask until there is a spare reply for each. A model that samples needs a reply of its own in every game."""
-        player, wanted = self.player, defaultdict[str, list[Exchange]](list)
+    def _fetch_replies(self, questions: list[Exchange]) -> None:
+        """Ask the model until a reply is in hand for each question. One that samples needs a new one in every game."""
+        player = self.player
+        by_prompt = defaultdict[str, list[Exchange]](list)
         for question in questions:
-            if not (self.deterministic and wanted[question.prompt]):
-                wanted[question.prompt].append(question)
-        missing = [each for prompt, alike in wanted.items() for each in alike[len(player.spare[prompt]) :]]
+            if not (self.deterministic and by_prompt[question.prompt]):
+                by_prompt[question.prompt].append(question)
+        missing = [
+            question for prompt, asked in by_prompt.items() for question in asked[len(player.unplayed[prompt]) :]
+        ]
         for first in range(0, len(missing), player.batch_size):
             batch = missing[first : first + player.batch_size]
             replies = player.replies([question.prompt for question in batch])
             answered = [question._replace(reply=reply) for question, reply in zip(batch, replies, strict=True)]
-            self.bought += answered
-            for each in answered:
-                player.spare[each.prompt].append(each.reply)
+            self.fetched += answered
+            for exchange in answered:
+                player.unplayed[exchange.prompt].append(exchange.reply)
             if player.log:
                 self._write(player.log, answered)
 
     def _write(self, path: Path, exchanges: list[Exchange]) -> None:
-        logs.append(path, [logs.Line.of(self.name, self.game, *each) for each in exchanges])
+        logs.append(path, [logs.Line.of(self.name, self.game, *exchange) for exchange in exchanges])
 
     def _rewind(self) -> None:
-        """Make every reply spare again. The same seed then leads through the same games, with no call."""
-        player, paid = self.player, self.history + self.bought
+        """Put every reply back in hand, and in a log. The same seed then leads through the same games, with no call."""
         if not self.deterministic:
-            for each in reversed(self.history):
-                player.spare[each.prompt].appendleft(each.reply)
-        self.history, self.bought = [], []
-        if not paid:
+            for exchange in reversed(self.history):
+                self.player.unplayed[exchange.prompt].appendleft(exchange.reply)
+        exchanges = self.history + self.fetched
+        self.history = []
+        self.fetched = []
+        if not exchanges:
             return
-        if (path := player.log) is None:
-            self._write(path := Path(tempfile.mkdtemp(prefix="duel-")) / "replies.jsonl", paid)
+        path = self.player.log
+        if path is None:
+            path = Path(tempfile.mkdtemp(prefix="duel-")) / "replies.jsonl"
+            self._write(path, exchanges)
         logging.getLogger(__name__).warning(
             f"{self.name} was broken off, but no reply is lost. To go on, repeat the call with this player, "
             f"or with a new one that has name={self.name!r}, log={str(path)!r}, resume=True."

@@ -49,19 +49,20 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else
 
 
 def pairs(typed: list[str] | None, flag: str) -> dict[str, str]:
-    found = {}
+    """Return the `KEY=VALUE` words of a repeated flag as a dict."""
+    values = {}
     for pair in typed or []:
         key, equals, value = pair.partition("=")
         if not equals:
             from duel_core import InputError
 
             raise InputError(f"{flag} takes KEY=VALUE, not {pair!r}")
-        found[key.strip().replace("-", "_")] = value.strip()
-    return found
+        values[key.strip().replace("-", "_")] = value.strip()
+    return values
 
 
 def rule_options(name: str, typed: list[str] | None) -> dict[str, Any]:
-    """The values of `--option`, with the text of any file that they name."""
+    """Return the values of `--option`, with the text of any file that they name."""
     import agents  # noqa: F401 - it registers the built-in games
     from duel_core.registry import typed_options
 
@@ -75,11 +76,11 @@ def make_game(name: str, typed: list[str] | None) -> "Game":
 
 
 def weighted(typed: list[str]) -> Any:
-    """One agent's name, or a dict of several with their weights."""
+    """Return what `agents.load` takes for these words: one agent's name, or a dict of several with their weights."""
     from agents.loading.any_agent import read_weights
 
-    found = read_weights(typed)
-    return next(iter(found)) if len(found) == 1 and any(found.values()) else found
+    weights = read_weights(typed)
+    return next(iter(weights)) if len(weights) == 1 and any(weights.values()) else weights
 
 
 def check_normaliser(normaliser: Path | None, agents: int) -> None:

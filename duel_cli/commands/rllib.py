@@ -42,7 +42,8 @@ def rllib(
         raise InputError(f"{missing[0]} is missing: in the duel-envs folder, run  pip install '.[rllib]'")
     from training.rllib import recipe
 
-    game, games = common.make_game(game_name, option), games and even_count(games)
+    game = common.make_game(game_name, option)
+    games = even_count(games) if games else 0
     config = recipe.make_config(
         game, steps=steps, env_runners=env_runners, batch=batch, seed=seed, encoding=encoding, reward=reward
     )

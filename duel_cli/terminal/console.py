@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from io import UnsupportedOperation
+from io import TextIOWrapper, UnsupportedOperation
 from typing import TextIO
 
 from rich.console import Console
@@ -24,21 +24,22 @@ class Leave(Exception):
 
 class Terminal:
     def __init__(self, keyboard: TextIO | None = None, screen: TextIO | None = None) -> None:
-        self.keyboard, self.screen = keyboard or sys.stdin, screen or sys.stdout
+        self.keyboard = keyboard or sys.stdin
+        self.screen = screen or sys.stdout
         self.interactive = self.keyboard is not None and self.keyboard.isatty()
-        if keyboard is None and (reconfigure := getattr(sys.stdin, "reconfigure", None)):
+        if keyboard is None and isinstance(sys.stdin, TextIOWrapper):
             with suppress(UnsupportedOperation):  # once something has read from it
-                reconfigure(errors="replace")
+                sys.stdin.reconfigure(errors="replace")
         self._spaced = False  # whether the last line was blank
 
     def write(self, text: str = "") -> None:
-        """Lines as they are. Two blank lines never follow one another."""
+        """Print lines as they are. Two blank lines never follow one another."""
         if text or not self._spaced:
             print(text, file=self.screen, flush=True)
         self._spaced = not text
 
     def say(self, text: str) -> None:
-        """Prose, wrapped to the screen."""
+        """Print prose, wrapped to the screen."""
         width = max(min(shutil.get_terminal_size((WIDEST + 1, 0)).columns - 1, WIDEST), 20)
         for line in text.split("\n"):
             self.write(textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False))
@@ -48,7 +49,7 @@ class Terminal:
             self.write(part)
 
     def ask(self, prompt: str, *, unseen: bool = False) -> str:
-        """A line of input. What is typed `unseen` never reaches the screen. Raises `Leave`."""
+        """Return a line of input, or raise `Leave`. What is typed `unseen` never reaches the screen."""
         self._spaced = False
         try:
             line = self._read(prompt, unseen)
@@ -74,7 +75,8 @@ class Terminal:
             line = input(prompt)
         else:
             print(prompt, end="", file=self.screen, flush=True)
-            if not (line := "" if self.keyboard is None else self.keyboard.readline()):
+            line = "" if self.keyboard is None else self.keyboard.readline()
+            if not line:
                 raise EOFError
         return line.replace("\ufeff", "").strip()
 
@@ -85,11 +87,13 @@ class Terminal:
             yield
             return
         import termios
+        import tty
 
         before = termios.tcgetattr(self.keyboard)
-        quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
-        quiet[6] = [*before[6]]  # Ctrl-Z is turned off, as a shell would turn echo back on and leave it so
-        quiet[6][termios.VSUSP] = os.fpathconf(self.keyboard.fileno(), "PC_VDISABLE")
+        quiet = termios.tcgetattr(self.keyboard)
+        quiet[tty.LFLAG] &= ~termios.ECHO
+        # Ctrl-Z is turned off, as a shell would turn echo back on and leave it so.
+        quiet[tty.CC][termios.VSUSP] = os.fpathconf(self.keyboard.fileno(), "PC_VDISABLE")
         try:
             termios.tcsetattr(self.keyboard, termios.TCSANOW, quiet)
             yield

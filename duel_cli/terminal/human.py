@@ -20,16 +20,26 @@ from duel_core.registry import name_of
 
 
 def play(
-    game: Game, against: Any = None, *, seat: int | str = 0, seed: int | None = None, save: str | Path | None = None,
-    terminal: Terminal | None = None, **how: Any,
-) -> Replay | None:  # fmt: skip
+    game: Game,
+    against: Any = None,
+    *,
+    seat: int | str = 0,
+    seed: int | None = None,
+    save: str | Path | None = None,
+    terminal: Terminal | None = None,
+    **how: Any,
+) -> Replay | None:
     """Play one game in the terminal, and return it unless it was left unfinished. `how` goes to `agents.load`."""
-    terminal, guide, seat = terminal or Terminal(), game.guide(), seat_of(game, seat, seed)
+    terminal = terminal or Terminal()
+    guide = game.guide()
+    seat = seat_of(game, seat, seed)
     files.check_writable(save)
-    two_people = isinstance(against, str) and against.strip().lower() == HUMAN
-    rival = (
-        None if two_people else default_rival(game, **how) if against is None else any_agent.load(game, against, **how)
-    )
+    if against is None:
+        rival = default_rival(game, **how)
+    elif isinstance(against, str) and against.strip().lower() == HUMAN:
+        rival = None
+    else:
+        rival = any_agent.load(game, against, **how)
 
     replay = None
     unsaved = " Only a finished game can be saved." if save is not None else ""
@@ -67,13 +77,15 @@ def _save(replay: Replay, path: str | Path, terminal: Terminal) -> bool:
         terminal.say(f"The game could not be saved: {error}")
         return False
     file = str(Path(path).expanduser())
-    command, gif = f"duel replay {shlex.quote(file)}", shlex.quote(f"{file.removesuffix('.json')}.gif")
+    command = f"duel replay {shlex.quote(file)}"
+    gif = shlex.quote(f"{file.removesuffix('.json')}.gif")
     terminal.write(f"Saved. To step through it:  {command}\nTo turn it into a GIF:      {command} --gif {gif}")
     terminal.write()
     return True
 
 
 def offer_to_save(replay: Replay, terminal: Terminal) -> None:
+    """Ask the person for a file in which to keep the game, until it is saved or they decline."""
     if not terminal.interactive:
         terminal.say("To keep a game, play it with: duel play GAME --save FILE")
         return

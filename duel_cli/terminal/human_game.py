@@ -18,14 +18,16 @@ from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
 from duel_core.engine.replay import Replay
 
-HINT, HELP, BOARD = ("hint", "h"), ("help", "?", "rules"), ("board",)
+HINT = ("hint", "h")
+HELP = ("help", "?", "rules")
 COMMANDS = "You can also type hint, help (for the rules), board or quit."
 COMMANDS_WITHOUT_HINT = "You can also type help (for the rules), board or quit."
 
 
 def _rehearse(game: Game) -> None:
     """Make a move in a game of no account, so that no compilation holds up a real one."""
-    batch, seat = GameBatch(game, 1, record=True), np.array([0])
+    batch = GameBatch(game, 1, record=True)
+    seat = np.array([0])
     batch.begin()
     batch.observe(ONLY, seat, game.encoding())
     Player(Agent(game.rungs[0]), batch).play(ONLY, seat)
@@ -33,14 +35,18 @@ def _rehearse(game: Game) -> None:
 
 class HumanGame(LiveGame):
     def __init__(
-        self, game: Game, players: Players, terminal: Terminal, seed: int | None = None,
+        self,
+        game: Game,
+        players: Players,
+        terminal: Terminal,
+        seed: int | None = None,
         options: dict[str, Any] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         with terminal.busy("Compiling the game. The first time, this takes a few seconds."):
             _rehearse(game)
         super().__init__(game, players, seed, options)
         self.terminal = terminal
-        self.unseen = len(self.people) == 2 and game.functions.secret is not no_secret
+        self.unseen = len(self.people) == 2 and game.functions.secret is not no_secret  # whether typing is hidden
         self.commands = COMMANDS if coach.has_hints(game, self.view) else COMMANDS_WITHOUT_HINT
         self._drawn: View | None = None
 
@@ -59,7 +65,7 @@ class HumanGame(LiveGame):
         return self.replay()
 
     def draw(self, seat: int | None = None) -> None:
-        """Two people share the screen, so each sees their own secret only on asking for the board."""
+        """Draw the board. Two people share the screen, so it shows a secret of theirs only if `seat` asks for it."""
         self._drawn = self.view
         own = self.batch.view(0, self.people[0] if len(self.people) == 1 else seat)
         self.terminal.draw(self.guide.board(own, self.names))
@@ -70,12 +76,14 @@ class HumanGame(LiveGame):
             self.terminal.say(line)
 
     def ask(self, seat: int, hint: Callable[[], str] | None = None) -> int:
-        """A person's legal move, however many tries it takes."""
-        view, say = self.view, self.terminal.say
+        """Return a person's legal move, however many tries it takes. Their commands are answered on the way."""
+        view = self.view
+        say = self.terminal.say
         if view != self._drawn:
             self.draw()
         whose = "Your" if len(self.people) == 1 else f"{self.names[seat]}, your"
-        prompt = f"{whose} {self.guide.move_noun(view)}{' (unseen)' * self.unseen}: "
+        ending = " (unseen): " if self.unseen else ": "
+        prompt = f"{whose} {self.guide.move_noun(view)}{ending}"
         while True:
             typed = self.terminal.ask(prompt, unseen=self.unseen)
             word = typed.lower()
@@ -84,7 +92,7 @@ class HumanGame(LiveGame):
             elif word in HELP:
                 say(f"\n{self.guide.rules()}\n\n{self.guide.typing} {self.commands}")
                 self.draw()
-            elif word in BOARD:
+            elif word == "board":
                 self.draw(seat)
             elif not typed:
                 say(f"{self.guide.typing} {self.commands}")

@@ -25,7 +25,8 @@ def show(pages: Sequence[str]) -> None:
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or console.is_dumb_terminal:
         print(*pages, sep="\n\n")
         return
-    index, leaving = 0, False
+    index = 0
+    leaving = False
     with console.screen():
         while not leaving:
             console.clear()
@@ -39,6 +40,7 @@ def show(pages: Sequence[str]) -> None:
 
 
 def _keys() -> list[str]:
+    """Wait for a key, and return all that have come. Ctrl-C and the end of input count as Escape."""
     try:
         return _KEY.findall(typer.getchar()) or [_ESCAPE]
     except (KeyboardInterrupt, EOFError):

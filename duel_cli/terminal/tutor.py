@@ -12,14 +12,15 @@ from duel_core.registry import command_name, name_of
 
 def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal: Terminal | None = None) -> None:
     """Give the lessons from number `first` on. Those that pose a position use the game's default rules."""
-    terminal, lessons, name = terminal or Terminal(), game.lessons(), name_of(game)
+    terminal = terminal or Terminal()
+    lessons = game.lessons()
     if not lessons:
         raise InputError(f"{game.name} has no lessons")
     first = inputs.whole_number(first, "the lesson", 1, len(lessons))
     seed = None if seed is None else inputs.whole_number(seed, "seed", 0)
     usual = type(game)()
     if game != usual:
-        terminal.say(f"The lessons are set in {name_of(usual)}. Only the whole game at the end is {name}.")
+        terminal.say(f"The lessons are set in {name_of(usual)}. Only the whole game at the end is {name_of(game)}.")
     for number, lesson in enumerate(lessons[first - 1 :], first):
         passed = False
         with terminal.until_left(f"To go on from here another time: duel learn {command_name(game)} --lesson {number}"):
@@ -42,6 +43,7 @@ def teach(game: Game, first: int | str = 1, *, seed: int | None = None, terminal
 
 
 def _one_move(game: Game, lesson: Lesson, terminal: Terminal) -> None:
+    """Pose a lesson's position, and ask for a move until the person makes one that the lesson accepts."""
     human_game = HumanGame(game, coach.LESSON_PLAYERS, terminal, 0, coach.lesson_options(game, lesson))
     hint = coach.lesson_hint(game, lesson).text
     while refusal := coach.try_lesson(human_game, lesson, human_game.ask(0, lambda: hint)):

@@ -137,7 +137,7 @@ def project(here, monkeypatch):
         del sys.modules[name]
 
 
-def test_all_that_a_worker_reads_for_the_user_is_noted_and_nothing_else(project, monkeypatch):
+def test_all_that_a_worker_reads_for_the_user_is_noted_and_nothing_else(project, new_workers, monkeypatch):
     from training.comparison.evidence import Evidence
     from training.comparison.watch import is_our_code
 
@@ -196,7 +196,7 @@ def test_an_edited_game_or_opponent_makes_new_runs(monkeypatch):
     monkeypatch.setattr(registry, "GAMES", {name: dict(versions) for name, versions in registry.GAMES.items()})
     Path("bot.py").write_text("def policy(observations, masks): return masks / masks.sum(1, keepdims=True)")
     Path("variant.py").write_text("import sorts_env\nclass Variant(sorts_env.Sorts):\n    name = 'variant'\n")
-    terms = {"game": "variant.py:Variant", "settings": {"envs": 32, "actor": 8, "critic": 8}}
+    terms = {"game": "variant.py:Variant", "settings": {"envs": 32, "actor": 8, "critic": 8, "varied_starts": 0}}
     field = "ppo opponents=bot.py:policy label=bot", "ppo"
     assert trained(*field, **terms) == {"bot", "ppo"}
     append("bot.py")
@@ -348,7 +348,7 @@ def test_no_duel_is_played_by_an_agent_that_is_not_the_trained_one():
 
 
 @pytest.mark.slow
-def test_a_run_may_print_anything_in_any_locale(monkeypatch):
+def test_a_run_may_print_anything_in_any_locale(new_workers, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
         monkeypatch.setenv(name, value)
     Path("mine.py").write_text(MINE.replace("plays, ", "").replace("plays.RUNG", "print('\\u03bb') or 'random'"))
@@ -368,7 +368,7 @@ def test_a_label_or_another_spelling_makes_no_other_run():
 
 
 @pytest.mark.slow
-def test_a_worker_trains_the_callers_copy_and_not_an_installed_one(here, monkeypatch):
+def test_a_worker_trains_the_callers_copy_and_not_an_installed_one(here, new_workers, monkeypatch):
     for folder, rung in ((here / "site-packages", "random"), (here / "project", "perfect")):
         folder.mkdir()
         (folder / "my_lab.py").write_text(MINE.replace("plays, ", "").replace("plays.RUNG", repr(rung)))

@@ -21,7 +21,7 @@ from json_values import JSON, edited
 from sb3_models import make_model, saved, torch
 
 import agents
-from agents.loading import checkpoint, tensors
+from agents.loading.sb3 import safe_pickle, zip_file
 
 pytestmark = pytest.mark.torch
 
@@ -129,7 +129,7 @@ def test_a_models_other_files_are_named_for_what_they_are(tmp_path):
 
 
 def test_a_zip_that_unpacks_to_too_much_is_refused_unopened(stock, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr(zip_file, "MAX_FILE_BYTES", 1 << 20)
     path, bomb = tmp_path / "a.zip", bytes(16 << 20)
     nested = zipped({"archive/data.pkl": bomb}, io.BytesIO(), zipfile.ZIP_DEFLATED).getvalue()
     for files in ({"data": bomb}, {"policy.pth": nested}):
@@ -157,7 +157,7 @@ def test_tensors_are_read_as_pytorch_reads_them(newer_format):
     state = {"whole": whole, "view": whole[5:20:3, 7:].T, "scalar": torch.tensor(3), "empty": torch.zeros(0, 3)}
     state |= {f"{dtype} {n}": whole[n].to(dtype) for dtype in (torch.half, torch.double, torch.bool) for n in range(30)}
     torch.save(state, file := io.BytesIO(), _use_new_zipfile_serialization=newer_format)
-    arrays = tensors.read(file.getvalue())
+    arrays = safe_pickle.read(file.getvalue())
     assert list(arrays) == list(state)
     for name, tensor in state.items():
         np.testing.assert_array_equal(arrays[name], tensor.numpy(), strict=True)
@@ -177,16 +177,16 @@ def test_stored_observations_are_read_as_numpy_reads_them(protocol):
     whole = np.arange(24.0).reshape(4, 6)
     for array in (whole, whole.T, whole[::2, 1::2], whole.astype(np.float32), whole.astype(np.int8)):
         for seen in (array, collections.OrderedDict(action_mask=whole, observation=array)):
-            np.testing.assert_array_equal(tensors.observations(pickle.dumps(seen, protocol)), array, strict=True)
+            np.testing.assert_array_equal(safe_pickle.observations(pickle.dumps(seen, protocol)), array, strict=True)
     with pytest.raises(ValueError, match="not real numbers"):
-        tensors.observations(pickle.dumps(whole.astype(object), protocol))
+        safe_pickle.observations(pickle.dumps(whole.astype(object), protocol))
 
 
 def test_a_pickle_cannot_claim_memory_that_it_does_not_fill():
     slot, size = (2**24).to_bytes(4, "little"), (2**28).to_bytes(8, "little")
     for claim in (pickle.NONE + pickle.LONG_BINPUT + slot, pickle.BYTEARRAY8 + size):
         with pytest.raises(ValueError, match=r"larger than the limit|but only 1 remain"):
-            tensors.read(claim + pickle.STOP)
+            safe_pickle.read(claim + pickle.STOP)
 
 
 def assert_loads_or_is_refused(path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from exported_files import origin_of
 from graded import MAINSPRING, SORTS, gradable, network, uniform
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -198,6 +199,7 @@ def test_the_first_format_of_an_agent_and_of_its_report_open_whole():
     stored = json.loads((FORMATS / "report-1.json").read_text())
     report = agents.Report.from_dict(stored)
     stored["mistakes"] = [mistake | {"sampled": False} for mistake in stored["mistakes"]]  # a key added since
+    stored["rungs"] = [now | then for now, then in zip(report.to_dict()["rungs"], stored["rungs"], strict=True)]
     assert {key: value for key, value in report.to_dict().items() if key != "format"}.items() >= (
         {key: value for key, value in stored.items() if key != "format"}.items()
     )
@@ -205,7 +207,7 @@ def test_the_first_format_of_an_agent_and_of_its_report_open_whole():
 
     agent = agents.load(SORTS, FORMATS / "agent-1.safetensors")
     assert (agent.encoding, agent.greedy, agent.verified, agent.policy.masked) == ("letters", False, True, True)
-    assert exported.contents(FORMATS / "agent-1.safetensors")[0]["origin"] == {"note": "untrained"}
+    assert origin_of(FORMATS / "agent-1.safetensors") == {"note": "untrained"}
     again = agents.evaluate(SORTS, agent, games=2)
     assert again.exploitability == pytest.approx(report.exploitability, abs=1e-6)
     assert [rung.exact for rung in again.rungs] == pytest.approx([rung.exact for rung in report.rungs], abs=1e-6)

@@ -10,7 +10,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 import agents
 import training
 from agents import copies
-from agents.recurrent import Recurrent
+from agents.loading.sb3.lstm import Recurrent
 
 pytestmark = pytest.mark.torch
 

@@ -9,9 +9,9 @@ import sys
 import numpy as np
 import pytest
 import ray
+from exported_files import origin_of
 
 import agents
-from agents.loading import exported
 from training.rllib import recipe
 
 
@@ -68,7 +68,7 @@ def test_the_command_trains_mainspring_on_a_local_ray(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=600)
     assert done.returncode == 0, done.stderr
 
-    origin = exported.contents(out)[0]["origin"]
+    origin = origin_of(out)
     assert origin["seed"] == 3 and origin["steps"] >= 12000
     report = agents.evaluate("mainspring", out, 200, seed=3, exact=False, winds=10)
     assert report.rungs[0].interval[0] > 0.6

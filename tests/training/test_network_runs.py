@@ -6,6 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import forked_workers
 import numpy as np
 import pytest
 from source_copy import ROOT, python
@@ -42,12 +43,20 @@ def kill(row):
     raise Killed
 
 
+class Stateful(torch.nn.Sequential):
+    """It has what a checkpoint could lose, a buffer and a lazy layer, and exports far faster than `Everything`."""
+
+    def __init__(self, encoding, outputs):
+        super().__init__(torch.nn.Linear(encoding.size, 8), torch.nn.BatchNorm1d(8), torch.nn.LazyLinear(outputs))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_any_network_is_killed_resumes_and_has_one_exploitability(name, tmp_path):
     brief = {key: value for key, value in BRIEF.items() if hasattr(find(name).Settings, key)}
     brief |= {"rounds": 2} if name == "psro" else {}
-    given = {"algorithm": name, "network": Everything, **QUIET}
+    network = Everything if name == "magnet" else Stateful
+    given = {"algorithm": name, "network": network, **QUIET}
     with pytest.raises(Killed):
         training.train(SORTS, tmp_path, moves=1500, gradings=2, greedy=False, callback=kill, **given | TINY | brief)
     with pytest.raises(InputError, match="resume"):
@@ -56,7 +65,7 @@ def test_any_network_is_killed_resumes_and_has_one_exploitability(name, tmp_path
 
     run = read_run(tmp_path)
     first, last = run.rows
-    assert run.finished and exploitability(run.last_agent(network=Everything)) == pytest.approx(last["exploitability"])
+    assert run.finished and exploitability(run.last_agent(network=network)) == pytest.approx(last["exploitability"])
     (file,) = tmp_path.glob("agent.*")
     alone = shutil.copy(file, tmp_path.parent / f"{name}{file.suffix}")
     best = min(first["exploitability"], last["exploitability"])
@@ -115,7 +124,9 @@ def test_a_stopped_run_is_exported_and_says_how_to_give_its_network_again(tmp_pa
 
 
 @pytest.mark.slow
-def test_a_comparison_takes_a_network_as_a_class_or_in_text(tmp_path):
+def test_a_comparison_takes_a_network_as_a_class_or_in_text(tmp_path, monkeypatch):
+    monkeypatch.setattr("training.comparison.report._draw", lambda *_: {})
+    forked_workers.use(monkeypatch)
     small = {key: value for key, value in TINY.items() if key != "threads"} | {"greedy": False}
     field = [("ppo", {"network": Small, "label": "class"}), f"ppo network={ROOT}/tests/support/small_network.py:Small"]
     terms = {"seeds": 1, "moves": 1000, "gradings": 1, "jobs": 1, "progress": False}

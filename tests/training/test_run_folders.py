@@ -51,19 +51,19 @@ def test_one_of_eight_claims_gets_a_named_folder(tmp_path):
 
 
 def test_a_run_that_finishes_while_another_sets_up_is_kept(tmp_path, monkeypatch):
-    from training.runs import trainer
+    from training.runs.run import Run
 
-    set_up, options = trainer._set_up, {"worths": [1, 2]}
+    set_up, options = Run.make_algorithm, {"worths": [1, 2]}
 
-    def slowly(run):
-        monkeypatch.setattr(trainer, "_set_up", set_up)
+    def slowly(run, seed):
+        monkeypatch.setattr(Run, "make_algorithm", set_up)
         with pytest.raises(InputError, match="another process"):
             training.train("sorts", run.folder, options=options, **TINY)
         training.train("sorts", seed=2, options=options, progress=False, **TINY)
-        return set_up(run)
+        return set_up(run, seed)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(trainer, "_set_up", slowly)
+    monkeypatch.setattr(Run, "make_algorithm", slowly)
     training.train("sorts", seed=1, options=options, progress=False, **TINY)
     assert [json.loads(Path(f"runs/sorts-{n}/run.json").read_text())["settings"]["seed"] for n in (1, 2)] == [1, 2]
 
@@ -87,13 +87,22 @@ def test_damaged_settings_are_refused_by_name(tmp_path, change, said):
 
 
 @pytest.mark.slow
-def test_eight_commands_started_together_keep_eight_runs(tmp_path):
-    command = [sys.executable, "-m", "duel_cli", "train", "mainspring", "--option=floor=I..C", "--option=winds=2"]
-    command += [f"--set={key}={value}" for key, value in TINY.items()]
-    started = [subprocess.Popen([*command, f"--seed={seed}"], cwd=tmp_path) for seed in range(8)]
-    assert [process.wait() for process in started] == [0] * 8
-    reports = [json.loads(path.read_text()) for path in tmp_path.glob("runs/mainspring*/report.json")]
-    assert sorted(report["seed"] for report in reports) == list(range(8))
+@pytest.mark.posix
+def test_eight_processes_that_claim_together_keep_eight_runs(tmp_path):
+    """They are forked once PyTorch is imported, which also has them race far more closely than commands would."""
+    script = f"""
+import multiprocessing, training
+terms = dict({TINY}, options={{"worths": [1, 2]}}, progress=False, report=False)
+training.train("sorts", "warm", **terms)
+fork = multiprocessing.get_context("fork")
+children = [fork.Process(target=training.train, args=["sorts"], kwargs=terms | {{"seed": seed}}) for seed in range(8)]
+for child in children:
+    child.start()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    runs = list(tmp_path.glob("runs/*"))
+    assert all(training.runs.read_run(run).finished for run in runs)
+    assert sorted(json.loads((run / "run.json").read_text())["settings"]["seed"] for run in runs) == list(range(8))
 
 
 def test_a_default_folder_has_a_name_that_windows_allows(tmp_path, monkeypatch):

@@ -12,9 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exported_files import origin_of
+from typer.testing import CliRunner
 
 import agents
 import training
+from duel_cli.app import app
 
 pytestmark = pytest.mark.torch
 
@@ -78,13 +81,13 @@ def test_the_seed_decides_the_agent_and_grading_does_not(tmp_path):
     assert not np.allclose(a, c)
 
 
-def test_a_resumed_run_has_its_optimiser_magnet_and_past_selves_on_new_deals(run):
+def test_a_resumed_run_has_its_optimiser_magnet_and_past_selves(run):
     import torch
 
-    from training.runs import plan, trainer
+    from training.runs import plan
 
     with plan.stored_run("sorts", run, None, {}, {}) as resumed:
-        model, state = trainer._set_up(resumed), resumed.state
+        model, state = resumed.make_algorithm(0), resumed.state
     assert model.steps == resumed.history.steps == 100_352
     for adam in (model.actor_optimiser, model.critic_optimiser):
         assert {int(each["step"]) for each in adam.state.values()} == {100_352 // 256 * resumed.recipe.epochs}
@@ -92,9 +95,19 @@ def test_a_resumed_run_has_its_optimiser_magnet_and_past_selves_on_new_deals(run
     assert not torch.equal(model.magnet.layers[2].weight, model.actor.layers[2].weight)
     assert len({past.policy.layers[0][0].tobytes() for past in model._arena.opponents[:4]}) == 4
 
-    resumed.history.steps, resumed.state = 0, None
-    deals = [each._arena.batch.states["deal"] for each in (model, trainer._set_up(resumed))]
-    assert (deals[0] == deals[1]).all(axis=1).mean() < 0.1
+
+def test_a_resumed_run_plays_new_deals(tmp_path):
+    deals = []
+
+    class Noting(training.SelfPlay):
+        def learn(self, progress):
+            deals.append(self._arena.batch.states["deal"].copy())
+            return super().learn(progress)
+
+    for steps in (1024, 2048):
+        training.train("sorts", tmp_path, algorithm=Noting, steps=steps, resume=bool(deals), report=False, **SMALL)
+    first, resumed = deals
+    assert (first == resumed).all(axis=1).mean() < 0.1
 
 
 def test_nothing_is_overwritten_unasked(run):
@@ -160,9 +173,7 @@ def test_a_run_that_diverges_says_so_and_saves_no_broken_agent(tmp_path, rate):
 def test_a_run_that_cannot_fit_is_refused_before_any_set_up(tmp_path, monkeypatch):
     import resource
 
-    from training.runs import trainer
-
-    monkeypatch.setattr(trainer, "_set_up", lambda run: pytest.fail("it was set up"))
+    monkeypatch.setattr("training.runs.run.Run.make_algorithm", lambda *_: pytest.fail("it was set up"))
     floor = "/".join(["I" + "." * 25, *["." * 26] * 24, "." * 25 + "C"])
     limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (32 << 30, limits[1]))  # so that it does not fit on a large machine either
@@ -224,13 +235,14 @@ def test_self_play_without_a_model_says_what_to_call():
 @pytest.mark.posix
 def test_a_killed_run_resumes(tmp_path, sent):
     sent = signal.Signals[sent]
-    duel = [sys.executable, "-m", "duel_cli", "train", "mainspring", "--out", str(tmp_path)]
-    process = subprocess.Popen([*duel, "--minutes", "5"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    words = ["train", "sorts", "--option=worths=1,2,3,4", "--out", str(tmp_path)]
+    command = [sys.executable, "-m", "duel_cli", *words, "--minutes=5", "--set=envs=64", "--set=varied_starts=0"]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     while not (tmp_path / "model.zip").exists():
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.01)
     with pytest.raises(ValueError, match="another process"):
-        training.train("mainspring", tmp_path, resume=True)
+        training.train("sorts", tmp_path, resume=True)
     process.send_signal(sent)
     output = process.communicate()[0]
     if sent == signal.SIGINT:
@@ -238,20 +250,18 @@ def test_a_killed_run_resumes(tmp_path, sent):
 
     from training.runs import plan
 
-    with plan.stored_run("mainspring", tmp_path, None, {}, {}) as stored:
+    with plan.stored_run("sorts", tmp_path, None, {}, {}) as stored:
         steps = stored.history.steps
     assert steps > 0
-    done = subprocess.run([*duel, "--resume", "--steps", str(steps + 1)], capture_output=True, text=True, check=True)
+    done = CliRunner().invoke(app, [*words, "--resume", "--steps", str(steps + 1)], catch_exceptions=False)
     assert "Exploitability" in done.stdout
     assert steps < int(rows(tmp_path)[-1]["steps"]) <= 2 * steps
 
 
 @pytest.mark.slow
 def test_the_recorded_command_trains_the_same_agent(run, tmp_path):
-    from agents.loading.exported import contents
-
-    command = shlex.split(contents(run / "agent.safetensors")[0]["origin"]["command"])
-    subprocess.run([sys.executable, "-m", "duel_cli", *command[1:], "--out", tmp_path], check=True, capture_output=True)
+    command = shlex.split(origin_of(run / "agent.safetensors")["command"])
+    CliRunner().invoke(app, [*command[1:], "--out", str(tmp_path)], catch_exceptions=False)
     assert np.array_equal(weights(tmp_path), weights(run))
 
 

@@ -21,7 +21,7 @@ from duel_core.io.files import atomic
 from training.comparison.entries import Entry
 from training.comparison.jobs import Failure, Training
 from training.comparison.watch import VARIABLE, is_our_code
-from training.comparison.workers import callers_path, goes_on
+from training.comparison.workers import callers_path, requeued
 
 Files = Mapping[str, bytes]
 
@@ -33,8 +33,9 @@ def require_ray() -> None:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
-    """To the cluster at this address, if there is one, and the caller is not connected already."""
-    if address is None or (ray := importlib.import_module("ray")).is_initialized():
+    """Connect to the Ray cluster at this address during the block, unless it is None or the caller is connected."""
+    ray: Any = None if address is None else importlib.import_module("ray")
+    if ray is None or ray.is_initialized():
         yield
         return
     try:
@@ -48,27 +49,30 @@ def connected(address: str | None) -> Iterator[None]:
 
 
 def each(jobs: Sequence[Training], most: int | None) -> Generator[tuple[Any, Any], None, None]:
-    """Each job with its outcome, as they end. A task that loses its process or its node gets one more try."""
+    """Run up to `most` jobs at once, and yield each with its outcome. One that loses its node gets one more try."""
     import ray
 
     task = ray.remote(num_cpus=1, max_retries=1, max_calls=1)(_task)  # each in a process of its own, which it watches
     waiting = deque(jobs)
     entries = {job.entry.name: job.entry for job in jobs}
     sent = {name: ray.put(_users_files(entry)) for name, entry in entries.items()}
-    busy, tries = dict[Any, Training](), Counter[str]()
+    busy: dict[Any, Training] = {}  # by Ray's reference to its result
+    tries: Counter[str] = Counter()
     try:
         while waiting or busy:
             while waiting and len(busy) < (most or len(jobs)):
                 job = waiting.popleft()
                 busy[task.remote(job, _files_of(job), sent[job.entry.name], callers_path())] = job
-            job = busy.pop(ended := ray.wait(list(busy))[0][0])
+            (ended,), _ = ray.wait(list(busy))
+            job = busy.pop(ended)
             try:
                 outcome, files = ray.get(ended)
             except ray.exceptions.RayError as error:
                 cause = f"{type(error).__name__}: {str(error).strip().splitlines()[-1][:300]}"
-                outcome, files = Failure(cause, "died"), {}
-            _unpack(files, job.folder)
-            if not goes_on(job, outcome, waiting, tries):
+                outcome = Failure(cause, "died")
+            else:
+                _unpack(files, job.folder)
+            if not requeued(job, outcome, waiting, tries):
                 yield job, outcome
     finally:
         for unfinished in busy:
@@ -76,21 +80,24 @@ def each(jobs: Sequence[Training], most: int | None) -> Generator[tuple[Any, Any
 
 
 def _files_of(job: Training) -> Files:
+    """Return the files of a job's run, and its log, by their paths in the comparison's folder."""
     paths = [path for path in (*(job.folder / job.place).rglob("*"), job.folder / job.log) if path.is_file()]
     return {path.relative_to(job.folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def _users_files(entry: Entry) -> Files:
-    """By path: the code that it read; the code beside that, which it may import later; and the data in its folders."""
-    code, others = {}, set()
+    """Return by path what an algorithm needs on a node: the user's code and data that it read, and the code beside."""
+    code = {}
+    others = set()
     for name, digest in entry.survey.read.items():
         if digest is None or name.startswith(VARIABLE) or is_our_code(name):
             continue
         path = Path(entry.places.path(name))
         if name in entry.survey.contents:
             code[str(path)] = entry.survey.contents[name]
-            others |= set() if user_code.is_installed(str(path)) else set(path.parent.glob("*.py"))
-        elif name.startswith("<") or name.endswith(".py"):
+            if not user_code.is_installed(str(path)):
+                others.update(path.parent.glob("*.py"))  # it may import these later
+        elif name.startswith("<") or name.endswith(".py"):  # data counts only in the folders that `Places` names
             others.add(path)
     return {str(path): path.read_bytes() for path in others if path.is_file()} | code
 
@@ -102,7 +109,7 @@ def _unpack(files: Files, folder: Path) -> None:
 
 
 def _task(job: Training, files: Files, users_files: Files, path: Sequence[str]) -> tuple[Any, Files]:
-    """On a node."""
+    """Do a job on a node, in a mirror of the caller's folders. Return its outcome and its run's files."""
     with tempfile.TemporaryDirectory(prefix="duel-compare-", ignore_cleanup_errors=True) as scratch:
         user_code.MIRROR = str(Path(scratch, "mirror").resolve())
         _unpack({user_code.mirrored(name): data for name, data in users_files.items()}, Path())

@@ -27,23 +27,23 @@ class Survey:
     first_updates: str = ""  # a digest, unless they do not repeat
     conditions: str = ""  # a digest of the processor, libraries and settings, under which alone those can be compared
     altered: tuple[str, str] | None = None  # a module, and what in it the caller holds otherwise than its file gives
-    _now: Inputs = field(default_factory=dict, compare=False)
+    _unsurveyed: Inputs = field(default_factory=dict, compare=False)  # other inputs, as they were first asked about
 
     @property
     def digest(self) -> str:
-        """Of the user's inputs, by their contents alone."""
+        """A digest of the user's inputs, by their contents alone."""
         return digest_of(sorted(str(digest) for name, digest in self.read.items() if not is_our_code(name)))
 
     def current(self, name: str, places: Places) -> str | None:
-        """The digest of an input as this command has it."""
+        """Return the digest of an input as this command has it, whether or not the survey read it."""
         if name in self.read:
             return self.read[name]
-        if name not in self._now:
-            self._now[name] = places.digest(name)
-        return self._now[name]
+        if name not in self._unsurveyed:
+            self._unsurveyed[name] = places.digest(name)
+        return self._unsurveyed[name]
 
     def refuse_changes(self, read: Inputs) -> None:
-        """No table may mix two versions of an algorithm."""
+        """Refuse inputs that differ from the survey's, so that no table mixes two versions of an algorithm."""
         for name in read.keys() & self.read.keys():
             if read[name] != self.read[name]:
                 raise InputError(f"{name} is not what it was when the comparison began; give the command again")
@@ -67,11 +67,14 @@ class Evidence:
         files.write_text(run / INPUTS, json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
 
     def add(self, survey: Survey, read: Inputs) -> None:
+        """Keep what a run has read and the survey's digest does not cover. An input's first digest stands."""
         beyond = {name: digest for name, digest in read.items() if is_our_code(name) or name not in survey.read}
         self.read = dict(sorted((beyond | self.read).items()))
-        self.first_updates, self.conditions = survey.first_updates, survey.conditions
+        self.first_updates = survey.first_updates
+        self.conditions = survey.conditions
 
     def holds(self, survey: Survey, places: Places) -> bool:
+        """Return whether all that the run read is unchanged, and its first updates too, where those can be compared."""
         comparable = self.conditions == survey.conditions and self.first_updates and survey.first_updates
         if comparable and self.first_updates != survey.first_updates:
             return False

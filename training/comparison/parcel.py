@@ -14,10 +14,10 @@ from training.runs.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Parcel:
-    """A pickle, with the user's modules that it needs, each as it is typed and with the folder to look in."""
+    """A pickle, with the user's modules that must be imported before it is opened."""
 
     pickled: bytes
-    modules: tuple[tuple[str, str], ...]
+    modules: tuple[tuple[str, str], ...]  # each one's file or name, and the folder to import it from
 
     @classmethod
     def of(cls, thing: Any, snapshot: Snapshot) -> "Parcel":
@@ -30,15 +30,18 @@ class Parcel:
         return cls(pickled, tuple(map(_whereabouts, filter(user_code.file_of, files_first))))
 
     def open(self) -> Any:
+        """Import the modules, and return what was pickled."""
         for typed, folder in self.modules:
             user_code.KEPT.add(user_code.import_module(typed, folder).__name__)
         return pickle.loads(self.pickled)
 
 
 def _whereabouts(module: str) -> tuple[str, str]:
+    """Return the file or the name by which a worker imports a module, and the folder in which it looks first."""
     file = Path(user_code.file_of(module))
     if module.startswith(user_code.FILE):
         return str(file), str(file.parent)
     if user_code.is_installed(str(file)):
         return module, ""
-    return module, str(file.parents[module.count(".") + (file.name == "__init__.py")])
+    location = file.parent if file.name == "__init__.py" else file
+    return module, str(location.parents[module.count(".")])

@@ -7,12 +7,13 @@ does our code that only shows results.
 import os
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
 from duel_core.io import sources, user_code
@@ -35,8 +36,8 @@ Inputs = dict[str, str | None]  # None: the file or the variable was not there
 class Places:
     """The folders by which inputs are named, so that the names hold when those move."""
 
-    code: str  # that of the algorithm's file
-    here: str  # the current one
+    code: str  # the folder of the algorithm's file
+    here: str  # the current folder
 
     def _roots(self) -> dict[str, Path]:
         ours = {package: sources.ROOT / package for package in sources.OURS}
@@ -44,6 +45,7 @@ class Places:
         return ours | {"<installed>": Path(sysconfig.get_path("purelib"))} | callers
 
     def name(self, path: str) -> str:
+        """Return an input's name, such as `<code>/helper.py`, from its path in this process."""
         if not path.startswith(VARIABLE):
             for label, root in self._roots().items():
                 if Path(path).is_relative_to(root):
@@ -51,12 +53,13 @@ class Places:
         return path.removeprefix(user_code.MIRROR)
 
     def path(self, name: str) -> str:
+        """Return an input's path in this process, from its name."""
         label, _, rest = name.partition("/")
         root = self._roots().get(label)
         return str(root / rest) if root else user_code.mirrored(name)
 
     def digest(self, name: str) -> str | None:
-        """Of an input as it is now."""
+        """Return the digest of an input as it is now."""
         if name.startswith(VARIABLE):
             variable = name.removeprefix(VARIABLE)
             return digest_of(variable, os.environ.get(variable))
@@ -68,6 +71,8 @@ def is_our_code(name: str) -> bool:
 
 
 class Watcher:
+    """The record of what this process reads. `watcher` installs the hooks that call its `on_` methods."""
+
     def __init__(self) -> None:
         self.read: Inputs = {}  # by path
         self.texts: dict[str, bytes] = {}  # by path: the code that an import got or is to get, whatever is on disk
@@ -77,15 +82,15 @@ class Watcher:
         self._libraries = {*WELL_KNOWN, *sys.stdlib_module_names, *loaded} - {*sources.OURS, "__main__"}
         self._users: set[str] = set()  # top-level modules
         for name in filter(is_ours, list(sys.modules)):
-            self._source(user_code.file_of(name))
+            self._note_source(user_code.file_of(name))
 
     def inputs(self, places: Places) -> Inputs:
-        """All that has been read so far, by name."""
+        """Return the digest of each input that has been read so far, by name."""
         named = {places.name(path): digest for path, digest in list(self.read.items())}
         return {name: digest for name, digest in named.items() if not _takes_no_part(name)}
 
     def contents(self, places: Places) -> dict[str, bytes]:
-        """The text of all the code, and the value of each variable, that has been read."""
+        """Return by name the text of all the code, and the value of each variable, that has been read."""
         values = {VARIABLE + name: os.fsencode(value) for name, value in self.variables.items()}
         return {places.name(path): text for path, text in (self.texts | values).items() if path in self.read}
 
@@ -103,25 +108,25 @@ class Watcher:
         self.read.pop(user_code.file_of(module), None)
         sys.modules.pop(module, None)
 
-    def _source(self, path: str) -> bytes:
+    def _note_source(self, path: str) -> bytes:
+        """Note a Python file as read, and return its text as it was first read or pinned."""
         if path not in self.texts:
             self.texts[path] = Path(path).read_bytes()
         self.read[path] = python_digest(self.texts[path])
         return self.texts[path]
 
     def _callers(self) -> Iterator[str]:
-        """The module of each frame that led here, the nearest first."""
-        frame: FrameType | None = sys._getframe()
-        while frame is not None:
-            if (module := frame.f_globals.get("__name__")) and module != __name__:
+        """Yield the module of each frame that led here, the nearest first."""
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            module = frame.f_globals.get("__name__")
+            if module and module != __name__:
                 yield module
-            frame = frame.f_back
 
     def _is_library(self, module: str) -> bool:
         return module.partition(".")[0] in self._libraries
 
     def _imported_by_user(self) -> bool:
-        """An import counts if the user's code asked for it, or if we did on their behalf."""
+        """Return whether the user's code asked for the import under way, or we did on their behalf."""
         for module in self._callers():
             if module.partition(".")[0] not in (*sys.stdlib_module_names, "cloudpickle"):
                 on_behalf = module in (user_code.__name__, "training.comparison.parcel")
@@ -129,7 +134,10 @@ class Watcher:
         return False
 
     def _opened_for_user(self) -> bool:
-        """Through any library, as with `numpy.load`; but not by a library as it is imported, nor for a traceback."""
+        """Return whether the user's code, or our loading of an agent, is opening a file, even through a library.
+
+        What is opened for an import or for a traceback does not count.
+        """
         for module in self._callers():
             if module.startswith(("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "linecache")):
                 return False
@@ -138,26 +146,31 @@ class Watcher:
         return False
 
     def _asked_by_user(self) -> bool:
+        """Return whether it is the user's own code, and not a library, that is reading an environment variable."""
         for module in self._callers():
             if module.partition(".")[0] not in sys.stdlib_module_names:
                 return not (is_ours(module) or self._is_library(module))
         return False
 
     def on_import(self, module: str, path: str) -> CodeType | None:
-        """The code of a module that counts. It is never read from bytecode, which can miss an edit."""
+        """Note a module and compile it anew, as bytecode can miss an edit. For a library's module, return None."""
         top = module.partition(".")[0]
         if top not in self._libraries and top not in self._users and not is_ours(module):
-            is_users = self._imported_by_user() or not user_code.is_installed(path)
-            (self._users if is_users else self._libraries).add(top)
+            if self._imported_by_user() or not user_code.is_installed(path):
+                self._users.add(top)
+            else:
+                self._libraries.add(top)
         if top in self._libraries:
             return None
-        return compile(self._source(str(Path(path).absolute())), path, "exec", dont_inherit=True)
+        return compile(self._note_source(str(Path(path).absolute())), path, "exec", dont_inherit=True)
 
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Note a file that is opened for the user. This is an audit hook, so it hears of every other event too."""
         if event != "open" or isinstance(arguments[0], int) or not self._opened_for_user():
             return
-        path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 - it also takes out `..`
-        if arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
+        file, _, flags = arguments
+        path = os.path.abspath(os.fsdecode(file))  # noqa: PTH100 - it also takes out `..`
+        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
             self.ignored.add(path)
         elif path not in self.read and not self._is_ignored(path):
             self.read[path] = file_digest(path)
@@ -175,6 +188,7 @@ class Watcher:
 
 
 def _takes_no_part(name: str) -> bool:
+    """Return whether this is code of ours that cannot change what a run learns, as it only shows or schedules runs."""
     return is_our_code(name) and any(part in name for part in _NO_PART_IN_A_RUN) and not name.endswith("/jobs.py")
 
 

@@ -25,6 +25,8 @@ from training.comparison.jobs import TRIES, Failure, Job, attempt
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 SAME_ORDER = {"PYTHONHASHSEED": "0"}  # of a set of strings, in every worker
 MOST_IDLE = 6  # workers that wait for their algorithm's next job
+# The imports make many objects that live for ever, which the collector need not search again and again.
+SERVE = f"import gc; gc.disable(); from {__name__} import serve; gc.freeze(); gc.enable(); serve()"
 
 
 def cores() -> int:
@@ -32,23 +34,26 @@ def cores() -> int:
 
 
 def callers_path() -> list[str]:
-    """Without the folders of the files that were named: each algorithm's worker adds its own."""
+    """Return `sys.path` without the folders of the files that were named: each algorithm's worker adds its own."""
     return [os.path.abspath(folder) for folder in sys.path if folder not in user_code.SEARCHED]  # noqa: PTH100
 
 
-def goes_on(job: Job, outcome: Any, waiting: deque[Any], tries: Counter[str]) -> bool:
-    """A job whose worker was terminated goes back to the head of the queue. A run then resumes from its checkpoint."""
+def requeued(job: Job, outcome: Any, waiting: deque[Any], tries: Counter[str]) -> bool:
+    """Put a job back at the head of the queue if it got SIGTERM, and return whether it was. Its run will resume."""
     tries[job.log] += 1
-    if again := isinstance(outcome, Failure) and outcome.kind == "terminated" and tries[job.log] < TRIES:
+    again = isinstance(outcome, Failure) and outcome.kind == "terminated" and tries[job.log] < TRIES
+    if again:
         waiting.appendleft(job)
     return again
 
 
 class Worker:
+    """A process that does jobs. `serves` is the `Job.worker` that it was started for."""
+
     def __init__(self, path: str, serves: str | None) -> None:
         self.serves = serves
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | SAME_ORDER | {"PYTHONPATH": path},
@@ -56,9 +61,10 @@ class Worker:
         )
 
     def do(self, job: Job) -> Any:
+        """Send a job and wait for its outcome, which is a `Failure` if the process dies."""
         assert self.process.stdin and self.process.stdout
         try:
-            pickle.dump(pickle.dumps(job), self.process.stdin)
+            pickle.dump(pickle.dumps(job), self.process.stdin)  # twice, so that a bad one cannot break the stream
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -75,8 +81,11 @@ class Worker:
 
 
 class Pool:
+    """Workers, which are started as they are needed. Up to `size` are busy at a time."""
+
     def __init__(self, size: int) -> None:
-        self.size, self.workers = size, list[Worker]()
+        self.size = size
+        self.workers: list[Worker] = []
         self.path = os.pathsep.join([*callers_path(), str(Path(__file__).parents[2])])
 
     def __enter__(self) -> Self:
@@ -97,9 +106,11 @@ class Pool:
         return self.workers[-1]
 
     def each(self, jobs: Sequence[Job]) -> Generator[tuple[Any, Any], None, None]:
-        """Each job with its outcome, as they end."""
-        waiting, busy, ended = deque(jobs), set[Worker](), SimpleQueue[tuple[Worker, Job, Any]]()
-        tries = Counter[str]()
+        """Run the jobs, and yield each with its outcome as it ends."""
+        waiting = deque(jobs)
+        busy: set[Worker] = set()
+        ended: SimpleQueue[tuple[Worker, Job, Any]] = SimpleQueue()
+        tries: Counter[str] = Counter()
 
         def wait_on(worker: Worker, job: Job) -> None:
             ended.put((worker, job, attempt(worker.do, job)))
@@ -107,17 +118,21 @@ class Pool:
         while waiting or busy:
             while waiting and len(busy) < self.size:
                 job = waiting.popleft()
-                busy.add(worker := self._worker_for(job, busy))
+                worker = self._worker_for(job, busy)
+                busy.add(worker)
                 threading.Thread(target=wait_on, args=(worker, job), daemon=True).start()
             worker, job, outcome = ended.get()
             busy.remove(worker)
-            if not goes_on(job, outcome, waiting, tries):
+            if not requeued(job, outcome, waiting, tries):
                 yield job, outcome
 
 
 def serve() -> None:
-    """A worker's whole life. The pipes are moved aside, out of reach of anything that a job reads or prints."""
-    requests, answers, jobs = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), SimpleQueue[bytes]()
+    """Do each job that comes on standard input, and send back its outcome. Once that pipe closes, exit at once."""
+    jobs: SimpleQueue[bytes] = SimpleQueue()
+    # The pipes are moved aside, out of reach of anything that a job reads or prints.
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 

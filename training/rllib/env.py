@@ -15,15 +15,17 @@ from duel_core.engine.spaces import AGENTS, observation_space
 
 
 def seat_spaces(game: Game, encoding: str | None) -> tuple[spaces.Box, spaces.Discrete]:
-    """A seat's observation and action spaces. In a game with masks, the observation begins with the mask."""
+    """Return a seat's observation and action spaces. In a game with masks, the observation begins with the mask."""
     chosen = game.encoding(encoding)
-    flat, mask = observation_space(game, chosen), chosen.actions * game.masked
-    low, high = np.pad(flat.low, (mask, 0)), np.pad(flat.high, (mask, 0), constant_values=1)
+    flat = observation_space(game, chosen)
+    padding = (chosen.actions if game.masked else 0, 0)
+    low = np.pad(flat.low, padding)
+    high = np.pad(flat.high, padding, constant_values=1)
     return spaces.Box(low, high, dtype=np.float32), spaces.Discrete(chosen.actions)
 
 
 def _restarted() -> bool:
-    """Whether this process replaces an env runner that died."""
+    """Return whether this process replaces an env runner that died."""
     if not ray.is_initialized():
         return False
     context = ray.get_runtime_context()
@@ -43,7 +45,8 @@ class DuelEnv(MultiAgentEnv):
         game = options.pop("game")
         self.env = SimultaneousEnv(type(game), **game.options, **options, illegal="raise")
         self.runner = getattr(config, "worker_index", 0)
-        self.agents, self.possible_agents = list(AGENTS), list(AGENTS)
+        self.agents = list(AGENTS)
+        self.possible_agents = list(AGENTS)
         observations, actions = seat_spaces(game, options.get("encoding"))
         self.observation_spaces = dict.fromkeys(AGENTS, observations)
         self.action_spaces = dict.fromkeys(AGENTS, actions)
@@ -61,6 +64,7 @@ class DuelEnv(MultiAgentEnv):
         return self._shown(observations, infos), rewards, {**ended, "__all__": not self.env.agents}, {}, {}
 
     def _shown(self, observations: ByAgent, infos: ByAgent) -> ByAgent:
+        """Return the flat observations of the seats that are to move, or of both once the game is over."""
         shown = {agent: observations[agent] for agent in AGENTS if infos[agent]["to_move"] or not self.env.agents}
         if not self.env.game.masked:
             return shown

@@ -22,10 +22,11 @@ def _mlp(*sizes: int) -> nn.Sequential:
 
 
 class DuelModule(TorchRLModule, ValueFunctionAPI):
-    """Its model config holds `hidden`, the layers' sizes, and `masked`: whether observations begin with a mask."""
+    """An actor and a critic. The model config holds `hidden`, their layers' sizes, and the game's `masked`."""
 
     def setup(self) -> None:
-        size, hidden = self.observation_space.shape[0], self.model_config["hidden"]
+        size = self.observation_space.shape[0]
+        hidden = self.model_config["hidden"]
         self.actor = _mlp(size, *hidden, int(self.action_space.n))
         self.critic = _mlp(size, *hidden, 1)
 
@@ -41,13 +42,13 @@ class DuelModule(TorchRLModule, ValueFunctionAPI):
 
     @torch.no_grad()
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """The module itself as a policy, to which its copy is held."""
+        """Return the probabilities that RLlib's own inference gives, against which the NumPy copy is checked."""
         seen = np.hstack([masks, observations]) if self.model_config["masked"] else observations
         batch = {Columns.OBS: torch.as_tensor(seen, dtype=torch.float32, device=next(self.parameters()).device)}
         return self.forward_inference(batch)[Columns.ACTION_DIST_INPUTS].softmax(dim=1).cpu().numpy()
 
     def network(self) -> Network:
-        """The actor as it is now, to be played or exported without Ray or PyTorch."""
+        """Return the actor as it is now, to be played or exported without Ray or PyTorch."""
         tensors = {name: tensor.cpu().numpy() for name, tensor in self.actor.state_dict().items()}
         names = [name for name, layer in self.actor.named_children() if isinstance(layer, nn.Linear)]
         masked = self.model_config["masked"]

@@ -20,8 +20,10 @@ from training.rllib.module import DuelModule
 
 MODULE = "both_seats"
 HIDDEN = (128, 128)
-LEARNING_RATE, ENTROPY = (2e-3, 3e-4), (0.03, 0.01)  # at the first step, and at the last
-MINIBATCH, ENVS_PER_RUNNER = 256, 32
+LEARNING_RATE = (2e-3, 3e-4)  # at the first step, and at the last
+ENTROPY = (0.03, 0.01)
+MINIBATCH = 256
+ENVS_PER_RUNNER = 32
 MAX_SEED = 2**31 - 1  # RLlib adds to it, and hands it to NumPy's 32-bit seeding
 
 
@@ -35,22 +37,30 @@ class Progress:
 
 
 def make_config(
-    game: str | Game, /, *, steps: int, env_runners: int = 1, batch: int = 2048, seed: int = 0,
-    encoding: str | None = None, reward: str = "outcome",
-) -> PPOConfig:  # fmt: skip
-    """The recipe as a config, to train with or to change. `steps` is the length of its schedules.
+    game: str | Game,
+    /,
+    *,
+    steps: int,
+    env_runners: int = 1,
+    batch: int = 2048,
+    seed: int = 0,
+    encoding: str | None = None,
+    reward: str = "outcome",
+) -> PPOConfig:
+    """Return the recipe as a config, to train with or to change. `steps` is the length of its schedules.
 
     The default encoding is the game's smallest, which learns fastest.
     """
     game = agents.make_game(game)
-    steps, seed = inputs.whole_number(steps, "steps", 1), inputs.whole_number(seed, "seed", 0, MAX_SEED)
+    steps = inputs.whole_number(steps, "steps", 1)
+    seed = inputs.whole_number(seed, "seed", 0, MAX_SEED)
     env_runners = inputs.whole_number(env_runners, "env_runners", 0)
     batch = inputs.whole_number(batch, "batch", MINIBATCH)
     if batch < ENVS_PER_RUNNER * env_runners:
         raise InputError(f"{env_runners:,} env runners need a batch of at least {ENVS_PER_RUNNER * env_runners:,}")
     smallest = min(game.encodings.values(), key=lambda known: known.size)
     encoding = smallest.name if encoding is None else inputs.one_of(encoding, game.encodings, f"{game.name} encoding")
-    game.to_learn(encoding)
+    game.to_learn(encoding)  # refuses one in which nothing can be learned
     reward = inputs.one_of(reward, game.rewards, f"{game.name} reward")
     observations, actions = seat_spaces(game, encoding)
     module = RLModuleSpec(DuelModule, observations, actions, model_config={"hidden": HIDDEN, "masked": game.masked})
@@ -80,14 +90,20 @@ def make_config(
 
 
 def train(
-    config: PPOConfig, out: str | Path, /, *, steps: int, address: str | None = None,
+    config: PPOConfig,
+    out: str | Path,
+    /,
+    *,
+    steps: int,
+    address: str | None = None,
     watch: Callable[[Progress], None] | None = None,
-) -> agents.Agent:  # fmt: skip
+) -> agents.Agent:
     """Train for `steps`, and write the exported agent to `out` after each iteration, before `watch` is called.
 
     It runs on the Ray that this process is connected to; failing that, on the cluster at `address`, or on a local one.
     """
-    game, encoding = config.env_config["game"], config.env_config["encoding"]
+    game = config.env_config["game"]
+    encoding = config.env_config["encoding"]
     own_connection = not ray.is_initialized()
     if own_connection and address is None:  # with a CPU for each runner, or Ray would wait for more without end
         ray.init("local", num_cpus=max(config.num_env_runners, 1), include_dashboard=False)
@@ -95,7 +111,8 @@ def train(
         ray.init(address)
     algorithm = None
     try:
-        algorithm, began = config.build_algo(), time.monotonic()
+        algorithm = config.build_algo()
+        began = time.monotonic()
         while True:
             algorithm.train()
             done = int(algorithm.metrics.peek((ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME), default=0))
@@ -106,7 +123,8 @@ def train(
             agents.export(game, agent, out, origin=origin)
             if watch is not None:
                 runners = algorithm.env_runner_group
-                alive, restarts = runners.num_healthy_remote_workers(), runners.num_remote_worker_restarts()
+                alive = runners.num_healthy_remote_workers()
+                restarts = runners.num_remote_worker_restarts()
                 watch(Progress(done, time.monotonic() - began, alive, restarts, algorithm))
             if done >= steps:
                 return agent

@@ -1,7 +1,7 @@
 """`run.json`: a run's game, algorithm and settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,20 +29,26 @@ class About:
 
 
 def read_about(folder: Path) -> About:
+    """Return the contents of a run's `run.json`."""
     path = folder / SETTINGS
     about = stored.read(inputs.read_json(path), About, str(path), FORMAT)
-    return about if about.format >= 4 else replace(about, origins=(Origin(),))  # its digests were of another kind
+    if about.format < 4:  # its digests were of another kind
+        about.origins = (Origin(),)
+    return about
 
 
 def builders_again(about: About, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A file may have moved, so only the name within it must be the same."""
-    again = {}
-    for key in {*about.builders, *builders(about.settings)}:
-        was, name = str(about.settings.get(key)), str(as_stored(given).get(key))
-        if name.rpartition(":")[2] != was.rpartition(":")[2]:
+    """Return from `given` the settings that are code, such as `network`, of which a run stores only the names.
+
+    Each must have the name that it had, though its file may have moved.
+    """
+    keys = {*about.builders, *builders(about.settings)}
+    for key in keys:
+        stored_name = str(about.settings.get(key))
+        given_name = str(as_stored(given).get(key))
+        if given_name.rpartition(":")[2] != stored_name.rpartition(":")[2]:
             raise InputError(
-                f"its {key} was {inputs.shown(was)}; give that again, wherever its file is now, "
+                f"its {key} was {inputs.shown(stored_name)}; give that again, wherever its file is now, "
                 f"as --set {key}=... or as the keyword {key}"
             )
-        again[key] = given.get(key)
-    return again
+    return {key: given.get(key) for key in keys}

@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import sys
 import zipfile
 from collections import namedtuple
 from collections.abc import Mapping
@@ -14,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from agents.loading import tensors
-from agents.loading.checkpoint import RUN_STATE
+from agents.loading.sb3 import safe_pickle
+from agents.loading.sb3.zip_file import RUN_STATE
+from agents.logits import is_instance
 from agents.network import MAX_FILE_BYTES
 from duel_core import InputError
 from duel_core.io import inputs, stored
@@ -30,6 +30,8 @@ Row = dict[str, int | float]
 
 @dataclass
 class History:
+    """How far a run has come, and the rows that it has logged."""
+
     steps: int = 0
     moves: int = 0
     seconds: float = 0.0
@@ -40,6 +42,7 @@ class History:
 
 
 def mean_score(row: Mapping[str, float]) -> float:
+    """Return the mean of a logged row's scores against the rungs, or 0 if it has none."""
     return fmean([value for key, value in row.items() if key.startswith("score/")] or [0])
 
 
@@ -51,7 +54,7 @@ class Checkpoint(NamedTuple):
 
 
 def write(path: Path, history: History, algorithm: Algorithm, probes: np.ndarray | None = None) -> None:
-    """Where the algorithm has an SB3 file, the checkpoint is one too."""
+    """Write a checkpoint. If the algorithm can be an SB3 model, the same zip is that model's file too."""
     saved = {"format": FORMAT, "history": asdict(history), "state": _packed(algorithm.state(), "state")}
     saved["probes"] = _packed(probes, "probes")
     with atomic(path) as out, zipfile.ZipFile(out, "w") as archive:
@@ -70,7 +73,7 @@ def read_history(path: Path) -> History:
 
 
 def read(path: Path) -> Checkpoint:
-    """With no such file, that of a run that has not begun."""
+    """Return the checkpoint in a file. If there is no such file, return that of a run that has not begun."""
     if not path.exists():
         return Checkpoint(History(), None, FORMAT, None)
     saved = _load(path)
@@ -79,17 +82,17 @@ def read(path: Path) -> Checkpoint:
 
 
 def _load(path: Path) -> Mapping[str, Any]:
-    """Nothing in it is compressed, so it may have any size: none takes more memory than it takes disk."""
+    """Return what `write` saved. It may have any size, so long as it takes no more memory than it takes disk."""
 
-    def plain(archive: zipfile.ZipFile, size: int) -> zipfile.ZipFile:
-        if sum(entry.file_size for entry in archive.infolist()) > max(size, MAX_FILE_BYTES):
+    def check_unpacked_size(archive: zipfile.ZipFile, packed_size: int) -> None:
+        if sum(entry.file_size for entry in archive.infolist()) > max(packed_size, MAX_FILE_BYTES):
             raise zipfile.BadZipFile(f"it unpacks to more than {MAX_FILE_BYTES:,} bytes")
-        return archive
 
     try:
         with zipfile.ZipFile(path) as archive:
-            data = tensors.unpack(plain(archive, path.stat().st_size), RUN_STATE)
-        plain(zipfile.ZipFile(io.BytesIO(data)), len(data))  # it is a zip too
+            check_unpacked_size(archive, path.stat().st_size)
+            data = safe_pickle.unpack(archive, RUN_STATE)
+        check_unpacked_size(zipfile.ZipFile(io.BytesIO(data)), len(data))  # what torch.save writes is a zip too
         saved = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except Exception as error:  # the errors of damage are too many to list
         cause = error if isinstance(error, zipfile.BadZipFile | OSError) else type(error).__name__
@@ -99,6 +102,7 @@ def _load(path: Path) -> Mapping[str, Any]:
 
 
 def _history(saved: Mapping[str, Any], path: Path) -> History:
+    """Return the history in a loaded checkpoint of any format."""
     what = f"the history in {path}"
     fields = dict(inputs.fields(saved["history"], what, ()))
     figure = None if isinstance(fields.get("best"), dict) else fields.pop("best", None)
@@ -112,28 +116,30 @@ def _history(saved: Mapping[str, Any], path: Path) -> History:
 
 
 def _packed(value: Any, where: str) -> Any:
-    """What PyTorch cannot load safely becomes a dict whose one key names its type."""
+    """Return a state as data that PyTorch loads safely. Any other type becomes a dict whose one key names it."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return {"numpy.ndarray": torch.from_numpy(value.copy())}
     if isinstance(value, np.bool_ | np.number):
         return value.item()
-    if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
+    if is_instance(value, "jax", "Array"):
+        jax = importlib.import_module("jax")
         if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
             return {"jax.random.key": (_packed(jax.random.key_data(value), where), str(jax.random.key_impl(value)))}
         data = np.asarray(value).flatten().view(np.uint8)  # PyTorch lacks some of its types
         return {"jax.Array": (torch.from_numpy(data), str(value.dtype), value.shape)}
     if isinstance(value, Mapping):
-        return {_packed(key, where): _packed(each, f"{where}[{key!r}]") for key, each in value.items()}
+        return {_packed(key, where): _packed(item, f"{where}[{key!r}]") for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_packed(each, f"{where}[{index}]") for index, each in enumerate(value))
-    if isinstance(value, tuple) and hasattr(kind := type(value), "_fields"):  # as Optax's states are
-        return {"typing.NamedTuple": (kind.__name__, list(kind._fields), _packed(tuple(value), where))}
+        return type(value)(_packed(item, f"{where}[{index}]") for index, item in enumerate(value))
+    if isinstance(value, tuple) and hasattr(value, "_fields"):  # as Optax's states are
+        return {"typing.NamedTuple": (type(value).__name__, list(value._fields), _packed(tuple(value), where))}
     if value is None or isinstance(value, torch.Tensor) or type(value) in (bool, int, float, str, bytes):
         return value
     raise InputError(f"{where} must be arrays, tensors and plain data, not a {type(value).__name__}")
 
 
 def _unpacked(value: Any) -> Any:
+    """Return the state that `_packed` was given."""
     match value:
         case {"numpy.ndarray": tensor}:
             return tensor.numpy()
@@ -143,10 +149,10 @@ def _unpacked(value: Any) -> Any:
         case {"jax.random.key": (data, method)}:
             return importlib.import_module("jax.random").wrap_key_data(_unpacked(data), impl=method)
         case {"typing.NamedTuple": (name, names, items)}:
-            # Nothing is imported: the newest such class serves.
-            known = [kind for kind in tuple.__subclasses__() if kind.__name__ == name]
-            fitting = [kind for kind in known if list(getattr(kind, "_fields", [None])) == names]
+            # A file must not say what to import, so the newest loaded class with this name and these fields serves.
+            namesakes = [cls for cls in tuple.__subclasses__() if cls.__name__ == name]
+            fitting = [cls for cls in namesakes if list(getattr(cls, "_fields", [None])) == names]
             return tuple.__new__(fitting[-1] if fitting else namedtuple(name, names), _unpacked(items))
         case dict():
-            return {key: _unpacked(each) for key, each in value.items()}
+            return {key: _unpacked(item) for key, item in value.items()}
     return type(value)(map(_unpacked, value)) if isinstance(value, list | tuple) else value

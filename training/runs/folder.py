@@ -18,10 +18,18 @@ from agents.loading.any_agent import RUN_AGENT, RUN_MODEL, RUN_ONNX
 from duel_core import InputError
 from duel_core.io.files import check_writable
 
-RUNS, LOCK = Path("runs"), ".lock"
-SETTINGS, LATEST, CSV, BOARD = "run.json", "latest.zip", "progress.csv", "tensorboard"
-REPORT, PAGE, OPPONENTS, KEPT = "report.json", "report.html", "opponents", "checkpoints"
-INPUTS, BEST = "inputs.json", "best.zip"
+RUNS = Path("runs")
+LOCK = ".lock"
+SETTINGS = "run.json"
+LATEST = "latest.zip"
+BEST = "best.zip"  # the checkpoint of a best agent that is exported only when the run ends
+KEPT = "checkpoints"
+CSV = "progress.csv"
+BOARD = "tensorboard"
+REPORT = "report.json"
+PAGE = "report.html"
+OPPONENTS = "opponents"
+INPUTS = "inputs.json"  # in a comparison: what the run read
 _OURS = (SETTINGS, LATEST, RUN_MODEL, RUN_AGENT, RUN_ONNX, CSV, BOARD, REPORT, PAGE, OPPONENTS, KEPT, INPUTS, BEST)
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
@@ -36,11 +44,12 @@ def holds_run(folder: Path) -> bool:
 
 @contextmanager
 def claim_next(name: str) -> Iterator[Path]:
-    """The first of runs/NAME-1, runs/NAME-2 and so on that this process is the one to get."""
+    """Hold the first of runs/NAME-1, runs/NAME-2 and so on that no other process has got."""
     portable = re.sub(r"[^\w=,()-]+", "-", name)[:100]  # Windows forbids the colon of an OpenSpiel game's name
     with ExitStack() as stack:
         for number in count(1):
-            if not os.path.lexists(folder := RUNS / f"{portable}-{number}"):
+            folder = RUNS / f"{portable}-{number}"
+            if not os.path.lexists(folder):
                 with suppress(_TakenError):
                     stack.enter_context(claim_unused(folder))
                     break
@@ -49,35 +58,41 @@ def claim_next(name: str) -> Iterator[Path]:
 
 @contextmanager
 def claim_unused(out: str | Path) -> Iterator[Path]:
-    """If no run comes to be written in it, the folders that were made for it are removed."""
-    folder = _folder(out)
-    made = list(takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
-    used = (folder / LOCK).exists()
-    with _locked(folder, made):
-        taken = [name for name in _OURS if os.path.lexists(folder / name)]
-        if taken and not (used and _never_saved(taken)):
-            cure = "--resume to go on with it, or another --out" if holds_run(folder) else "another --out"
-            raise _TakenError(f"{folder} already holds a run ({taken[0]}); pass {cure}")
-        yield folder
-
-
-def _never_saved(taken: list[str]) -> bool:
-    """Whether it holds a run that ended before its first checkpoint, and so has nothing to lose."""
-    return {SETTINGS, BOARD} <= set(taken) <= {SETTINGS, BOARD, CSV, OPPONENTS, INPUTS}
+    """Hold a folder that has no run to lose. If none comes to be written, the folders made for it are removed."""
+    folder = _writable_folder(out)
+    new_folders = list(takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
+    was_ours = (folder / LOCK).exists()
+    with lock(folder, "process is training"):
+        try:
+            taken = [name for name in _OURS if os.path.lexists(folder / name)]
+            never_saved = was_ours and {SETTINGS, BOARD} <= set(taken) <= {SETTINGS, BOARD, CSV, OPPONENTS, INPUTS}
+            if taken and not never_saved:
+                cure = "--resume to go on with it, or another --out" if holds_run(folder) else "another --out"
+                raise _TakenError(f"{folder} already holds a run ({taken[0]}); pass {cure}")
+            yield folder
+        finally:
+            # A run keeps its lock's file: were that removed, two processes could each lock a file of that name.
+            if not holds_run(folder):
+                with suppress(OSError):  # a folder that another process has begun to use is not empty
+                    (folder / LOCK).unlink()
+                    for path in new_folders:
+                        path.rmdir()
 
 
 @contextmanager
 def claim_stored(out: str | Path) -> Iterator[Path]:
-    if not holds_run(folder := _folder(out)):
+    """Hold the folder of a run that is to be resumed."""
+    folder = _writable_folder(out)
+    if not holds_run(folder):
         raise InputError(f"there is no run to resume in {folder}: it has no {SETTINGS}")
-    with _locked(folder, []):
+    with lock(folder, "process is training"):
         for name in _OURS:
             for partial in folder.glob(f".{name}.*.partial"):  # left by a kill
                 partial.unlink()
         yield folder
 
 
-def _folder(out: str | Path) -> Path:
+def _writable_folder(out: str | Path) -> Path:
     folder = Path(os.path.expanduser(out))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; a run needs a folder")
@@ -86,7 +101,7 @@ def _folder(out: str | Path) -> Path:
 
 
 def lock(folder: Path, rival: str) -> AbstractContextManager[Any]:
-    """`rival` says what may hold it, as in `process is training`."""
+    """Lock a folder, or refuse at once. `rival` says in the error who has it, as in `process is training`."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         return FileLock(folder / LOCK).acquire(timeout=0)
@@ -100,23 +115,10 @@ def lock(folder: Path, rival: str) -> AbstractContextManager[Any]:
 
 @contextmanager
 def explaining_a_full_disk(folder: Path, cure: Callable[[], str]) -> Iterator[None]:
+    """Add the folder, and what `cure` says to do once there is room, to the error of a full disk."""
     try:
         yield
     except OSError as error:
         if error.errno not in FULL_DISK:
             raise
         raise OSError(error.errno, f"{os.strerror(error.errno)}. Make room, then {cure()}", str(folder)) from error
-
-
-@contextmanager
-def _locked(folder: Path, made: list[Path]) -> Iterator[None]:
-    with lock(folder, "process is training"):
-        try:
-            yield
-        finally:
-            # A run keeps its lock's file: were that removed, two processes could each lock a file of that name.
-            if not holds_run(folder):
-                with suppress(OSError):  # a folder that another process has begun to use is not empty
-                    (folder / LOCK).unlink()
-                    for path in made:
-                        path.rmdir()

@@ -16,7 +16,7 @@ _RENAMED_IN_3 = {
 
 
 def migrated(state: Any, version: int, kind: type[Algorithm], settings: Any) -> Any:
-    """`state` is, in format 1, the whole checkpoint."""
+    """Return a state that was saved in this format version as today's. In format 1, it is the whole checkpoint."""
     if version < 2:
         state = _from_sb3(state, settings)
     if version < 3 and issubclass(kind, Learner):
@@ -27,9 +27,11 @@ def migrated(state: Any, version: int, kind: type[Algorithm], settings: Any) -> 
 
 
 def _from_sb3(state: Any, settings: Any) -> dict[str, Any]:
-    """Format 1 had only `magnet`, and held whole SB3 policies with one optimiser."""
-    actor, critic = sb3_names("actor", len(settings.actor)), sb3_names("critic", len(settings.critic))
-    order, adam = list(state["learner"]), state["optimizer"]
+    """Return a state of format 1 in format 2. It had only `magnet`, as whole SB3 policies with one optimiser."""
+    actor = sb3_names("actor", len(settings.actor))
+    critic = sb3_names("critic", len(settings.critic))
+    order = list(state["learner"])  # the optimiser numbers the parameters in this order
+    adam = state["optimizer"]
 
     def network(tensors: Any) -> dict[str, Any]:
         return {f"layers.{n // 2}.{'bias' if n % 2 else 'weight'}": tensor for n, tensor in enumerate(tensors)}
@@ -44,6 +46,6 @@ def _from_sb3(state: Any, settings: Any) -> dict[str, Any]:
         "magnet": network(state["magnet"][name] for name in actor),
         "actor_steps": optimiser(actor),
         "critic_steps": optimiser(critic),
-        "past": [network(each for layer in past for each in layer) for past in state["past"]],
+        "past": [network(tensor for layer in past for tensor in layer) for past in state["past"]],
         "steps": state["history"]["steps"],
     }

@@ -1,6 +1,5 @@
 """What made a run: the user's code and the settings, as digests that hold wherever files lie."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +21,10 @@ INCIDENTAL = ("seed", "threads", "grade_every", "gradings", "keep_checkpoints") 
 
 @dataclass(frozen=True)
 class Origin:
-    algorithm: str = ""  # a digest of the user's code for it, if there is any
-    game: str = ""  # the same
+    """Digests of what trained a run. They are empty where no code of the user's took part."""
+
+    algorithm: str = ""  # of the user's algorithm and networks
+    game: str = ""  # of the user's game
     whole: str = ""  # in a comparison: the digest by which that knows the run
 
     @classmethod
@@ -33,17 +34,17 @@ class Origin:
 
 
 def lineage(kind: type) -> list[type]:
-    """The user's own among an algorithm's or a game's class and its bases."""
+    """Return the user's own classes among an algorithm's or a game's class and its bases."""
     return [base for base in kind.__mro__ if issubclass(base, Algorithm | Game) and not is_ours(base.__module__)]
 
 
 def builders(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that are code, in text or as objects. A run stores only their names, and never imports those."""
+    """Return the settings that are code, in text or as objects. A run stores their names, and never imports those."""
     return {key: value for key, value in settings.items() if callable(value) or (key in NETWORKS and value)}
 
 
 def _code_digest(*things: Any) -> str:
-    """Of the user's files and notebook cells that these refer to."""
+    """Return a digest of the user's files and notebook cells that these classes and functions refer to."""
     if not things:
         return ""
     snapshot = Snapshot(*things)
@@ -51,31 +52,29 @@ def _code_digest(*things: Any) -> str:
     return digest_of(files, sorted(snapshot.loose_code))
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """All that a setting holds, however deep in its lists and dicts, with their keys."""
-    if isinstance(value, Mapping | list | tuple):
-        for each in value.items() if isinstance(value, Mapping) else value:
-            yield from leaves(each)
+def _leaves(value: Any) -> Iterator[Any]:
+    """Yield all that a setting holds, however deep in its lists and dicts, and the dicts' keys too."""
+    if isinstance(value, Mapping):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item)
     else:
         yield value
 
 
 def names_code(settings: Mapping[str, Any]) -> bool:
-    """Whether they bring in code of the user's, such as a network or an opponent."""
-    return any(callable(each) or (isinstance(each, str) and user_code.is_reference(each)) for each in leaves(settings))
+    """Return whether the settings bring in code of the user's, such as a network or an opponent."""
+    return any(callable(leaf) or (isinstance(leaf, str) and user_code.is_reference(leaf)) for leaf in _leaves(settings))
 
 
 def names_files(settings: Mapping[str, Any]) -> bool:
-    """Whether they bring in an agent's file."""
-    return any(isinstance(each, str) and each.strip() and _file_at(each) for each in leaves(settings))
-
-
-def _file_at(typed: str) -> Path | None:
-    return file_at(Path(os.path.expanduser(typed)))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    """Return whether the settings bring in an agent's file."""
+    return any(isinstance(leaf, str) and file_at(leaf) for leaf in _leaves(settings))
 
 
 def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With its name in place of each class or function."""
+    """Return the settings with its name in place of each class or function."""
     return {key: _name_of(value) if callable(value) else value for key, value in settings.items()}
 
 
@@ -85,19 +84,23 @@ def _name_of(builder: Any) -> str:
 
 
 def settings_digest(game: Game, settings: Mapping[str, Any]) -> str:
-    """An agent's file counts by its contents, and a file of code not by its path."""
+    """Return a digest of the settings that holds when files move: an agent's file counts by its contents alone."""
 
-    def placeless(value: Any, key: str) -> Any:
-        if isinstance(value, Mapping | list | tuple):
-            return [placeless(each, key) for each in (value.items() if isinstance(value, Mapping) else value)]
+    def without_paths(value: Any, key: str) -> Any:
+        if isinstance(value, Mapping):
+            value = list(value.items())
+        if isinstance(value, list | tuple):
+            return [without_paths(item, key) for item in value]
         if callable(value):
             return Snapshot(value).digest
-        if not isinstance(value, str) or not value.strip():
-            return float(value) if type(value) is int and abs(value) < 2**53 else value
-        file = file_at(CHAMPIONS / name_of(game)) if value.lower() == CHAMPION else _file_at(value)
+        if type(value) is int and abs(value) < 2**53:  # so that 1 and 1.0 are one setting
+            return float(value)
+        if not isinstance(value, str):
+            return value
+        file = file_at(CHAMPIONS / name_of(game) if value.lower() == CHAMPION else value)
         if file and (key in ("opponents", "init") or file.suffix in (".zip", ".safetensors", ".onnx")):
             return file_digest(file)
         return Path(value).name if user_code.is_reference(value) else value
 
     counted = sorted(settings.keys() - INCIDENTAL)
-    return digest_of([(key, placeless(settings[key], key)) for key in counted])
+    return digest_of([(key, without_paths(settings[key], key)) for key in counted])

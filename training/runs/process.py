@@ -18,21 +18,26 @@ from training.recipe import Recipe
 
 
 class _Borrowed:
-    """Something global. The first run to take it notes how it was, and the last to leave puts that back."""
+    """A global setting. The first run to borrow it saves how it was, and the last to finish restores that."""
 
-    def __init__(self, note: Callable[[], Any], put_back: Callable[[Any], Any]) -> None:
-        self.note, self.put_back, self.before = note, put_back, None
-        self._forget()
+    def __init__(self, save: Callable[[], Any], restore: Callable[[Any], Any]) -> None:
+        self.save = save
+        self.restore = restore
+        self.before: Any = None
+        self._forget_holders()
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget)
+            os.register_at_fork(after_in_child=self._forget_holders)
 
-    def _forget(self) -> None:
-        self.lock, self.holders = threading.Lock(), list[Any]()
+    def _forget_holders(self) -> None:
+        self.lock = threading.Lock()
+        self.holders: list[Any] = []
 
     @contextmanager
     def by(self, holder: Any) -> Iterator[None]:
         with self.lock:
-            self.before, holders = self.before if self.holders else self.note(), self.holders
+            holders = self.holders  # a fork replaces the attribute
+            if not holders:
+                self.before = self.save()
             holders.append(holder)
         try:
             yield
@@ -40,20 +45,22 @@ class _Borrowed:
             with self.lock:
                 holders.remove(holder)
                 if not holders:
-                    self.put_back(self.before)
+                    self.restore(self.before)
 
 
 def _generators() -> Any:
+    """Return the states of the global generators of Python, NumPy and PyTorch."""
     cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     return random.getstate(), np.random.get_state(), torch.initial_seed(), torch.get_rng_state(), cuda  # noqa: NPY002
 
 
 def _set_generators(states: Any) -> None:
-    random.setstate(states[0])
-    np.random.set_state(states[1])  # noqa: NPY002
-    torch.manual_seed(states[2])  # for a device that has drawn nothing yet
-    torch.set_rng_state(states[3])
-    torch.cuda.set_rng_state_all(states[4])
+    python_state, numpy_state, torch_seed, torch_state, cuda_states = states
+    random.setstate(python_state)
+    np.random.set_state(numpy_state)  # noqa: NPY002
+    torch.manual_seed(torch_seed)  # for a device that has drawn nothing yet
+    torch.set_rng_state(torch_state)
+    torch.cuda.set_rng_state_all(cuda_states)
 
 
 _THREADS = _Borrowed(torch.get_num_threads, torch.set_num_threads)
@@ -65,14 +72,18 @@ def in_main_thread() -> bool:
 
 
 def is_shared() -> bool:
-    """Whether other threads may be at work, so that the process's CPU time is not a run's own."""
+    """Return whether other threads may be at work, so that the process's CPU time is not a run's own."""
     return not in_main_thread() or len(_THREADS.holders) > 1
 
 
 def cpu_clock() -> Callable[[], float]:
-    """Starts a clock of a run's own CPU seconds."""
-    shared, process, thread = is_shared(), time.process_time(), time.thread_time()
-    return lambda: time.thread_time() - thread if shared or is_shared() else time.process_time() - process
+    """Start a clock of a run's own CPU seconds: its thread's if the process is shared, and otherwise the process's."""
+    was_shared = is_shared()
+    process_start = time.process_time()
+    thread_start = time.thread_time()
+    return lambda: (
+        time.thread_time() - thread_start if was_shared or is_shared() else time.process_time() - process_start
+    )
 
 
 def check_device(device: str) -> None:
@@ -86,12 +97,12 @@ def check_device(device: str) -> None:
 def torch_set_up(recipe: Recipe) -> Iterator[None]:
     """Give PyTorch half the threads, as two networks learn at once. Flush denormals, which a sure policy makes.
 
-    With more than one, nothing is flushed: the threads that PyTorch starts would inherit that, and keep it for good.
+    With more than one thread nothing is flushed, as those that PyTorch starts would go on flushing after the run.
     """
     check_device(recipe.device)
     flushing = sys.float_info.min / 2 == 0  # PyTorch cannot be asked
     with _THREADS.by(recipe):
-        if is_shared() and any(each.cpu_minutes and each.threads > 1 for each in _THREADS.holders):
+        if is_shared() and any(run.cpu_minutes and run.threads > 1 for run in _THREADS.holders):
             raise InputError("runs in threads can be charged their own cpu_minutes only with threads=1: give each that")
         torch.set_num_threads(max(recipe.threads // 2, 1))
         torch.set_flush_denormal(flushing or torch.get_num_threads() == 1)
@@ -99,7 +110,7 @@ def torch_set_up(recipe: Recipe) -> Iterator[None]:
             yield
         finally:
             torch.set_flush_denormal(flushing)
-            _THREADS.put_back(_THREADS.before)  # OpenMP keeps a count for each thread
+            _THREADS.restore(_THREADS.before)  # OpenMP keeps a count for each thread
 
 
 @contextmanager
@@ -114,17 +125,17 @@ def seeded(seed: int) -> Iterator[None]:
 
 @contextmanager
 def callers_generators() -> Iterator[None]:
-    """For a callback, which is the caller's code."""
+    """Give the global generators back to the caller during the block, so that its callback leaves the run's alone."""
     if len(_GENERATORS.holders) != 1 or is_shared():
         yield
         return
-    runs = _generators()
+    runs_states = _generators()
     _set_generators(_GENERATORS.before)
     try:
         yield
     finally:
         _GENERATORS.before = _generators()
-        _set_generators(runs)
+        _set_generators(runs_states)
 
 
 @contextmanager

@@ -17,20 +17,23 @@ class StoredRun:
     """A run as its latest checkpoint has it. It is `finished` once it has reached its limit, and graded its agent."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.algorithm = folder, read_about(folder).algorithm
+        self.folder = folder
+        self.algorithm = read_about(folder).algorithm
         history = checkpoints.read_history(folder / LATEST)
-        self.finished, self.rows = history.finished, history.rows
+        self.finished = history.finished
+        self.rows = history.rows
 
     def last_agent(self, force: bool = False, **networks: Any) -> Agent:
-        """Never the best. A user's algorithm must have been given to `train` or `algorithms.find` in this process.
+        """Return the agent of the latest checkpoint, which need not be the run's best.
 
-        If its code has been edited since, or it does not play as it did, only `force` gives the agent. A run with a
-        `network` of its own is given that again, as a keyword.
+        A user's algorithm must have been given to `train` or `algorithms.find` in this process. If its code has been
+        edited since, or it does not play as it did, only `force` gives the agent. A run with a `network` of its own is
+        given that again, as a keyword.
         """
         return self._agent_in(self.folder / LATEST, force, networks)
 
     def agent_at(self, steps: int, force: bool = False, **networks: Any) -> Agent:
-        """The agent of a graded row, in a run with `keep_checkpoints`."""
+        """Return the agent of a graded row, in a run with `keep_checkpoints`."""
         kept = {int(path.stem): path for path in (self.folder / KEPT).glob("*.zip") if path.stem.isdecimal()}
         if steps not in kept:
             raise InputError(

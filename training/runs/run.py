@@ -17,7 +17,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 import agents
 from agents import copies
-from agents.loading.any_agent import NOT_EXPORTED, RUN_AGENT, RUN_MODEL, RUN_ONNX
+from agents.loading.any_agent import NOT_EXPORTED, RUN_AGENT, RUN_MODEL, RUN_ONNX, file_at
 from agents.loading.exported import needs_onnx
 from duel_core import Agent, Game, InputError
 from duel_core.io import inputs
@@ -32,7 +32,7 @@ from training.runs.about import About, builders_again, read_about
 from training.runs.checkpoints import FORMAT, History
 from training.runs.folder import BEST, BOARD, CSV, KEPT, LATEST, OPPONENTS, PAGE, REPORT, SETTINGS
 from training.runs.migrations import migrated
-from training.runs.origin import Origin, as_stored, builders, names_files
+from training.runs.origin import Origin, as_stored, builders, lineage
 from training.runs.sb3_file import sb3_file
 from training.runs.start import start
 from training.settings import respelt
@@ -43,8 +43,13 @@ def _holds_onnx(agent: Agent) -> bool:
 
 
 class Run:
+    """A run in its folder: it builds the algorithm from what is stored there, and saves what that learns."""
+
     def __init__(self, folder: Path, game: Game, kind: type[Algorithm], recipe: Recipe) -> None:
-        self.folder, self.game, self.kind, self.recipe = folder, game, kind, recipe
+        self.folder = folder
+        self.game = game
+        self.kind = kind
+        self.recipe = recipe
         self.history = History()
         self.state: Any = None  # the algorithm's, as recalled
         self.earlier: About | None = None  # its `run.json`, if it is a stored run
@@ -57,7 +62,7 @@ class Run:
     def stored(
         cls, folder: Path, kind: type[Algorithm] | None = None, given: Mapping[str, Any] = {}, renewed: bool = False
     ) -> "Run":
-        """As its latest checkpoint has it, if it lived long enough to write one. `given` has its network, if any."""
+        """Return the run in a folder, at its latest checkpoint if it has one. `given` has its own network, if any."""
         about = read_about(folder)
         try:
             game = stored_game(about.game, about.version, about.options)
@@ -73,21 +78,27 @@ class Run:
         return run
 
     def recall(self, checkpoint: Path) -> None:
+        """Take the history, the algorithm's state and its agent's answers to the probes from a checkpoint."""
         self.history, state, version, self.probes = checkpoints.read(checkpoint)
         self.state = None if state is None else migrated(state, version, self.kind, self.recipe)
 
     def make_algorithm(self, seed: int, **changes: Any) -> Algorithm:
-        """In the recalled state, and with the run's own copy in place of each opponent that has one."""
-        if (rivals := self._opponents()) and self.earlier and "opponents" not in changes:
+        """Return the algorithm in the recalled state, or else at its start, with these changes to its settings.
+
+        A stored run meets its own copy of each opponent that it has one of.
+        """
+        rivals = self._opponents()
+        if rivals and self.earlier and "opponents" not in changes:
             changes["opponents"] = {str(copy) if copy.is_file() else name: weight for name, weight, copy in rivals}
         algorithm = self.kind(self.game, replace(self.recipe, **changes), seed)
-        if self.state is not None:
-            algorithm.restore(self.state)
-        else:
+        if self.state is None:
             start(algorithm)
+        else:
+            algorithm.restore(self.state)
         return algorithm
 
     def recalled_agent(self, checked: bool = True) -> Agent:
+        """Return the recalled state's agent, on the CPU. If `checked`, it must play as it did when it was saved."""
         if self.state is None:
             raise InputError(f"the run in {self.folder} has saved no agent yet")
         changes: dict[str, Any] = {"device": "cpu"}
@@ -101,6 +112,7 @@ class Run:
         return agent
 
     def check_restored(self, agent: Agent) -> None:
+        """Refuse an agent that does not answer the probes as the recalled checkpoint says that it did."""
         if self.probes is None:
             return
         if fault := copies.difference(self.probes, copies.probabilities(self.game, agent)):
@@ -111,19 +123,19 @@ class Run:
             )
 
     def has_same_code(self, origin: Origin) -> bool:
-        """As when it was last trained, as far as is known."""
+        """Return whether the algorithm's code is that which last trained the run, as far as is known."""
         return self.earlier is None or self.earlier.origins[-1].algorithm in ("", origin.algorithm)
 
     def _opponents(self) -> list[tuple[str, float, Path]]:
-        """Each with its weight, and the file for the run's own copy of it."""
-        found = []
+        """Return each opponent's name, its weight, and the path for the run's own copy of it."""
+        rivals = []
         for index, (name, weight) in enumerate(getattr(self.recipe, "opponents", {}).items()):
             copy = self.folder / OPPONENTS / f"{index}.onnx"
-            found.append((name, weight, copy if copy.is_file() else copy.with_suffix(".safetensors")))
-        return found
+            rivals.append((name, weight, copy if copy.is_file() else copy.with_suffix(".safetensors")))
+        return rivals
 
     def agent_of(self, algorithm: Algorithm) -> Agent:
-        """Its agent, under the run's name. A policy that names no encoding has the run's."""
+        """Return the algorithm's agent, under the run's name. A policy that names no encoding has the run's."""
 
         def loaded(source: Any) -> Agent:
             if isinstance(source, Mapping):
@@ -139,29 +151,44 @@ class Run:
 
     @contextmanager
     def open(self, origin: Origin) -> Iterator[None]:
-        """Write the settings and a copy of each opponent that came from a file, and open the logs."""
-        game, origins = self.game, self.earlier.origins if self.earlier and self.state is not None else ()
-        if self.earlier is None:  # what a run left that ended before its first checkpoint
+        """Write `run.json` and the copies of the opponents, and open the logs. `origin` is the code that trains now."""
+        if self.earlier is None:  # clear away any run that ended here before its first checkpoint
             for name in (OPPONENTS, BOARD):
                 shutil.rmtree(self.folder / name, ignore_errors=True)
             (self.folder / CSV).unlink(missing_ok=True)
-        elif origins and origins[-1].game not in ("", origin.game):  # it was judged under other rules
+        origins = self.earlier.origins if self.earlier and self.state is not None else ()
+        if origins and origins[-1].game not in ("", origin.game):  # its best agent was judged under other rules
             self.history.best = None
-        self._reported = self.history.steps if origins[-1:] == (origin,) else None
-        origins += (origin,) * (origins[-1:] != (origin,))
-        names = algorithms.name_of(self.kind), version("duel-envs")
-        settings, code = as_stored(asdict(self.recipe)), tuple(builders(vars(self.recipe)))
-        about = About(FORMAT, name_of(game), game.version, game.options, settings, *names, origins, code)
+        same_code = origins[-1:] == (origin,)
+        self._reported_steps = self.history.steps if same_code else None
+        self._write_about(origins if same_code else (*origins, origin))
+        self._copy_opponents()
+        with SummaryWriter(self.folder / BOARD, purge_step=self.history.steps + 1) as self._board:
+            yield
+
+    def _write_about(self, origins: tuple[Origin, ...]) -> None:
+        about = About(
+            format=FORMAT,
+            game=name_of(self.game),
+            version=self.game.version,
+            options=self.game.options,
+            settings=as_stored(asdict(self.recipe)),
+            algorithm=algorithms.name_of(self.kind),
+            package=version("duel-envs"),
+            origins=origins,
+            builders=tuple(builders(vars(self.recipe))),
+        )
         write_text(self.folder / SETTINGS, json.dumps(asdict(about), indent=2) + "\n")
+
+    def _copy_opponents(self) -> None:
+        """Export each opponent that came from a file, so that a resumed run meets the same one."""
         for name, _, copy in self._opponents():
             if opponents.word_of(name) or copy.is_file():
                 continue
-            guest = opponents.guest(game, name)
-            if isinstance(guest.policy, agents.Network) or names_files({"opponent": name}):
+            agent = opponents.guest(self.game, name)
+            if isinstance(agent.policy, agents.Network) or file_at(name):
                 with suppress(InputError):  # one with memory has no exported form
-                    agents.export(game, guest, copy.with_suffix(".onnx") if needs_onnx(guest) else copy)
-        with SummaryWriter(self.folder / BOARD, purge_step=self.history.steps + 1) as self._board:
-            yield
+                    agents.export(self.game, agent, copy.with_suffix(".onnx") if needs_onnx(agent) else copy)
 
     @property
     def has_agent(self) -> bool:
@@ -171,29 +198,33 @@ class Run:
     def save_latest(self, algorithm: Algorithm) -> None:
         if not (self.has_agent or (self.folder / BEST).is_file()):  # then the latest agent stands for the run
             self._withdraw_report()
-        self._write(self.folder / LATEST, algorithm)
+        self._write_checkpoint(self.folder / LATEST, algorithm)
 
-    def _write(self, path: Path, algorithm: Algorithm) -> None:
+    def _write_checkpoint(self, path: Path, algorithm: Algorithm) -> None:
         self.before_saving()
         checkpoints.write(path, self.history, algorithm, self._probes_of(algorithm))
 
     def _probes_of(self, algorithm: Algorithm) -> np.ndarray | None:
-        """An agent that draws its answers is asked no more, as that might use up the run's random numbers."""
+        """Return its agent's probabilities on the probes, or None if they are costly or would not repeat.
+
+        An agent that has once answered in two ways is asked no more, as that might use up the run's random numbers.
+        """
         if not self._answers_repeat:
             return None
         agent = self.agent_of(algorithm)
         if getattr(agent.policy, "costly", False):
             return None
         probes = copies.probabilities(self.game, agent)
-        self._answers_repeat = np.array_equal(probes, copies.probabilities(self.game, self.agent_of(algorithm)))
+        if lineage(self.kind) or not isinstance(agent.policy, agents.Network):  # only the user's code can draw
+            self._answers_repeat = np.array_equal(probes, copies.probabilities(self.game, self.agent_of(algorithm)))
         return probes if self._answers_repeat else None
 
     def save_best(self, algorithm: Algorithm, command: str) -> None:
-        """One that takes seconds to export is kept as a checkpoint, until `export_best`."""
+        """Make its agent the run's best. One that is slow to export is kept as a checkpoint, for `export_best`."""
         self._withdraw_report()
         agent = self.agent_of(algorithm)
         if _holds_onnx(agent):
-            self._write(self.folder / BEST, algorithm)
+            self._write_checkpoint(self.folder / BEST, algorithm)
             outdated = [RUN_AGENT, RUN_ONNX, RUN_MODEL, NOT_EXPORTED]
         else:
             self._save_model(algorithm, agent)
@@ -203,16 +234,19 @@ class Run:
             (self.folder / name).unlink(missing_ok=True)
 
     def _save_model(self, algorithm: Algorithm, agent: Agent) -> None:
+        """Write `model.zip` if the algorithm has such a form, and it plays as the agent does. Else remove any."""
         path = self.folder / RUN_MODEL
-        if (model := sb3_file(algorithm)) is not None:
+        model = sb3_file(algorithm)
+        if model is not None:
             with atomic(path) as out:
                 out.write(model)
             with suppress(InputError):
-                return copies.check(self.game, agent, agents.load(self.game, path))
+                copies.check(self.game, agent, agents.load(self.game, path))
+                return
         path.unlink(missing_ok=True)
 
     def export_best(self, command: str, algorithm: Algorithm | None) -> None:
-        """When the run ends or is stopped. `algorithm` is as the history has it, or None after an error."""
+        """Export a best agent that is only a checkpoint. `algorithm` is the run's, or None after an error."""
         if self.has_agent or not (self.folder / BEST).is_file():
             return
         best = Run(self.folder, self.game, self.kind, self.recipe)
@@ -228,15 +262,17 @@ class Run:
             warnings.warn(f"the best agent is in {self.folder / BEST}, and is not exported: {error}", stacklevel=1)
 
     def _withdraw_report(self) -> None:
-        """Before the agent that it describes is replaced."""
-        if self._reported != self.history.steps:
+        """Remove the report, as the agent that it describes is about to be replaced, unless nothing has changed."""
+        if self._reported_steps != self.history.steps:
             for name in (REPORT, PAGE):
                 (self.folder / name).unlink(missing_ok=True)
 
     def keep(self, algorithm: Algorithm, command: str) -> None:
+        """Keep a checkpoint of this moment for good, with its exported agent if that is quick to make."""
         name = f"{self.history.steps:012}"  # so that they sort in order
-        self._write(self.folder / KEPT / f"{name}.zip", algorithm)
-        if not _holds_onnx(agent := self.agent_of(algorithm)):
+        self._write_checkpoint(self.folder / KEPT / f"{name}.zip", algorithm)
+        agent = self.agent_of(algorithm)
+        if not _holds_onnx(agent):
             self._export_if_plain(agent, self.folder / KEPT / f"{name}.safetensors", command)
 
     def _export_if_plain(self, agent: Agent, path: Path, command: str) -> None:
@@ -252,12 +288,14 @@ class Run:
         agents.export(self.game, agent, path, origin=origin)
 
     def log(self, figures: Mapping[str, float]) -> dict[str, float]:
+        """Add a row to the history, the CSV file and TensorBoard, in place of any at the same step, and return it."""
         history = self.history
         row = {"steps": history.steps, "seconds": round(history.seconds, 2), "moves": history.moves}
         row |= {"cpu_seconds": round(history.cpu_seconds, 3), **figures}
         history.rows = [*(old for old in history.rows if old["steps"] != history.steps), row]
         text = io.StringIO()
-        writer = csv.DictWriter(text, list({key: 0 for row in history.rows for key in row}), lineterminator="\n")
+        columns = dict.fromkeys(key for logged in history.rows for key in logged)
+        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(history.rows)
         write_text(self.folder / CSV, text.getvalue())

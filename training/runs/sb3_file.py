@@ -8,29 +8,31 @@ from stable_baselines3 import PPO
 from torch import nn
 
 import agents
-from agents.loading.checkpoint import GREEDY
+from agents.loading.sb3.stock_policies import GREEDY
 from training.algorithms.protocol import Algorithm
 from training.algorithms.self_play import SelfPlay
 from training.recipe import at
 from training.sb3.vec import DuelVecEnv
 
 _PLACES = {"actor": ("policy_net", "action_net"), "critic": ("value_net", "value_net")}  # hidden layers, and the last
-# For training on. The run's own rate and batches suit its optimiser and its thousands of games, and not SB3's Adam.
+# For whoever trains the model further. The run's own rate and batches do not suit SB3's Adam and few games.
 _UPDATES = {"learning_rate": 1e-4, "n_steps": 128, "batch_size": 256, "n_epochs": 4}
 
 
 def sb3_names(role: str, depth: int) -> list[str]:
-    """SB3's name for each weight and bias in turn, in an actor or a critic with so many hidden layers."""
+    """Return SB3's name for each weight and bias in turn, in an actor or a critic with so many hidden layers."""
     hidden, last = _PLACES[role]
     layers = [*(f"mlp_extractor.{hidden}.{2 * index}" for index in range(depth)), last]
     return [f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")]
 
 
 def sb3_file(algorithm: Algorithm) -> bytes | None:
-    """For `PPO.load` or, where there is a mask, `MaskablePPO.load`. None unless the agent and critic are stock MLPs."""
+    """Return a zip for `PPO.load`, or with masks for `MaskablePPO.load`. Only stock MLPs have one: else return None."""
     if not isinstance(algorithm, SelfPlay):
         return None
-    game, settings, actor = algorithm.game, algorithm.settings, algorithm.agent()
+    game = algorithm.game
+    settings = algorithm.settings
+    actor = algorithm.agent()
     if not isinstance(actor, agents.Network) or actor.activation != "relu" or actor.reads_mask:
         return None
     critic = algorithm.critic
@@ -58,5 +60,6 @@ def sb3_file(algorithm: Algorithm) -> bytes | None:
     weights = [*map(torch.tensor, actor.weights), *critic.state_dict().values()]
     model.policy.load_state_dict(dict(zip(names, weights, strict=True)))
     setattr(model, GREEDY, settings.greedy)
-    model.save(file := io.BytesIO())
+    file = io.BytesIO()
+    model.save(file)
     return file.getvalue()

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 import agents
-from agents.loading.live import LivePolicy, LiveRecurrent
+from agents.loading.sb3.live_model import LivePolicy, LiveRecurrent
 from duel_core import Agent, Game, InputError
-from duel_core.engine.one_seat import Outputs
 from duel_core.engine.player import Player
 from duel_core.io import inputs
 from duel_core.registry import lookup
@@ -20,7 +19,7 @@ from training.opponents import PAST, SELF, guest, word_of
 from training.sb3.vec import DuelVecEnv
 
 
-class _Stand:
+class _Slot:
     """A policy that plays as whichever policy it currently holds, with that policy's memory if it has any."""
 
     def __init__(self) -> None:
@@ -33,7 +32,7 @@ class _Stand:
 
     @property
     def initial_state(self) -> Any:
-        """It has this attribute only while the policy that it holds does."""
+        """The held policy's `initial_state`. If that has none, nor has the slot, as this raises `AttributeError`."""
         return self.held.initial_state
 
 
@@ -55,23 +54,22 @@ class SelfPlayVecEnv(DuelVecEnv):
     ) -> None:
         self.freeze_every = inputs.whole_number(freeze_every, "freeze_every", 1)
         self.steps = 0
-        self._self, self._past = _Stand(), list[_Stand]()
+        self._self = _Slot()
+        self._past: list[_Slot] = []
         stand_in = Agent(SELF, encoding=options.get("encoding"))
-        kind, options = lookup(game, options)
-        game = kind.create({key: value for key, value in options.items() if key in kind.option_names()})
+        game_class, options = lookup(game, options)
+        game = game_class.create({key: value for key, value in options.items() if key in game_class.option_names()})
         mix: dict[Any, Any] = {}
-        self.guests: dict[Any, Agent] = {}  # the other opponents, by what named them
         for source, weight in (opponent if isinstance(opponent, Mapping) else {opponent: 1}).items():
             word = word_of(source)
             if word == SELF:
                 mix[replace(stand_in, policy=self._self)] = weight
             elif word == PAST:
                 count = inputs.whole_number(past_selves, "past_selves", 1, 1000)
-                self._past = self._past or [_Stand() for _ in range(count)]  # it may be named in two spellings
+                self._past = self._past or [_Slot() for _ in range(count)]  # it may be named in two spellings
                 mix |= {replace(stand_in, name=PAST, policy=past): weight / count for past in self._past}
             else:
-                self.guests[source] = guest(game, source)
-                mix[self.guests[source]] = weight
+                mix[guest(game, source)] = weight
         super().__init__(game, num_envs, opponent=mix, **options)
 
     def play_as(self, model: Any) -> None:
@@ -88,24 +86,25 @@ class SelfPlayVecEnv(DuelVecEnv):
         return policy.freeze(self.game, self._engine.encoding.name)
 
     def _reseat(self) -> None:
-        """Whether a player has memory is settled when it is seated, which was before the stands held anything."""
+        """Seat the slots again, now that they are filled: whether a player has memory is settled as it is seated."""
         opponents = self._engine.opponents
-        for place, agent in enumerate(opponents.agents):
-            if isinstance(agent.policy, _Stand):
-                opponents.players[place] = Player(replace(agent), opponents.batch)
+        for index, agent in enumerate(opponents.agents):
+            if isinstance(agent.policy, _Slot):
+                opponents.players[index] = Player(replace(agent), opponents.batch)
 
     @property
     def past(self) -> list[Any]:
         """The frozen selves, oldest first."""
-        return [stand.held for stand in self._past]
+        return [slot.held for slot in self._past]
 
     @past.setter
     def past(self, networks: list[Any]) -> None:
-        for stand, network in zip(self._past, networks, strict=True):
-            stand.held = network
+        for slot, network in zip(self._past, networks, strict=True):
+            slot.held = network
 
-    def advance(self, actions: np.ndarray) -> Outputs:
-        before, self.steps = self.steps, self.steps + self.num_envs
+    def step_wait(self) -> Any:
+        before = self.steps
+        self.steps += self.num_envs
         if self._past and before // self.freeze_every != self.steps // self.freeze_every:
             self.past = [*self.past[1:], self._frozen(self._self.held)]
-        return super().advance(actions)
+        return super().step_wait()

@@ -16,8 +16,7 @@ import sorts_env  # noqa: F401
 from duel_core import Game, InputError, View
 from duel_core.compiled import rng
 from duel_core.compiled.episodes import SAME_STEP
-from duel_core.engine.base import RENDER_FPS, RENDER_MODES, check_reset
-from duel_core.engine.copies import OwnsArrays
+from duel_core.engine.base import RENDER_FPS, RENDER_MODES, OwnsArrays, check_reset
 from duel_core.engine.game_batch import Positions
 from duel_core.engine.one_seat import OneSeat, Outputs
 from duel_core.engine.spaces import observation_space, seat_of
@@ -40,9 +39,9 @@ class DuelVecEnv(OwnsArrays, VecEnv):
         starts: Positions | None = None,
         **options: Any,
     ) -> None:
-        kind, options = lookup(game, options)
+        game_class, options = lookup(game, options)
         self._engine = engine = OneSeat(
-            kind,
+            game_class,
             num_envs,
             opponent=opponent,
             seat=seat,
@@ -52,15 +51,20 @@ class DuelVecEnv(OwnsArrays, VecEnv):
             threads=threads,
             starts=starts,
         )
-        self.game, self.layout, self.render_mode = engine.game, dict(engine.encoding.layout), engine.render_mode
+        self.game = engine.game
+        self.layout = dict(engine.encoding.layout)
+        self.render_mode = engine.render_mode
         self.render_modes = list(RENDER_MODES)
         size = engine.batch.size
         super().__init__(
             size, observation_space(engine.game, engine.encoding), spaces.Discrete(engine.encoding.actions)
         )
         self.metadata: dict[str, Any] = {"render_modes": self.render_modes, "render_fps": RENDER_FPS}
-        self._returns, self._lengths, self._began = np.zeros(size), np.zeros(size, np.int64), time.time()
-        self._next_seed, self._next_options = seed, list[Any]([None])
+        self._returns = np.zeros(size)
+        self._lengths = np.zeros(size, np.int64)
+        self._began = time.time()
+        self._next_seed = seed
+        self._next_options: list[Any] = [None]  # one for all games, or one for each
 
     def seed(self, seed: rng.Seed = None) -> Sequence[Any]:
         """Seed the next reset: one seed is hashed with each game's number. With None, SB3 draws one for each game."""
@@ -72,23 +76,25 @@ class DuelVecEnv(OwnsArrays, VecEnv):
         if isinstance(options, list | tuple) and len(options) != self.num_envs:
             raise InputError(f"a list of options needs one for each of the {self.num_envs} games, not {len(options)}")
         listed = list(options) if isinstance(options, list | tuple) else [options]
-        for each in listed:
-            self._engine.batch.read_options(each)
+        for entry in listed:
+            self._engine.batch.read_options(entry)  # to refuse bad ones now
         self._next_options = copy.deepcopy(listed)
 
     def reset(self) -> np.ndarray:
-        seed, options = self._next_seed, self._next_options
+        options = self._next_options
         if len(options) == 1 or not self._engine.ready:  # chosen games can be dealt only once all have been
-            out = self._deal(seed, options[0])
+            out = self._deal(self._next_seed, options[0])
         if len(options) > 1:
-            for game, each in enumerate(options):
-                out = self._deal(seed, each, np.array([game]))
-        self._next_seed, self._next_options = None, [None]
+            for game, entry in enumerate(options):
+                out = self._deal(self._next_seed, entry, np.array([game]))
+        self._next_seed = None
+        self._next_options = [None]
         if self.render_mode == "human":
             self._engine.render()
         return out.observations
 
     def _deal(self, seed: rng.Seed, options: Any, games: np.ndarray | None = None) -> Outputs:
+        """Begin new games in these rows, or in all, and return the engine's arrays."""
         self._last = out = self._engine.outputs()
         self._engine.reset(seed, options, out, games)
         self._note_new_games(out, np.arange(self.num_envs) if games is None else games)
@@ -96,30 +102,26 @@ class DuelVecEnv(OwnsArrays, VecEnv):
 
     def _note_new_games(self, out: Outputs, games: np.ndarray) -> None:
         self._returns[games] = self._lengths[games] = 0
-        for game, info in zip(
-            games.tolist(), _infos(out.masks[games], np.zeros(len(games), bool), out, games), strict=True
-        ):
+        infos = _infos(out.masks[games], np.zeros(len(games), bool), out.seats[games], out.opponents[games])
+        for game, info in zip(games.tolist(), infos, strict=True):
             self.reset_infos[game] = info
 
     def step_async(self, actions: Any) -> None:
         self._actions = actions
 
-    def advance(self, actions: np.ndarray) -> Outputs:
-        """A step in plain arrays, with no infos and no episode statistics."""
-        out = self._engine.outputs()
-        self._engine.step(inputs.actions(actions, self.num_envs, self._engine.encoding.actions), out)
-        self._last = out
-        return out
-
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Info]]:
         check_reset(self._engine.ready)
-        before, out = self._last, self.advance(self._actions)
+        before = self._last  # it has the seats and the opponents of the games that end in this step
+        out = self._engine.outputs()
+        self._engine.step(inputs.actions(self._actions, self.num_envs, self._engine.encoding.actions), out)
+        self._last = out
         self._returns += out.rewards
         self._lengths += 1
-        ended, elapsed = np.flatnonzero(out.ended), round(time.time() - self._began, 6)
+        ended = np.flatnonzero(out.ended)
+        elapsed = round(time.time() - self._began, 6)
         masks = out.masks.copy()
         masks[ended] = out.final_masks[ended]
-        infos = _infos(masks, out.illegal, before, slice(None))
+        infos = _infos(masks, out.illegal, before.seats, before.opponents)
         for info in infos:
             info["TimeLimit.truncated"] = False
         summaries = (
@@ -139,7 +141,7 @@ class DuelVecEnv(OwnsArrays, VecEnv):
         return self._engine.action_masks()
 
     def view(self, index: int) -> View:
-        """All that the learner may know of one game."""
+        """Return all that the learner may know of one game."""
         return self._engine.learner_view(index)
 
     def env_method(
@@ -164,23 +166,22 @@ class DuelVecEnv(OwnsArrays, VecEnv):
         raise AttributeError(f"cannot set {attr_name!r}: a native VecEnv has no separate envs")
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        """It keeps a `Monitor`'s statistics itself."""
+        """Claim only a `Monitor`, whose statistics this env keeps itself."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[np.ndarray]:
         return [self.game.picture(self._engine.view(game, None)) for game in range(self.num_envs)]
 
     def render(self, mode: str | None = None) -> Any:
-        """The games as one tiled frame; as text or in a window, the first game alone."""
+        """Render the games as one tiled frame; or, as text or in a window, the first game alone."""
         return super().render(mode) if self.render_mode == "rgb_array" else self._engine.render()
 
     def close(self) -> None:
         self._engine.close()
 
 
-def _infos(masks: np.ndarray, illegal: np.ndarray, dealt: Outputs, games: np.ndarray | slice) -> list[Info]:
-    """`dealt` says who sits at these games."""
-    rows = zip(masks, illegal.tolist(), dealt.seats[games].tolist(), dealt.opponents[games].tolist(), strict=True)
+def _infos(masks: np.ndarray, illegal: np.ndarray, seats: np.ndarray, opponents: np.ndarray) -> list[Info]:
+    rows = zip(masks, illegal.tolist(), seats.tolist(), opponents.tolist(), strict=True)
     return [{"action_mask": mask, "illegal": bad, "seat": seat, "opponent": rival} for mask, bad, seat, rival in rows]
 
 
@@ -190,7 +191,9 @@ class _OneGame:
     METHODS = ("action_masks", "view", "render", "reset")
 
     def __init__(self, env: DuelVecEnv, index: int) -> None:
-        self._env, self._engine, self._index = env, env._engine, index
+        self._env = env
+        self._engine = env._engine
+        self._index = index
 
     @property
     def seat(self) -> int:

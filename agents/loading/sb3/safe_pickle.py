@@ -31,7 +31,8 @@ class _Call:
     """A call that a pickle asked for, and that was not made."""
 
     def __init__(self, *arguments: Any) -> None:
-        self.arguments, self.state = arguments, ()
+        self.arguments = arguments
+        self.state = ()
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -39,7 +40,8 @@ class _Call:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (whole := f"{module}.{name}") in _BUILDERS:
+        whole = f"{module}.{name}"
+        if whole in _BUILDERS:
             return type("Call", (_Call,), {})  # a new class each time, as a pickle can set attributes
         if whole in _VALUES:
             return _VALUES[whole]
@@ -49,18 +51,19 @@ class _Unpickler(pickle.Unpickler):
         return storage
 
 
-def _unpickle(file: io.BytesIO, limit: int) -> Any:
-    """The next pickle in a file. It is measured first, as an unpickler allocates whatever a damaged one claims."""
+def _unpickle(file: io.BytesIO, limit: int = _MAX_PICKLE_BYTES) -> Any:
+    """Read the next pickle in a file. It is measured first, as an unpickler allocates whatever a damaged one claims."""
     start = file.tell()
-    slots = max((slot or 0 for code, slot, _ in pickletools.genops(file) if code.name.endswith("PUT")), default=0)
-    if max(slots, size := file.tell() - start) > limit:
+    memo_size = max((slot or 0 for code, slot, _ in pickletools.genops(file) if code.name.endswith("PUT")), default=0)
+    size = file.tell() - start
+    if max(memo_size, size) > limit:
         raise InputError(f"their index is larger than the limit of {limit:,} bytes")
     file.seek(start)
     return _Unpickler(io.BytesIO(file.read(size))).load()
 
 
 def unpack(archive: zipfile.ZipFile, name: str) -> bytes:
-    """A file of a zip. No more than its stated size is unpacked, which Python can promise only for two methods."""
+    """Return a file of a zip. No more than its stated size is unpacked, which Python promises only for two methods."""
     entry = archive.getinfo(name)
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError(f"{name} is neither stored nor deflated")
@@ -69,21 +72,26 @@ def unpack(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _from_zip(file: io.BytesIO) -> tuple[Any, dict[str, bytes]]:
+    """Return the state dict in PyTorch's zip format, with its tensors still unbuilt, and their buffers by key."""
     with zipfile.ZipFile(file) as archive:
         files = {name.partition("/")[2]: unpack(archive, name) for name in archive.namelist()}
     if files.get("byteorder", b"little") != b"little":
         raise InputError("they are not little-endian")
-    index = _unpickle(io.BytesIO(files["data.pkl"]), _MAX_PICKLE_BYTES)
+    index = _unpickle(io.BytesIO(files["data.pkl"]))
     return index, {name.removeprefix("data/"): data for name, data in files.items()}
 
 
 def _from_older_format(file: io.BytesIO) -> tuple[Any, dict[str, bytes]]:
-    """Five pickles, and then each buffer after the count of its numbers."""
-    if _unpickle(file, _MAX_PICKLE_BYTES) != _OLDER_FORMAT:
+    """As `_from_zip`, for PyTorch's older format: five pickles, and then each buffer after its count of numbers."""
+    if _unpickle(file) != _OLDER_FORMAT:
         raise InputError("they are in neither of PyTorch's formats")
-    _version, _machine, index, keys = (_unpickle(file, _MAX_PICKLE_BYTES) for _ in range(4))
+    _version, _machine, index, keys = (_unpickle(file) for _ in range(4))
     dtypes = {key: _dtype(code) for _, code, key, *_ in (tensor.arguments[0] for tensor in index.values())}
-    return index, {key: file.read(int.from_bytes(file.read(8), "little") * dtypes[key].itemsize) for key in keys}
+    buffers = {}
+    for key in keys:
+        count = int.from_bytes(file.read(8), "little")
+        buffers[key] = file.read(count * dtypes[key].itemsize)
+    return index, buffers
 
 
 def _dtype(code: Any) -> np.dtype:
@@ -93,31 +101,35 @@ def _dtype(code: Any) -> np.dtype:
 
 
 def read(data: bytes) -> dict[str, np.ndarray]:
-    """A state dict that `torch.save` wrote. The caller has checked its size. A damaged one can raise anything."""
-    index, buffers = (_from_zip if data.startswith(ZIP) else _from_older_format)(io.BytesIO(data))
-    arrays, total = {}, 0
+    """Return the state dict that `torch.save` wrote. The caller checks its size. A damaged one can raise anything."""
+    file = io.BytesIO(data)
+    index, buffers = _from_zip(file) if data.startswith(ZIP) else _from_older_format(file)
+    arrays = {}
+    total_bytes = 0
     for name, tensor in index.items():
         (_, code, key, *_), offset, shape, strides, *_ = tensor.arguments
         if type(name) is not str or not all(type(n) is int and n >= 0 for n in (offset, *shape, *strides)):
             raise InputError("a tensor lacks a name, or a shape of whole numbers")
-        if (total := total + 4 * math.prod(shape[:8])) > MAX_FILE_BYTES or len(shape) > 8:
+        total_bytes += 4 * math.prod(shape[:8])
+        if total_bytes > MAX_FILE_BYTES or len(shape) > 8:
             raise InputError(f"they are larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        dtype, buffer = _dtype(code), buffers[key]
-        reach = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
-        if all(shape) and (reach + 1) * dtype.itemsize > len(buffer):
+        dtype = _dtype(code)
+        last_item = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+        if all(shape) and (last_item + 1) * dtype.itemsize > len(buffers[key]):
             raise InputError(f"{name} reaches beyond its buffer")
-        steps = [stride * dtype.itemsize for stride in strides]
-        arrays[name] = np.ndarray(shape, dtype, buffer, offset * dtype.itemsize, steps)
+        byte_strides = [stride * dtype.itemsize for stride in strides]
+        arrays[name] = np.ndarray(shape, dtype, buffers[key], offset * dtype.itemsize, byte_strides)
     return arrays
 
 
 def observations(pickled: bytes) -> np.ndarray:
-    """A pickled NumPy array, or the one under `observation` in a dict. Anything else can raise anything."""
-    found = _unpickle(io.BytesIO(pickled), len(pickled))
-    call = found["observation"] if isinstance(found, dict) else found
-    if call.state:
+    """Return a pickled NumPy array, or the one under `observation` in a dict. Anything else can raise anything."""
+    call = _unpickle(io.BytesIO(pickled), len(pickled))
+    if isinstance(call, dict):
+        call = call["observation"]
+    if call.state:  # as pickle's protocols before 5 hold an array
         _, shape, dtype, fortran, buffer = call.state
+        order = "F" if fortran else "C"
     else:
         buffer, dtype, shape, order, *_ = call.arguments
-        fortran = order == "F"
-    return np.frombuffer(buffer, _dtype(dtype.arguments[0])).reshape(shape, order="F" if fortran else "C")
+    return np.frombuffer(buffer, _dtype(dtype.arguments[0])).reshape(shape, order="F" if order == "F" else "C")

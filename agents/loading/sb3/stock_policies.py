@@ -9,20 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.loading.sb3.lstm import Recurrent
 from agents.network import Network
-from agents.recurrent import Recurrent
 from duel_core import InputError
 from duel_core.io import inputs
 
 GREEDY = "duel_greedy"  # a model's attribute that asks for greedy play
 DICT_KEYS = ["action_mask", "observation"]  # of PettingZoo's dict, in the order in which SB3 joins them
 
+Layer = tuple[np.ndarray, np.ndarray]  # the weights and the biases
+
 
 class Family(NamedTuple):
     """The policies of one module of stable-baselines3 or sb3-contrib."""
 
-    trunk: str  # its numbered layers
-    head: str | None = None  # the last layer, if that is not among them
+    trunk: str  # the name of the actor's numbered layers
+    head: str | None = None  # the name of its last layer, if that is not among them
     unused: tuple[str, ...] = ()  # how the names of the tensors that only training reads begin
     activation: str = "relu"  # by default
     greedy: bool = True
@@ -47,12 +49,12 @@ ALGORITHMS = "PPO, A2C, TRPO, MaskablePPO, RecurrentPPO, DQN, QRDQN or ARS"
 
 
 def uncompiled(state: Mapping[str, Any]) -> dict[str, Any]:
-    """A state dict without the mark that `torch.compile` leaves in its names."""
+    """Return a state dict without the mark that `torch.compile` leaves in its names."""
     return {name.replace("_orig_mod.", ""): tensor for name, tensor in state.items()}
 
 
 def check_keys(keys: list[str], name: str) -> None:
-    """Of a dict of observations."""
+    """Refuse a model whose dict of observations has other keys than PettingZoo's."""
     if "observation" not in keys or not set(keys) <= set(DICT_KEYS):
         raise InputError(
             f"{name} observes a dict of {inputs.shown(keys)}, not of action_mask and observation; "
@@ -61,41 +63,49 @@ def check_keys(keys: list[str], name: str) -> None:
 
 
 def depths(state: Mapping[str, Any], family: Family) -> list[int]:
-    """The numbers of the trunk's layers that have weights."""
+    """Return the numbers of the trunk's layers that have weights."""
     matches = (re.fullmatch(rf"{re.escape(family.trunk)}\.(\d{{1,9}})\.weight", name) for name in state)
-    return sorted(int(found[1]) for found in matches if found)
+    return sorted(int(match[1]) for match in matches if match)
 
 
 def rebuild(
     state: Mapping[str, Any], family: Family, activation: str, reads_mask: bool, quantiles: int
 ) -> Network | Recurrent:
-    """The actor in an uncompiled state dict, of tensors or of arrays. An error's message is a clause about "it"."""
-    left = {name: inputs.as_array(tensor) for name, tensor in state.items() if not name.startswith(family.unused)}
-    names = [f"{family.trunk}.{depth}" for depth in depths(left, family)] + ([family.head] if family.head else [])
-    pairs = [(f"{name}.weight", f"{name}.bias") for name in names]
-    cells: list[tuple[str, str]] = []
-    while family is RECURRENT and f"lstm_actor.weight_ih_l{(depth := len(cells) // 2)}" in left:
-        cells += [(f"lstm_actor.weight_{side}_l{depth}", f"lstm_actor.bias_{side}_l{depth}") for side in ("ih", "hh")]
-    if strangers := sorted(left.keys() - {name for pair in pairs + cells for name in pair}):
-        raise InputError(f"it has the tensor {inputs.shown(strangers[0])}, which is no part of a stock policy")
+    """Return the actor in an uncompiled state dict, in NumPy. An error's message is a clause about "it"."""
+    arrays = {name: inputs.as_array(tensor) for name, tensor in state.items() if not name.startswith(family.unused)}
+    names = [f"{family.trunk}.{depth}" for depth in depths(arrays, family)]
+    if family.head:
+        names.append(family.head)
+    layers = [_pop_layer(arrays, f"{name}.weight", f"{name}.bias") for name in names]
+    lstm = _pop_lstm(arrays) if family is RECURRENT else ()
+    if arrays:
+        raise InputError(f"it has the tensor {inputs.shown(min(arrays))}, which is no part of a stock policy")
 
-    layers = [_layer(left, *pair) for pair in pairs]
     if family is QRDQN and layers:  # an action's value is the mean of its quantiles
         weight, bias = (part.reshape(quantiles, -1, *part.shape[1:]).mean(axis=0) for part in layers[-1])
         layers[-1] = weight, bias
-    network = Network(tuple(layers), activation, family.masked, reads_mask and family is not RECURRENT)
     if family is not RECURRENT:
-        return network
-    if not (halves := [_layer(left, *pair) for pair in cells]):
+        return Network(tuple(layers), activation, family.masked, reads_mask)
+    if not lstm:
         raise InputError("it lacks the tensor 'lstm_actor.weight_ih_l0'")
-    lstm = ((np.hstack([ih[0], hh[0]]), ih[1] + hh[1]) for ih, hh in zip(halves[::2], halves[1::2], strict=True))
-    return Recurrent(tuple(lstm), network, reads_mask)
+    return Recurrent(lstm, Network(tuple(layers), activation, family.masked), reads_mask)
 
 
-def _layer(arrays: Mapping[str, np.ndarray], weight: str, bias: str) -> tuple[np.ndarray, np.ndarray]:
-    """A copy in float32. A layer that was built without a bias gets zeros."""
+def _pop_lstm(arrays: dict[str, np.ndarray]) -> tuple[Layer, ...]:
+    """Take the actor's LSTM out of `arrays`, and return its layers as `Recurrent` holds them."""
+    layers: list[Layer] = []
+    while f"lstm_actor.weight_ih_l{len(layers)}" in arrays:
+        depth = len(layers)
+        input_weight, input_bias = _pop_layer(arrays, f"lstm_actor.weight_ih_l{depth}", f"lstm_actor.bias_ih_l{depth}")
+        state_weight, state_bias = _pop_layer(arrays, f"lstm_actor.weight_hh_l{depth}", f"lstm_actor.bias_hh_l{depth}")
+        layers.append((np.hstack([input_weight, state_weight]), input_bias + state_bias))
+    return tuple(layers)
+
+
+def _pop_layer(arrays: dict[str, np.ndarray], weight: str, bias: str) -> Layer:
+    """Take a layer out of `arrays`, and return a float32 copy. One that was built without a bias gets zeros."""
     if weight not in arrays or arrays[weight].ndim != 2:
         raise InputError(f"it lacks the matrix {weight!r}")
     with np.errstate(over="ignore"):  # what overflows is refused as not finite
-        matrix = np.array(arrays[weight], np.float32, order="C")
-        return matrix, np.array(arrays.get(bias, np.zeros(len(matrix))), np.float32)
+        matrix = np.array(arrays.pop(weight), np.float32, order="C")
+        return matrix, np.array(arrays.pop(bias, np.zeros(len(matrix))), np.float32)

@@ -49,7 +49,7 @@ class _Perceptron(nn.Module):
 
 
 class _OneInput(nn.Module):
-    """It fixes the signature, which the exporter matches with the shapes. TorchRL's modules take `*args`."""
+    """A model with the fixed signature that the exporter needs. TorchRL's modules take `*args`."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class _OneInput(nn.Module):
 
 
 class _Unmasked(nn.Module):
-    """It gives probabilities, since logits would be masked when they are played."""
+    """The softmax of a policy that was trained without masks. Exported as logits, it would be masked in play."""
 
     def __init__(self, logits: nn.Module) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class _CopyingResults(TorchFunctionMode):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns, logs and prints, even when it succeeds."""
+    """Silence the exporter, which warns, logs and prints even when it succeeds."""
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
@@ -93,7 +93,7 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def _unvalidated() -> Iterator[None]:
-    """A distribution checks its arguments with an `if` on their values, which cannot be traced."""
+    """Stop distributions from checking their arguments. That takes an `if` on their values, which cannot be traced."""
     before = Distribution._validate_args
     Distribution.set_default_validate_args(False)
     try:
@@ -108,9 +108,10 @@ def _length(value: Any) -> int:
 
 @contextmanager
 def _free_lengths(module: nn.Module) -> Iterator[None]:
-    """Python's `len` would fix the batch size at the example's, so the author's files borrow one that does not."""
-    own = [type(part).forward for part in module.modules() if not type(part).__module__.startswith("torch.")]
-    namespaces = [names for forward in own if "len" not in (names := inspect.unwrap(forward).__globals__)]
+    """Lend the author's files a `len` that can be traced. Python's own would fix the batch size at the example's."""
+    forwards = [type(part).forward for part in module.modules() if not type(part).__module__.startswith("torch.")]
+    namespaces = [inspect.unwrap(forward).__globals__ for forward in forwards]
+    namespaces = [names for names in namespaces if "len" not in names]
     for names in namespaces:
         names["len"] = _length
     try:
@@ -121,7 +122,7 @@ def _free_lengths(module: nn.Module) -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
-    """The first line of the innermost error. The exporter's own run to pages."""
+    """Return the first line of the innermost error. The exporter's own run to pages."""
     while error.__cause__ is not None:
         error = error.__cause__
     line = str(error).strip().partition("\n")[0][:300]
@@ -129,6 +130,7 @@ def _cause(error: BaseException) -> str:
 
 
 def _traced(module: nn.Module, examples: dict[str, np.ndarray], output: str) -> bytes:
+    """Return a copy of the module as an ONNX model with a free batch size. `examples` has an array for each input."""
     with _CopyingResults():
         module = copy.deepcopy(module)  # tracing swaps a module's tensors for fakes, and does not put all of them back
     module = module.to("cpu", torch.float32).eval()
@@ -154,7 +156,7 @@ def _traced(module: nn.Module, examples: dict[str, np.ndarray], output: str) -> 
 
 
 def convert(policy: Any, observations: np.ndarray, masks: np.ndarray, name: str) -> bytes:
-    """The model of a module's `Logits`, a `Network` or a live stable-baselines3 policy, traced on these positions."""
+    """Return the ONNX model of a module's `Logits`, a `Network` or a live SB3 policy, traced on these positions."""
     examples = {OBSERVATIONS: observations, MASKS: masks}
     output = LOGITS
     module: Any

@@ -15,7 +15,7 @@ _WRAP = "pass a policy(observations, masks) that makes the same change, and then
 
 
 class Evidence(NamedTuple):
-    """What a model keeps of its training. `set_env`, and loading with an env, erase `last`."""
+    """What a model keeps of the observations that it trained on. `set_env`, and loading with an env, erase `last`."""
 
     last: np.ndarray | None  # the observations that it was given last
     original: np.ndarray | None  # some from beneath a VecNormalize, even one of rewards alone, or off-policy
@@ -23,34 +23,34 @@ class Evidence(NamedTuple):
     trained: bool  # by stable-baselines3
 
 
-def _are_own(seen: np.ndarray, game: Game, encoding: Encoding) -> bool:
-    """Whether they are within bounds, and have kept the flags and the fractions that the game's have."""
-    if not seen.size or seen.size % encoding.size:
+def _are_the_games(observations: np.ndarray, game: Game, encoding: Encoding) -> bool:
+    """Return whether these observations are within the game's bounds, and have kept its flags and its fractions."""
+    if not observations.size or observations.size % encoding.size:
         return False
-    rows = seen.reshape(-1, encoding.size)
+    rows = observations.reshape(-1, encoding.size)
     if not ((rows >= observation_space(game, encoding).low) & (rows <= 1)).all():
         return False
     if rows.max() == 1 and rows.dtype.kind == "f":
         return True
-    real = probe_positions(game, encoding.name)[0]
+    real, _ = probe_positions(game, encoding.name)
     lost_flags = rows.max() < 1 and (real.max(axis=1) == 1).all()
     return not lost_flags and np.allclose(real.astype(rows.dtype), real, atol=1e-3)
 
 
 def _bounds(space: Mapping[str, Any]) -> list[set[float]]:
-    """The numbers in a box's lower and upper bounds. Another space has none."""
+    """Return the numbers in a box's lower bounds, and those in its upper ones. Another space has none."""
     return [set(map(float, re.findall(r"-?(?:inf|\d+\.?\d*)", str(space.get(end))))) for end in ("low", "high")]
 
 
 def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: bool, normalised: bool = False) -> bool:
     """Raise if the model saw other observations than the game's, beneath a VecNormalize if it is played `normalised`.
 
-    Return whether it shows that it did not. Without `last`, a trained model could have been behind any wrapper.
+    Return whether the evidence rules a wrapper out. Without `last`, a trained model could have been behind any.
     """
-    last, original = evidence.last, evidence.original
+    last, original, space, trained = evidence
     seen = original if normalised or last is None else last
-    if seen is not None and not _are_own(seen, game, encoding):
-        if original is not None and _are_own(original, game, encoding):
+    if seen is not None and not _are_the_games(seen, game, encoding):
+        if original is not None and _are_the_games(original, game, encoding):
             raise InputError(
                 f"{name} was trained behind an observation normaliser (VecNormalize), which a checkpoint does not "
                 "hold; name its file with --normaliser FILE --trust, or normaliser= and trust=True in agents.load"
@@ -59,15 +59,15 @@ def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: 
             f"the last observation of {name} lies outside the game's space, or is none of the game's: it was trained "
             f"behind a wrapper that changes observations, such as NormalizeObservation; {_WRAP}"
         )
-    own_bounds = _bounds(evidence.space) in ([set(), set()], _bounds(vars(observation_space(game, encoding))))
-    if seen is None and evidence.trained and not (own_bounds or force):
+    own_bounds = _bounds(space) in ([set(), set()], _bounds(vars(observation_space(game, encoding))))
+    if seen is None and trained and not (own_bounds or force):
         raise InputError(
             f"{name} was trained on observations with other bounds than the game's, as behind a wrapper such as "
             f"NormalizeObservation; {_WRAP}; or, if nothing changed them, pass --force, or force=True to agents.load"
         )
-    return last is not None or not evidence.trained
+    return last is not None or not trained
 
 
 def check_normaliser_is_wanted(evidence: Evidence, game: Game, encoding: Encoding, name: str) -> None:
-    if evidence.last is not None and _are_own(evidence.last, game, encoding):
+    if evidence.last is not None and _are_the_games(evidence.last, game, encoding):
         raise InputError(f"{name} was trained on the game's own observations: leave the normaliser out")

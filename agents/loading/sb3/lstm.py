@@ -21,8 +21,8 @@ class Recurrent:
 
     def __post_init__(self) -> None:
         width = self.head.size
-        reads = [self._inputs] + [width] * (len(self.layers) - 1)
-        shapes = [((4 * width, inputs + width), (4 * width,)) for inputs in reads]
+        input_sizes = [self._inputs] + [width] * (len(self.layers) - 1)
+        shapes = [((4 * width, size + width), (4 * width,)) for size in input_sizes]
         if [(weight.shape, bias.shape) for weight, bias in self.layers] != shapes:
             raise InputError("the LSTM's layers do not fit one another, or the network after them")
         if not all(np.isfinite(array).all() for layer in self.layers for array in layer):
@@ -39,7 +39,7 @@ class Recurrent:
     @property
     def size(self) -> int:
         """The length of an observation."""
-        return self._inputs - self.actions * self.reads_mask
+        return self._inputs - self.actions if self.reads_mask else self._inputs
 
     def initial_state(self, games: int) -> State:
         shape = (games, len(self.layers), self.head.size)
@@ -50,7 +50,8 @@ class Recurrent:
         hidden, cells = (np.array(part, np.float32) for part in state)
         for depth, (weight, bias) in enumerate(self.layers):
             gates = np.hstack([values, hidden[:, depth]]) @ weight.T + bias
-            admit, keep, news, show = np.split(gates, 4, axis=1)
-            cells[:, depth] = expit(keep) * cells[:, depth] + expit(admit) * np.tanh(news)
-            hidden[:, depth] = values = expit(show) * np.tanh(cells[:, depth])
+            input_gate, forget_gate, candidate, output_gate = np.split(gates, 4, axis=1)
+            cells[:, depth] = expit(forget_gate) * cells[:, depth] + expit(input_gate) * np.tanh(candidate)
+            values = expit(output_gate) * np.tanh(cells[:, depth])
+            hidden[:, depth] = values
         return self.head(values, masks), (hidden, cells)

@@ -1,0 +1,1 @@
+"""Stable-baselines3 models as agents, from a zip or from memory."""
