@@ -66,7 +66,7 @@ class LiveGame:
 
     @property
     def mover(self) -> int | None:
-        """The seat to move, or None at the end. Where both move, a person goes first, lest an agent print its choice."""
+        """The seat to move, or None at the end. Of two, a person goes first, lest an agent print its choice."""
         movers = int(self.batch.states[0]["board"]["movers"])
         return next((seat for seat in (*self.people, 0, 1) if movers >> seat & 1), None)
 

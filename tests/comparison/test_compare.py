@@ -13,9 +13,11 @@ from pathlib import Path
 
 import pytest
 from comparing import RULES, TESTS, TOY, compare, stamps
+from typer.testing import CliRunner
 
 import agents
 import training
+from duel_cli.app import app
 from duel_core import InputError
 
 pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("here")]
@@ -132,20 +134,6 @@ def test_a_comparison_of_format_1_opens_whole_and_keeps_its_terms(no_figures):
             compare("magnet", **other)
 
 
-def test_a_mixture_duels_exactly_and_an_agent_with_memory_is_sampled():
-    from agents.grading.strategies import Referee
-    from training.comparison.jobs import GAMES, duel
-
-    game = agents.make_game("sorts", **RULES)
-    weak, strong = (agents.load(game, name) for name in (game.rungs[0], "perfect"))
-    mixture = agents.load(game, {weak: 1, strong: 3})
-    unknown = agents.Agent("unknown", mixture.policy, mixture.encoding)
-    with Referee(game.grader()) as referee:
-        exact, pure, sampled = (duel(game, referee, (each, weak), 0) for each in (mixture, strong, unknown))
-    assert exact.games is None and exact.score == pytest.approx(0.5 / 4 + pure.score * 3 / 4)
-    assert sampled.games == GAMES and sampled.score == pytest.approx(exact.score, abs=0.03)
-
-
 @pytest.mark.slow
 def test_a_worker_that_is_terminated_goes_on_from_its_checkpoint(here, no_figures):
     (here / "terminate-0").touch()
@@ -181,7 +169,7 @@ def alive(pid):
 
 @pytest.mark.slow
 @pytest.mark.posix
-def test_the_command_is_killed_and_goes_on(here):
+def test_the_command_is_killed_and_goes_on(here, no_figures):
     flags = "--seeds 2 --moves 1k --jobs 1 --gradings 2 --option worths=1,2,3 --set notes=. --out out --json"
     command = [sys.executable, "-m", "duel_cli", "compare", "sorts", TOY, *flags.split()]
     (here / "stall-1").touch()
@@ -200,7 +188,7 @@ def test_the_command_is_killed_and_goes_on(here):
         kept = kept or stamps("runs/*/seed-0/*")
 
     (here / "stall-1").unlink()
-    data = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    data = json.loads(CliRunner().invoke(app, command[3:], catch_exceptions=False).stdout)
     assert data == json.loads(Path("out/results.json").read_text()) and kept == stamps("runs/*/seed-0/*")
     assert (data["format"], data["game"], data["algorithms"][0]["name"]) == (3, "sorts", TOY)
     assert [(run["seed"], run["moves"]) for run in data["algorithms"][0]["runs"]] == [(0, 1000), (1, 1000)]

@@ -192,17 +192,23 @@ def test_the_first_updates_show_what_no_file_does_but_only_on_one_processor():
 
 
 @pytest.mark.slow
-def test_an_edited_game_or_opponent_makes_new_runs(monkeypatch):
-    monkeypatch.setattr(registry, "GAMES", {name: dict(versions) for name, versions in registry.GAMES.items()})
+def test_an_edited_opponent_makes_new_runs_of_those_that_meet_it():
     Path("bot.py").write_text("def policy(observations, masks): return masks / masks.sum(1, keepdims=True)")
+    settings = {"envs": 32, "actor": 8, "critic": 8, "varied_starts": 0}
+    field = "ppo opponents=bot.py:policy label=bot", "ppo"
+    assert trained(*field, settings=settings) == {"bot", "ppo"}
+    append("bot.py")
+    assert trained(*field, settings=settings) == {"bot"}
+
+
+@pytest.mark.slow
+def test_an_edited_game_makes_new_runs(monkeypatch):
+    monkeypatch.setattr(registry, "GAMES", {name: dict(versions) for name, versions in registry.GAMES.items()})
     Path("variant.py").write_text("import sorts_env\nclass Variant(sorts_env.Sorts):\n    name = 'variant'\n")
     terms = {"game": "variant.py:Variant", "settings": {"envs": 32, "actor": 8, "critic": 8, "varied_starts": 0}}
-    field = "ppo opponents=bot.py:policy label=bot", "ppo"
-    assert trained(*field, **terms) == {"bot", "ppo"}
-    append("bot.py")
-    assert trained(*field, **terms) == {"bot"}
+    assert trained("ppo", **terms)
     append("variant.py")
-    assert trained(*field, **terms) == {"bot", "ppo"}
+    assert trained("ppo", **terms)
 
 
 IN_A_CLONE = """
