@@ -1,6 +1,7 @@
 """No run is lost to another that starts beside it."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -86,20 +87,22 @@ def test_damaged_settings_are_refused_by_name(tmp_path, change, said):
         training.train("sorts", tmp_path, resume=True)
 
 
-@pytest.mark.slow
 @pytest.mark.posix
-def test_eight_processes_that_claim_together_keep_eight_runs(tmp_path):
-    """They are forked once PyTorch is imported, which also has them race far more closely than commands would."""
+def test_eight_children_forked_after_a_run_keep_eight_runs(tmp_path):
+    """The parent is a new process: this one has other tests' threads, beside which no fork is safe."""
     script = f"""
 import multiprocessing, training
 terms = dict({TINY}, options={{"worths": [1, 2]}}, progress=False, report=False)
-training.train("sorts", "warm", **terms)
+training.train("sorts", "parent", **terms)
 fork = multiprocessing.get_context("fork")
 children = [fork.Process(target=training.train, args=["sorts"], kwargs=terms | {{"seed": seed}}) for seed in range(8)]
 for child in children:
     child.start()
+for child in children:
+    child.join(120)
+    child.kill()
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True)
     runs = list(tmp_path.glob("runs/*"))
     assert all(training.runs.read_run(run).finished for run in runs)
     assert sorted(json.loads((run / "run.json").read_text())["settings"]["seed"] for run in runs) == list(range(8))

@@ -1,9 +1,7 @@
-"""A run leaves its caller's process as it was, and works in threads and after a fork."""
+"""A run leaves its caller's process as it was, and works in threads."""
 
-import os
 import random
 import signal
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -91,22 +89,6 @@ def test_runs_in_threads_give_the_agents_that_they_give_alone(tmp_path):
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(trained, "ab", (0, 1))) == list(map(trained, "cd", (0, 1)))
-
-
-FORKING = f"""
-import multiprocessing, training
-training.train("sorts", "parent", **{TINY})
-child = multiprocessing.get_context("fork").Process(target=training.train, args=("sorts", "child"), kwargs={TINY})
-child.start()
-child.join(120)
-child.kill()
-"""
-
-
-def test_a_forked_child_trains_after_its_parent(tmp_path):
-    """In a new process: this one has other tests' threads, beside which no fork is safe."""
-    subprocess.run([sys.executable, "-c", FORKING], cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True)
-    assert training.runs.read_run(tmp_path / "child").finished
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ def test_tensorboard_has_the_rows_of_the_csv(run):
 
 def test_the_seed_decides_the_agent_and_grading_does_not(tmp_path):
     for name, seed, every in (("a", 0, 10**6), ("b", 0, 3072), ("c", 1, 10**6)):
-        training.train("sorts", tmp_path / name, steps=4096, seed=seed, grade_every=every, **SMALL)
+        training.train("sorts", tmp_path / name, steps=4096, seed=seed, grade_every=every, report=False, **SMALL)
     a, b, c = (weights(tmp_path / name / "latest.zip") for name in "abc")
     assert np.array_equal(a, b)
     assert not np.allclose(a, c)
@@ -143,7 +143,7 @@ def test_a_refused_run_leaves_no_folder(tmp_path, settings, message):
 def test_a_full_disk_leaves_the_last_checkpoint_and_the_run_keeps_its_opponents(run, tmp_path, monkeypatch):
     rival, folder = tmp_path / "rival.safetensors", tmp_path / "my run"
     agents.export("sorts", run, rival, worths=[1, 2, 3, 4])
-    training.train("sorts", folder, steps=2048, opponents=[str(rival)], **SMALL)
+    training.train("sorts", folder, steps=2048, opponents=[str(rival)], report=False, **SMALL)
     rival.unlink()
     before, sync = (folder / "latest.zip").read_bytes(), os.fsync
 
@@ -158,7 +158,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_the_run_keeps_its_opponents(
     assert refusal.value.filename == str(folder)
     assert refusal.value.strerror.endswith(f"duel train sorts --out '{folder}' --resume")
     assert (folder / "latest.zip").read_bytes() == before
-    training.train("sorts", folder, resume=True, progress=False)
+    training.train("sorts", folder, resume=True, progress=False, report=False)
     assert int(rows(folder)[-1]["steps"]) == 4096
 
 
@@ -206,7 +206,7 @@ def test_a_run_of_format_1_opens_and_resumes(tmp_path):
         again = agents.evaluate("sorts", folder / name, 2, worths=[1, 2])
         assert again.exploitability == pytest.approx(stored.exploitability)
     old = rows(folder)
-    training.train("sorts", folder, resume=True, steps=int(old[-1]["steps"]) * 2, progress=False)
+    training.train("sorts", folder, resume=True, steps=int(old[-1]["steps"]) * 2, progress=False, report=False)
     assert [{key: row[key] for key in old[0]} for row in rows(folder)[: len(old)]] == old
     assert len(rows(folder)) > len(old)
 
@@ -266,6 +266,6 @@ def test_the_recorded_command_trains_the_same_agent(run, tmp_path):
 
 
 def test_a_resume_that_has_nothing_left_says_so(tmp_path, capsys):
-    training.train("sorts", tmp_path, steps=1024, **SMALL)
-    training.train("sorts", tmp_path, resume=True, steps=512)
+    training.train("sorts", tmp_path, steps=1024, report=False, **SMALL)
+    training.train("sorts", tmp_path, resume=True, steps=512, report=False)
     assert "reached its limit, at 1,024 steps" in "".join(capsys.readouterr())
