@@ -100,8 +100,8 @@ class LiveGame:
 
     def let_agents_move(self) -> None:
         """Have agents move until it is a person's turn, or the game is over."""
-        while (seat := self.mover) is not None and seat not in self.people:
-            self.let_move(seat)
+        while self.mover is not None and self.mover not in self.people:
+            self.let_move(self.mover)
 
     def _narrate(self, before: View, *notes: str) -> None:
         self.told = [*notes, *self.guide.narrate(before, self.view, self.names, self.batch.moves(0)[-1][1])]

@@ -205,7 +205,7 @@ def _game_of(game: Game, policy: Any) -> Any:
         if isinstance(policy, pyspiel.UniformPolicy | pyspiel.PreferredActionPolicy):  # these suit any game
             return form
         opening = form.new_initial_state()
-        firsts = [opening.child(each) for each in opening.legal_actions()] if opening.is_chance_node() else [opening]
+        firsts = [opening.child(deal) for deal in opening.legal_actions()] if opening.is_chance_node() else [opening]
         if any(_has_entry(policy, state) for state in firsts):
             return form
     raise InputError(

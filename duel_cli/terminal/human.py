@@ -7,9 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from agents.reports.wording import game_title
-
 from agents.loading import any_agent
+from agents.reports.wording import game_title
 from duel_cli.live_game import HUMAN, default_rival, seat_of
 from duel_cli.terminal.console import Terminal
 from duel_cli.terminal.human_game import HumanGame
@@ -94,7 +93,10 @@ def offer_to_save(replay: Replay, terminal: Terminal) -> None:
     free = next(name for name in names if not Path(name).exists())
     terminal.say(f"\nSave this game? Type y to save it as {free}, or a file name, or just press Enter to skip.")
     with terminal.until_left("Not saved."):
-        while (typed := terminal.ask("Save: ")).lower() not in ("", "n", "no"):
+        while True:
+            typed = terminal.ask("Save: ")
+            if typed.lower() in ("", "n", "no"):
+                break
             path = free if typed.lower() in ("y", "yes") else typed
             if not Path(path).suffix:
                 terminal.say(f"Type y, n, or a file name with its ending, such as {free}.")

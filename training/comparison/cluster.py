@@ -88,7 +88,7 @@ def _files_of(job: Training) -> Files:
 def _users_files(entry: Entry) -> Files:
     """Return by path what an algorithm needs on a node: the user's code and data that it read, and the code beside."""
     code = {}
-    others = set()
+    others: set[Path] = set()
     for name, digest in entry.survey.read.items():
         if digest is None or name.startswith(VARIABLE) or is_our_code(name):
             continue

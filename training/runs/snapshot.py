@@ -105,7 +105,8 @@ class Snapshot:
 
     def _note_contents(self, value: Any) -> None:
         """Note what the user's class or function, or one of our algorithms, holds. A script may have changed it."""
-        module, name = value.__module__, value.__qualname__
+        module = value.__module__
+        name = value.__qualname__
         if isinstance(value, type) and (self._is_users(module) or issubclass(value, Algorithm)):
             self._describe_all(*value.__bases__)
             for member, held in _members(value).items():
@@ -166,8 +167,8 @@ def imported_state(*things: Any) -> dict[tuple[str, str], str]:
 def _is_importable(thing: Any) -> bool:
     """Return whether a thing's module and name lead back to it, as a pickle needs."""
     with suppress(Exception):  # an object can do anything when it is asked for an attribute
-        found = reduce(getattr, thing.__qualname__.split("."), sys.modules[thing.__module__])
-        return found is thing and thing.__module__ != "__main__"
+        named = reduce(getattr, thing.__qualname__.split("."), sys.modules[thing.__module__])
+        return named is thing and thing.__module__ != "__main__"
     return False
 
 

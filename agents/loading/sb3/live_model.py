@@ -174,7 +174,7 @@ class _Traceable(nn.Module):
         self.family = live.family
         self.keys = live.keys
         self.shape = live.shape
-        self.statistics = {}  # the normaliser's, by key
+        self.statistics: dict[str, Any] = {}  # the normaliser's, by key
         if live.normaliser is not None:
             self.statistics = live.normaliser.obs_rms if live.keys else {"observation": live.normaliser.obs_rms}
             self.epsilon = live.normaliser.epsilon

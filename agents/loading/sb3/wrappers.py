@@ -48,6 +48,7 @@ def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: 
     Return whether the evidence rules a wrapper out. Without `last`, a trained model could have been behind any.
     """
     last, original, space, trained = evidence
+    # What the network was given, unless it is to be played behind the normaliser that made that.
     seen = original if normalised or last is None else last
     if seen is not None and not _are_the_games(seen, game, encoding):
         if original is not None and _are_the_games(original, game, encoding):
