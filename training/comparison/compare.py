@@ -23,6 +23,7 @@ from training.comparison import folder as folders
 from training.comparison.entries import Contender, Entry
 from training.comparison.evidence import Survey
 from training.comparison.folder import Ledger
+from training.comparison.given import as_words
 from training.comparison.jobs import Duels, Failure, Surveying, Training, run_id
 from training.comparison.parcel import Parcel
 from training.comparison.results import Comparison, Dimension, Duel, Pairing, RunResult, Standing, Trial, best_of
@@ -146,7 +147,7 @@ def _common_settings(moves: Any, minutes: Any, gradings: Any) -> dict[str, Any]:
 
 def _command(game: Game, algorithms: Any, settings: Mapping[str, str], flags: Mapping[str, Any]) -> str:
     """Return the command line that repeats a comparison. Flags that are None are left out."""
-    words = ["duel", "compare", command_name(game), *entries.as_words(algorithms), *option_flags(game)]
+    words = ["duel", "compare", command_name(game), *as_words(algorithms), *option_flags(game)]
     for key, text in settings.items():
         words += ["--set", f"{key}={text}"]
     for flag, value in flags.items():
@@ -159,7 +160,7 @@ def _standing(
     contender: Contender, entry: Entry, runs: Sequence[RunResult], space: Sequence[Dimension], trials: Sequence[Trial]
 ) -> Standing:
     """Return an algorithm's standing, with the record of where its settings came from."""
-    standing = Standing.of(entry.name, entry.typed, entry.settings, runs)
+    standing = Standing.of(entry.name, entry.typed, contender.shown(entry), runs)
     greedy = (contender.defaults | entry.chosen)["greedy"]
     return replace(standing, search=tuple(space), trials=tuple(trials), file=contender.file, greedy=greedy)
 
@@ -223,7 +224,7 @@ class _Work:
             entry = contender.entry(trial.settings)
         except InputError as error:
             return replace(trial, error=str(error)), None
-        entry = replace(entry, key=f"{base.key}-trials", source=f"{entry.source}/{base.source}")
+        entry = entry.as_trial_of(base)
         return trial, Training(self.parcel, self.folder.resolve(), trial.seed, entry, self.common | {"gradings": 1})
 
     def choose_settings(self, trials: Mapping[Contender, Sequence[Trial]], command: str) -> list[Entry]:
