@@ -74,12 +74,12 @@ class Agent:
     name: str
     policy: Policy | None = None
     encoding: str | None = None
-    greedy: bool = False  # plays its likeliest action, not a sample
+    greedy: bool = False
     deterministic: bool = False
-    game: Game | None = None  # that it was loaded for
-    verified: bool = True  # False unless a checkpoint shows that it was made for these rules and their observations
-    members: tuple[tuple["Agent", float], ...] = ()  # of a mixture, with weights that add up to 1
-    original: "Agent | None" = None  # if this is another agent, translated into `encoding`
+    game: Game | None = None
+    verified: bool = True
+    members: tuple[tuple["Agent", float], ...] = ()
+    original: "Agent | None" = None
     made_for: Game | None = None
     bare: bool = False
 
@@ -91,12 +91,16 @@ class Agent:
     @cached_property
     def stateful(self) -> bool:
         """Whether it has memory, which is a state that the caller holds."""
-        if isinstance(self.policy, Agent):
-            return self.policy.stateful
-        try:
-            return hasattr(self.policy, "initial_state") and bool(inspect.signature(self.policy).bind(*range(3)))  # type: ignore[arg-type]
-        except TypeError:  # its `initial_state` means something else
+        policy: Any = self.policy
+        if isinstance(policy, Agent):
+            return policy.stateful
+        if not hasattr(policy, "initial_state"):
             return False
+        try:
+            inspect.signature(policy).bind("observations", "masks", "state")
+        except TypeError:  # the policy takes no state, so its `initial_state` means something else
+            return False
+        return True
 
     @cached_property
     def draws(self) -> bool:
@@ -116,31 +120,38 @@ class Agent:
         policy: Any = self.policy
         if self.draws:
             return policy.initial_state(games, rng=np.random.default_rng(rng))
-        return self._sizes[0](policy.initial_state, games) if self.stateful else None
+        return self._state_batches(policy.initial_state, games) if self.stateful else None
 
     @cached_property
-    def _sizes(self) -> tuple[FewSizes, FewSizes]:
-        """Of the batches for which its policy is asked a first state, and an answer."""
-        return FewSizes(), FewSizes()
+    def _state_batches(self) -> FewSizes:
+        """Calls the policy's `initial_state` in few batch sizes, as JAX compiles anew for each."""
+        return FewSizes()
+
+    @cached_property
+    def _answer_batches(self) -> FewSizes:
+        """Calls the policy in few batch sizes, as JAX compiles anew for each."""
+        return FewSizes()
 
     def answer(self, observations: Any, masks: np.ndarray) -> np.ndarray:
         """The checked answer of an agent with no state: int64 actions, or rows of float32 probabilities."""
         return self.step(observations, masks, None)[0]
 
     def step(self, observations: Any, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        """`answer`, and the new state. The probabilities of a greedy agent are one-hot."""
-        policy: Any = self.policy
-        if policy is None:
-            return _rung_odds(self._loaded_game(), self.name, observations, self.encoding), None
-        if self.stateful and state is None:
+        """The agent's checked answer, as from `answer`, and its new state. A greedy one's probabilities are one-hot."""
+        if self.policy is None:
+            return _rung_probs(self._loaded_game(), self.name, observations, self.encoding), None
+        if not self.stateful:
+            state = None
+        elif state is None:
             raise InputError(
                 f"agent {self.name} {'draws a member for each game' if self.members else 'has memory'}: call it as "
                 "agent(observations, masks, state), beginning with agent.initial_state(games); or use agent.act"
             )
-        asked = len(masks), observations, masks, state if self.stateful else None
-        as_it_is = self.encoding == VIEW_ENCODING or getattr(policy, "costly", False)
         try:
-            answer, state = self._ask(*asked) if as_it_is else self._sizes[1](self._ask, *asked)
+            if self.encoding == VIEW_ENCODING or getattr(self.policy, "costly", False):  # such a batch is never padded
+                answer, state = self._ask(len(masks), observations, masks, state)
+            else:
+                answer, state = self._answer_batches(self._ask, len(masks), observations, masks, state)
         except (TypeError, ValueError, RuntimeError) as error:  # as frameworks refuse an input's shape
             if "shape" in str(error) or "size" in str(error):
                 error.add_note(f"{self.name} saw the {self.encoding or 'default'} encoding; see `policy.encoding`")
@@ -148,6 +159,7 @@ class Agent:
         return self._checked(answer, *masks.shape), state
 
     def _ask(self, games: int, observations: Any, masks: np.ndarray, state: Any) -> tuple[Any, Any]:
+        """The policy's unchecked answer, and its new state or None."""
         policy: Any = self.policy
         if state is None:
             return policy(observations, masks), None
@@ -157,6 +169,7 @@ class Agent:
         return returned[0], returned[1]
 
     def _checked(self, raw: Any, games: int, actions: int) -> np.ndarray:
+        """A policy's answer as an array of actions or of probabilities. Raises `InputError` if it is neither."""
         try:
             answer = inputs.as_array(raw)
             if answer.ndim < 2:
@@ -186,8 +199,8 @@ class Agent:
         if masks.ndim != 2:
             raise InputError(f"an agent takes a batch, so masks need the shape (games, actions), not {masks.shape}")
         answer, new_state = self.step(observations, masks, state)
-        odds = answer if answer.ndim == 2 else one_hot(answer, masks.shape[1])
-        return odds if state is None else (odds, new_state)
+        probs = answer if answer.ndim == 2 else one_hot(answer, masks.shape[1])
+        return probs if state is None else (probs, new_state)
 
     @cached_property
     def _acting(self) -> dict[int, tuple[Any, float]]:
@@ -209,19 +222,27 @@ class Agent:
             mask: The legal actions. Sorts and Mainspring need none, as their observations show them.
             rng: A NumPy `Generator`, which makes its choices repeatable.
         """
-        game, rng = self._loaded_game(), np.random.default_rng(rng)
+        game = self._loaded_game()
+        encoding = game.encoding(self.encoding)
+        rng = np.random.default_rng(rng)
         if isinstance(observation, Mapping) and "observation" in observation:
-            observation, mask = observation["observation"], observation.get("action_mask") if mask is None else mask
-        encoding, seat, elapsed = game.encoding(self.encoding), 0, 0
+            if mask is None:
+                mask = observation.get("action_mask")
+            observation = observation["observation"]
         by_views = self.encoding == VIEW_ENCODING
         observations = [observation] if by_views else inputs.as_array(observation).astype(np.float32)[None]
+
+        seat = elapsed = 0  # unless the game can tell them from the observation
         if by_views or translation.can_recall(game):
             states, seats = translation.recall(game, observations, self.encoding)
-            if not states[0]["board"]["movers"] >> seats[0] & 1:
-                return 0  # it waits, and the env ignores its action
-            mask = observe(game, states, seats, encoding)[1][0] if mask is None else mask
-            seat, elapsed = int(seats[0]), game.elapsed(states[0]["board"])
-            if game.is_first_move(states[0]["board"]):
+            board = states[0]["board"]
+            seat = int(seats[0])
+            if not board["movers"] >> seat & 1:
+                return 0  # the seat waits, and the env ignores its action
+            if mask is None:
+                mask = observe(game, states, seats, encoding)[1][0]
+            elapsed = game.elapsed(board)
+            if game.is_first_move(board):
                 self._acting.pop(seat, None)
         elif mask is None and game.masked:
             raise InputError(f"{game.name} has illegal actions, so `act` needs the mask")
@@ -229,8 +250,8 @@ class Agent:
         if masks.shape != (1, encoding.actions):
             raise InputError(f"a mask in the encoding {encoding.name} has {encoding.actions} places, not {masks.size}")
 
-        state, before = self._acting.get(seat, (None, np.inf))
-        if elapsed < before:
+        state, last_elapsed = self._acting.get(seat, (None, np.inf))
+        if elapsed < last_elapsed:  # a new game has begun
             state = self.initial_state(1, rng)
         answer, state = self.step(observations, masks, state)
         self._acting[seat] = state, elapsed
@@ -245,6 +266,7 @@ def one_hot(actions: np.ndarray, size: int) -> np.ndarray:
 
 
 def _probabilities(answer: np.ndarray, games: int, actions: int) -> np.ndarray:
+    """An answer as writable rows of float32 probabilities. Raises `InputError` unless each row is a distribution."""
     if answer.shape != (games, actions) or answer.dtype.kind not in "fiub":
         raise InputError(
             f"expected {games} actions or numbers of shape {(games, actions)}, not {answer.dtype} of {answer.shape}"
@@ -256,24 +278,26 @@ def _probabilities(answer: np.ndarray, games: int, actions: int) -> np.ndarray:
     return rows
 
 
-def _rung_odds(game: Game, rung: str, observations: Any, encoding: str | None) -> np.ndarray:
+def _rung_probs(game: Game, rung: str, observations: Any, encoding: str | None) -> np.ndarray:
+    """A rung's probability of each action, for each observation."""
     states, seats = translation.recall(game, observations, encoding)
     if rung != PERFECT or game.solve().picks_evenly:
         return translation.even_odds(game, rung_tables(game, [Agent(rung)]), rung, states, seats, encoding)
-    odds = game.solve().move_values(states, seats)[1]
+    _, probs = game.solve().move_values(states, seats)
     if game.functions.encode is same_number:
-        return odds.astype(np.float32)
-    return translation.recode_odds(game, states, seats, odds, game.encoding(), game.encoding(encoding))
+        return probs.astype(np.float32)
+    return translation.recode_odds(game, states, seats, probs, game.encoding(), game.encoding(encoding))
 
 
 def rung_tables(game: Game, agents: Iterable[Agent]) -> tuple[np.ndarray, ...]:
     """The tables that any rungs among these agents consult. Those of `perfect` come from the solution."""
-    if any(agent.policy is None and agent.name == PERFECT for agent in agents):
+    if any(agent.is_rung and agent.name == PERFECT for agent in agents):
         return game.solve().rung_tables
     return game.rung_tables
 
 
 def _made_for(game: Game, encoding: str | None) -> tuple[str, dict[str, Any]]:
+    """What must be equal in two games for an agent in this encoding to play in both."""
     return type(game).__name__, game.terms(encoding)
 
 
@@ -309,16 +333,11 @@ def as_agent(game: Game, source: Any) -> Agent:
             f"an agent must be a rung ({', '.join(game.rungs)}), a policy(observations, masks) "
             f"or the result of agents.load, not {inputs.shown(source)}"
         )
-    if agent.policy is None:
+    if agent.is_rung:
         return as_agent(game, agent.name)
     if agent.game is not None and _made_for(agent.game, agent.encoding) != _made_for(game, agent.encoding):
         raise InputError(f"agent {agent.name} was loaded for {agent.game}, not for {game}")
-    game.encoding(agent.encoding)
-    if getattr(agent.policy, "memory", False) is True and not agent.stateful:
-        raise InputError(
-            f"agent {agent.name} has `memory = True`, but games are played in batches, which it could not tell apart: "
-            "give it `initial_state(games)`, and a call (observations, masks, state) that returns the new state too"
-        )
+    game.encoding(agent.encoding)  # refuses an encoding that the game lacks
     return agent
 
 

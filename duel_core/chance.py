@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 
 class Chance(ABC):
+    """What chance can decide in a game. To give a game one, define a subclass whose `kind` is the game's class.
+
+    Args:
+        game: The game, under the rule options in force.
+    """
+
     kind: ClassVar["type[Game]"]
     simultaneous: ClassVar[bool] = False  # both seats always move at once, with any action, and then see both moves
     recalled: ClassVar[str | None] = None  # the encoding of what a seat remembers, unless that is the one it observes
@@ -22,12 +28,12 @@ class Chance(ABC):
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
-            cls.kind._chance = cls
+            setattr(cls.kind, "_chance", cls)  # noqa: B010 - no part of what a `Game` declares
 
     @staticmethod
-    def of(game: "Game") -> "type[Chance] | None":
-        """The last that was defined for this game's own class. That of a parent may not fit its rules."""
-        return vars(type(game)).get("_chance")
+    def of(game: "Game | type[Game]") -> "type[Chance] | None":
+        """The `Chance` last defined for a game's own class, or None. A parent's may not fit its rules."""
+        return vars(game if isinstance(game, type) else type(game)).get("_chance")
 
     def __init__(self, game: Any) -> None:
         self.game = game
@@ -38,18 +44,18 @@ class Chance(ABC):
 
     @abstractmethod
     def names(self) -> Sequence[str]:
-        """One for each outcome that chance can have."""
+        """A name for each outcome that chance can have, in the order of their numbers."""
 
     @abstractmethod
     def odds(self, board: Record, move: int | None) -> list[tuple[int, float]]:
-        """The outcomes that must be decided between, in order, with their probabilities. There may be none.
+        """The outcomes among which chance must now choose, in order, with their probabilities. There may be none.
 
         It is asked before the seats choose, with no move; and in a game played in turns, before each move is made.
         """
 
     @abstractmethod
     def settle(self, state: Record, move: int | None, outcome: int) -> None:
-        """Write one of those outcomes into the state's secrets."""
+        """Write an outcome that `odds` gave into the state's secrets."""
 
     def guesses(self, board: Record, later: Record, encoding: str) -> list[tuple[int, ...]]:
         """The movers' actions that may lead towards the board that a seat next observed, likeliest first.

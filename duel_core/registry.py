@@ -22,6 +22,8 @@ from duel_core.io.inputs import InputError
 
 @dataclass(frozen=True)
 class Preset:
+    """What a game's name stands for: a class, and the rule options that differ from its defaults."""
+
     kind: type[Game]
     options: Mapping[str, Any]
 
@@ -66,7 +68,7 @@ def _register_ids(module: str, version: int, names: Mapping[str, Mapping[str, An
     for name, options in names.items():
         env_id = gymnasium_id(name, version)
         if env_id in gymnasium.registry and gymnasium.spec(env_id).entry_point == f"{module}:GymEnv":
-            continue  # the module has been run again, and Gymnasium would warn
+            del gymnasium.registry[env_id]  # the module is being run again, which needs no warning
         gymnasium.register(
             env_id,
             entry_point=f"{module}:GymEnv",
@@ -94,59 +96,72 @@ def family_of(name: str) -> str | None:
 
 
 def _preset(name: Any, version: int | None = None, advice: str = "") -> Preset:
-    if found := isinstance(name, str) and re.fullmatch(r"(.+)[-_]v([0-9]{1,4})", name.strip(), re.IGNORECASE):
-        name, version = found[1], int(found[2]) if version is None else version
-    versions = GAMES[name := inputs.one_of(name, sorted(GAMES), "game", advice)]
-    if version is not None and version not in versions:
-        known = " and ".join(map(str, sorted(versions)))
-        raise InputError(f"{name} version {version} is asked for, but this release has version {known}")
-    return versions[min(versions) if version is None else version]
+    """The preset of this name, which may end in a version, as `sorts-v1` does. `advice` ends the error for no game."""
+    versioned = re.fullmatch(r"(.+)[-_]v([0-9]{1,4})", name.strip(), re.IGNORECASE) if isinstance(name, str) else None
+    if versioned:
+        name = versioned[1]
+        if version is None:
+            version = int(versioned[2])
+    name = inputs.one_of(name, sorted(GAMES), "game", advice)
+    versions = GAMES[name]
+    if version is None:
+        version = min(versions)
+    _check_version(name, version, sorted(versions))
+    return versions[version]
 
 
-def _note_of(name: str) -> Path:
+def _check_version(name: str, version: int, known: list[int]) -> None:
+    if version not in known:
+        listed = " and ".join(map(str, known))
+        raise InputError(f"{name} version {version} is asked for, but this release has version {listed}")
+
+
+def _note_path(name: str) -> Path:
+    """The file in the cache that lists where the user's games of this name came from."""
     return cache.folder() / "games" / f"{name}.txt"
 
 
-def _noted(name: str) -> list[str]:
-    """Each reference that has given a game of this name, unless its file has gone."""
-    references = inputs.read_text(_note_of(name)).splitlines() if _note_of(name).is_file() else []
-    return [each for each in references if ".py:" not in each or Path(each.rpartition(":")[0]).is_file()]
+def _noted_references(name: str) -> list[str]:
+    """Each `file.py:Class` or `module:Class` that has given a game of this name, unless its file has gone."""
+    references = inputs.read_text(_note_path(name)).splitlines() if _note_path(name).is_file() else []
+    return [line for line in references if ".py:" not in line or Path(line.rpartition(":")[0]).is_file()]
 
 
-def _recall(name: str) -> None:
-    """Import the game that the user has named before. Copies of one file are one game."""
-    references = _noted(name)
-    texts = {sources.file_digest(each.rpartition(":")[0]) or each for each in references}
-    if len(texts) > 1:
+def _import_noted(name: str) -> None:
+    """Import the user's game of this name, if they have named its code before. Copies of one file are one game."""
+    references = _noted_references(name)
+    distinct = {sources.file_digest(reference.rpartition(":")[0]) or reference for reference in references}
+    if len(distinct) > 1:
         raise InputError(f"{name} is the name of several games of yours; pass --game with one: {', '.join(references)}")
     if references:
-        _imported(references[-1])
+        _import_game(references[-1])
 
 
-def _imported(reference: str) -> type[Game]:
-    """A user's own game. Where it came from is noted, so that its replays open in another process."""
-    kind = user_code.resolve(reference)
-    if not (isinstance(kind, type) and issubclass(kind, Game)):
+def _import_game(reference: str) -> type[Game]:
+    """Import and register a user's game. Where it came from is noted, so that its replays open in another process."""
+    game_class = user_code.resolve(reference)
+    if not (isinstance(game_class, type) and issubclass(game_class, Game)):
         raise InputError(f"{reference} is not a game: it must be a subclass of duel_core.Game")
-    register(kind)
-    if _REFERENCES.get(reference) is not kind:
-        _REFERENCES[reference] = kind
+    register(game_class)
+    if _REFERENCES.get(reference) is not game_class:
+        _REFERENCES[reference] = game_class
         with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
-            noted = dict.fromkeys([*_noted(kind.name), user_code.absolute(reference)])
-            files.write_text(_note_of(kind.name), "\n".join(noted))
-    return kind
+            references = dict.fromkeys([*_noted_references(game_class.name), user_code.absolute(reference)])
+            files.write_text(_note_path(game_class.name), "\n".join(references))
+    return game_class
 
 
 def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], dict[str, Any]]:
     """A game's class, and its options with these laid over them."""
     if isinstance(game, Game):
         return type(game), {**game.options, **options}
-    family, colon, member = game.strip().partition(":") if isinstance(game, str) else ("", "", "")
-    if colon and family.lower() in FAMILIES:
-        kind = FAMILIES[family.lower()]
-        return kind, {str(kind.family_option): member, **options}
+    family = family_of(game) if isinstance(game, str) else None
+    if family is not None:
+        game_class = FAMILIES[family]
+        member = game.strip().partition(":")[2]
+        return game_class, {str(game_class.family_option): member, **options}
     if isinstance(game, str) and user_code.is_reference(game):
-        return _imported(game), dict(options)
+        return _import_game(game), dict(options)
     preset = _preset(game, advice="; or openspiel:NAME; or name your own, as file.py:Class")
     return preset.kind, {**preset.options, **options}
 
@@ -162,37 +177,38 @@ def make_game(game: str | Game, /, **options: Any) -> Game:
         raise UnknownOptionError("encoding is no rule option: set it as a policy's attribute, or train with --encoding")
     if isinstance(game, Game) and not options:
         return game
-    kind, options = lookup(game, options)
-    return kind.create(options)
+    game_class, options = lookup(game, options)
+    return game_class.create(options)
 
 
 def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
     """The game that a file names. A file never says what to import: only a game that the user has named is found."""
     if isinstance(name, str) and name.partition(":")[0] in FAMILIES:
-        kind = FAMILIES[name.partition(":")[0]]
-        if version != kind.version:
-            raise InputError(f"{kind.name} version {version} is asked for, but this release has version {kind.version}")
-        return make_game(name, **options) if ":" in name else kind.create(options)
+        game_class = FAMILIES[name.partition(":")[0]]
+        _check_version(game_class.name, version, [game_class.version])
+        return make_game(name, **options) if ":" in name else game_class.create(options)
     if isinstance(name, str) and name not in GAMES and re.fullmatch(r"[\w-]{1,100}", name):
         with suppress(OSError, RuntimeError):
-            _recall(name)
+            _import_noted(name)
     preset = _preset(name, version, "; for a game of your own, import it first, or pass --game file.py:Class")
     return preset.kind.create({**preset.options, **options})
 
 
 def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Path = "") -> dict[str, Any]:
     """Rule options as a user gave them, with the text of any file that they name, from `folder`, in its place."""
-    kind = lookup(game, {})[0]
-    options = {inputs.matching(key, kind.option_names()) or key: value for key, value in options.items()}
-    for key, words in kind.file_options.items():
-        if isinstance(value := options.get(key), str) and value.strip().lower() not in words:
-            path = os.path.join(folder, os.path.expanduser(value.strip()))  # noqa: PTH111, PTH118 - these never raise
-            if os.path.isfile(path):  # noqa: PTH113
-                options[key] = inputs.read_text(path)
-                if not options[key].strip():
-                    raise InputError(f"{path}, the file for {key}, is empty")
-            elif re.search(r"\w\.[A-Za-z]{3,4}$", path):
-                raise InputError(f"there is no file {inputs.shown(path)} for {key}")
+    game_class, _ = lookup(game, {})
+    options = {inputs.matching(key, game_class.option_names()) or key: value for key, value in options.items()}
+    for key, keywords in game_class.file_options.items():
+        value = options.get(key)
+        if not isinstance(value, str) or value.strip().lower() in keywords:
+            continue
+        path = os.path.join(folder, os.path.expanduser(value.strip()))  # noqa: PTH111, PTH118 - these never raise
+        if os.path.isfile(path):  # noqa: PTH113
+            options[key] = inputs.read_text(path)
+            if not options[key].strip():
+                raise InputError(f"{path}, the file for {key}, is empty")
+        elif re.search(r"\w\.[A-Za-z]{3,4}$", path):  # it looks like a file's name
+            raise InputError(f"there is no file {inputs.shown(path)} for {key}")
     return options
 
 
@@ -200,17 +216,20 @@ def name_of(game: Game) -> str:
     """The name whose preset comes nearest to the game's options, with the version unless it is the first."""
     if game.family_option is not None:
         return f"{game.name}:{game.options[game.family_option]}"
-    fits = {
-        name: len(preset.options)
-        for name, versions in GAMES.items()
-        if (preset := versions.get(game.version))
-        and preset.kind.name == game.name
-        and preset.options.items() <= game.options.items()
-    }
-    name = max(fits, key=fits.__getitem__, default=game.name)
-    return f"{name}-v{game.version}" if fits and game.version != min(GAMES[name]) else name
+    options_set = {}  # how many options each preset sets, of those that the game fits
+    for name, versions in GAMES.items():
+        preset = versions.get(game.version)
+        if preset and preset.kind.name == game.name and preset.options.items() <= game.options.items():
+            options_set[name] = len(preset.options)
+    if not options_set:
+        return game.name
+    name = max(options_set, key=options_set.__getitem__)
+    return name if game.version == min(GAMES[name]) else f"{name}-v{game.version}"
 
 
 def command_name(game: Game) -> str:
-    """What to type as GAME for it."""
-    return next((reference for reference, kind in _REFERENCES.items() if kind is type(game)), name_of(game))
+    """What to type as GAME, in a `duel` command, for this game."""
+    for reference, game_class in _REFERENCES.items():
+        if game_class is type(game):
+            return reference
+    return name_of(game)

@@ -11,7 +11,7 @@ import numpy as np
 from duel_core.compiled import loops
 from duel_core.compiled.functions import MAX_ACTIONS
 from duel_core.compiled.kernels import bound
-from duel_core.io import inputs, stored
+from duel_core.io import inputs
 
 if TYPE_CHECKING:
     from duel_core.game import Game
@@ -28,22 +28,35 @@ class View:
         return json.loads(json.dumps(asdict(self)))
 
     def _repr_html_(self) -> str | None:
-        kind, options = vars(self).get("_rules", (None, None))  # a view that was made by hand has none
-        return kind.create(options).guide().html(self) if kind else None
+        if "_rules" not in vars(self):  # the view was made by hand
+            return None
+        game_class, options = vars(self)["_rules"]
+        return game_class.create(options).guide().html(self)
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a seat observes and acts. `layout` names the parts of the observation, and `shapes` has their shapes."""
+    """How a seat observes and acts.
+
+    Attributes:
+        name: What the option `encoding` calls it.
+        index: Its number in compiled code.
+        actions: How many there are.
+        layout: The slice of the observation that each named part takes, as `lay_out` gives them.
+        signed: The parts that run from -1 to 1, and not from 0.
+        keyed: Whether the game's function `key` numbers its observations, so that a network's answers can be cached.
+        span: The least and the greatest number in the other parts.
+        shapes: The shape of each part. One that is left out is flat.
+    """
 
     name: str
-    index: int  # its number in compiled code
+    index: int
     actions: int
     layout: Mapping[str, slice]
-    signed: tuple[str, ...] = ()  # the parts that run from -1 to 1, not from 0
-    keyed: bool = False  # whether the game's `key` serves it
-    span: tuple[float, float] = (0.0, 1.0)  # the least and the greatest number in the other parts
-    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # a part that is left out is flat
+    signed: tuple[str, ...] = ()
+    keyed: bool = False
+    span: tuple[float, float] = (0.0, 1.0)
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         inputs.whole_number(self.actions, f"the number of actions in the encoding {self.name}", 1, MAX_ACTIONS)
@@ -59,11 +72,16 @@ class Encoding:
 
     @property
     def size(self) -> int:
+        """The length of an observation."""
         return max(part.stop for part in self.layout.values())
 
 
 def lay_out(**sizes: int) -> dict[str, slice]:
-    """Named slices of these sizes, one after another."""
+    """An observation's layout: a slice for each part, one after another.
+
+    Args:
+        **sizes: The length of each part, by name.
+    """
     stops = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}
 
@@ -86,13 +104,3 @@ def view_of(game: "Game", states: np.ndarray, index: int, seat: int | None) -> V
     view = game.view(states[index]["board"], seat, secret)
     vars(view)["_rules"] = type(game), game._options  # for a notebook; not the game, which a policy must not reach
     return view
-
-
-def as_view(game: "Game", view: View | Mapping[str, Any]) -> View:
-    """A view, from a view or its dict."""
-    if isinstance(view, View):
-        return view
-    if isinstance(view, Mapping) and view.get("winner") is not None:  # a finished game cannot be posed
-        return stored.convert(dict(view), type(view_of(game, game.opening(), 0, None)), "the view")
-    state, seat = game.state_of(view), view.get("seat")
-    return view_of(game, state, 0, None if seat is None else inputs.whole_number(seat, "seat", 0, 1))

@@ -55,9 +55,11 @@ def play(rules, state, seat, move):
     board = state.board
     if move == CALL:
         bid_was_true = state.dice[0] + state.dice[1] >= board.bid
-        board.movers, board.winner = 0, 1 - seat if bid_was_true else seat
+        board.winner = 1 - seat if bid_was_true else seat
+        board.movers = 0  # a bit for each seat that is to move: with none, the game is over
     else:
-        board.movers, board.bid = 1 << (1 - seat), move
+        board.bid = move
+        board.movers = 1 << (1 - seat)
 
 
 @jit
@@ -80,15 +82,18 @@ def allowed(rules, sight, encoding):
 @jit
 def observe(rules, sight, encoding, out):
     out[:] = 0
-    out[sight.secret] = out[rules.faces + 1 + sight.board.bid] = 1
+    out[sight.secret] = 1
+    out[rules.faces + 1 + sight.board.bid] = 1
 
 
 @jit
 def recall(rules, observation, encoding, state):
     """Optional: with the inverse of `observe`, the rungs can answer observations, and so sit in the PettingZoo envs."""
-    state.board.movers, state.board.winner = 1, NOBODY
-    state.dice[0], state.board.bid = observation[: rules.faces + 1].argmax(), observation[rules.faces + 1 :].argmax()
-    return 0  # the seat: the two are alike
+    state.dice[0] = observation[: rules.faces + 1].argmax()
+    state.board.bid = observation[rules.faces + 1 :].argmax()
+    state.board.movers = 1
+    state.board.winner = NOBODY
+    return 0  # the seat: both observe in the same way, so either will do
 
 
 @jit
@@ -112,13 +117,17 @@ class DiceView(View):
 
 
 class Dice(Game):
-    name, version, rungs, secret_option = "dice", 0, ("random", "honest"), "dice"
+    name = "dice"
+    version = 0
+    rungs = ("random", "honest")
+    secret_option = "dice"
     functions = Functions(deal, play, allowed, same_number, observe, rung, secret, recall=recall)
     state_dtype = STATE
 
     def __init__(self, faces=6):
         self.faces = faces = inputs.whole_number(faces, "faces", 2, 20)
-        self.options, self.rules = {"faces": faces}, np.array([(faces,)], [("faces", "i8")])
+        self.options = {"faces": faces}
+        self.rules = np.array([(faces,)], [("faces", "i8")])
         self.encodings = {"bids": Encoding("bids", 0, 2 * faces + 1, lay_out(die=faces + 1, bid=2 * faces + 1))}
         self.longest = 2 * faces + 1
 
@@ -128,7 +137,8 @@ class Dice(Game):
     def pose(self, view):
         state = np.zeros(1, STATE)
         bid = inputs.whole_number(view.get("bid"), "bid", 0, 2 * self.faces)
-        state["board"] = 1 << inputs.whole_number(view.get("mover"), "mover", 0, 1), NOBODY, bid
+        mover = inputs.whole_number(view.get("mover"), "mover", 0, 1)
+        state["board"] = 1 << mover, NOBODY, bid
         if view.get("die") is not None:
             seat = inputs.whole_number(view.get("seat"), "seat", 0, 1)
             state["dice"][0, seat] = inputs.whole_number(view["die"], "a die", 1, self.faces)
@@ -171,9 +181,9 @@ class DiceGuide(Guide):
 
     def narrate(self, before, after, names, move=None):
         mover = names[before.mover]
-        return (
-            [f"{mover} bid {after.bid}."] if after.winner is None else [f"{mover} called. {names[after.winner]} won."]
-        )
+        if after.winner is None:
+            return [f"{mover} bid {after.bid}."]
+        return [f"{mover} called. {names[after.winner]} won."]
 
 
 # 6. Optional: the rolls as a tree. With them, `duel eval` and `duel train` give exact exploitabilities, with no solver.

@@ -18,21 +18,26 @@ class MainspringChance(Chance):
 
     def parameters(self) -> dict[str, Any]:
         options = self.game.options
-        return options | {"floors": f"first {count}"} if isinstance(count := options.get("floors"), int) else options
+        if isinstance(options.get("floors"), int):
+            options["floors"] = f"first {options['floors']}"
+        return options
 
     def names(self) -> list[str]:
-        floors = [f"floor {drawing}, " for drawing in self.game.floors.drawings] * self.game.drawn
+        floors = [f"floor {drawing}, " for drawing in self.game.floors.drawings] if self.game.drawn else []
         return [f"{floor}{house} leads" for floor in ("", *floors) for house in HOUSES]
 
     def odds(self, board: Record, move: int | None) -> list[tuple[int, float]]:
+        """An outcome is numbered `2 * (floor + 1) + lead`, where the floor is -1 unless it is drawn now."""
         leads = [(int(board["wind"]) - 1) % 2] if self.game.alternating else [0, 1]
         floors = range(len(self.game.floors)) if board["floor"] == NONE else [NONE]
         return [(2 * (floor + 1) + lead, 1 / (len(floors) * len(leads))) for floor in floors for lead in leads]
 
     def settle(self, state: Record, move: int | None, outcome: int) -> None:
-        board, floor, lead = state["board"], outcome // 2 - 1, outcome % 2
+        board = state["board"]
+        floor, lead = divmod(outcome - 2, 2)
         if floor != NONE:
-            board["floor"], board["couriers"] = floor, self.game.floors.starts[floor]
+            board["floor"] = floor
+            board["couriers"] = self.game.floors.starts[floor]
         board["lead"] = lead
         state["leads"] = -lead  # every bit, so that this lead stays on show until the next is named
 

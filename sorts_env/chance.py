@@ -16,6 +16,7 @@ class SortsChance(Chance):
         return self.game.letters
 
     def _unseen(self, view: SortsView) -> Counter[str]:
+        """How many sorts of each letter are still dark."""
         return Counter(2 * self.game.letters) - Counter(view.case + 2 * view.claimed)
 
     def odds(self, board: Record, move: int | None) -> list[tuple[int, float]]:
@@ -28,15 +29,20 @@ class SortsChance(Chance):
         state["deal"][move] = outcome
 
     def guesses(self, board: Record, later: Record, encoding: str) -> list[tuple[int, ...]]:
-        now, then = self.game.view(board, None, 0), self.game.view(later, None, 0)
+        now = self.game.view(board, None, 0)
+        then = self.game.view(later, None, 0)
         if set(now.claimed) - set(then.claimed) or self._unseen(then) - self._unseen(now):
-            return []
+            return []  # the later board cannot follow from this one
         if encoding == "letters":
             return [(action,) for action in reversed(range(self.game.pairs + 1))]
-        places = list(enumerate(zip(now.case, then.case, strict=True)))
-        if any(face != DARK and next_face not in (face, GONE) for _, (face, next_face) in places):
-            return []
-        claimed = [place for place, faces in places if faces == (DARK, GONE)]  # these are alike, so one will do
-        shown = [place for place, (face, next_face) in places if face == DARK and next_face not in (DARK, GONE)]
-        marked = [place for place, (face, _) in places if face not in (DARK, GONE)]
-        return [(place,) for place in claimed[:1] + shown + marked]
+        claimed, shown, marked = [], [], []
+        for place, (face, later_face) in enumerate(zip(now.case, then.case, strict=True)):
+            if face != DARK and later_face not in (face, GONE):
+                return []
+            if face not in (DARK, GONE):
+                marked.append(place)
+            elif face == DARK and later_face == GONE:
+                claimed.append(place)
+            elif face == DARK and later_face != DARK:
+                shown.append(place)
+        return [(place,) for place in claimed[:1] + shown + marked]  # one dark sort that was claimed stands for all

@@ -11,8 +11,12 @@ from duel_core.engine.spaces import AGENTS, seat_of
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
 
+_NEXT_AGENT = {0b01: AGENTS[0], 0b10: AGENTS[1], 0b11: AGENTS[0]}  # by the board's `movers`
+
 
 class TurnEnv(PettingZooEnv, AECEnv):
+    """Both seats of one game, in turn. Where both are to move, player_0 goes first, unseen by player_1."""
+
     agent_selection: str
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -23,7 +27,7 @@ class TurnEnv(PettingZooEnv, AECEnv):
         self.terminations = dict.fromkeys(AGENTS, False)
         self.truncations = dict.fromkeys(AGENTS, False)
         self.infos = {agent: {"illegal": False} for agent in AGENTS}
-        self.agent_selection = AGENTS[movers == 2]
+        self.agent_selection = _NEXT_AGENT[movers]
         self._skip_agent_selection = None
         if self.render_mode == "human":
             self.render()
@@ -48,7 +52,7 @@ class TurnEnv(PettingZooEnv, AECEnv):
         self._cumulative_rewards[rival] -= reward
         self.infos = {**self.infos, agent: {"illegal": out.illegal.item(seat)}}
         if movers:
-            self.agent_selection = AGENTS[movers == 2]
+            self.agent_selection = _NEXT_AGENT[movers]
         else:
             self.terminations = dict.fromkeys(AGENTS, True)
             self.agent_selection = rival
@@ -77,7 +81,8 @@ class TurnEnv(PettingZooEnv, AECEnv):
             check_reset(False)
         agent = self.agent_selection
         observation = self._observe(AGENTS.index(agent)) if observe else None
-        reward, info = self._cumulative_rewards[agent], self.infos[agent].copy()
+        reward = self._cumulative_rewards[agent]
+        info = self.infos[agent].copy()
         return observation, reward, self.terminations[agent], self.truncations[agent], info
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:

@@ -43,7 +43,7 @@ class BatchEnv:
 
     def __init__(
         self,
-        kind: type[Game],
+        game_class: type[Game],
         num_envs: int,
         *,
         autoreset: bool = True,
@@ -52,7 +52,7 @@ class BatchEnv:
     ) -> None:
         mode = SAME_STEP if inputs.flag(autoreset, "autoreset") else NEVER
         self._engine = engine = TwoSeats(
-            kind, num_envs, options=options, extra=("autoreset", "starts"), autoreset=mode, starts=starts
+            game_class, num_envs, options=options, extra=("autoreset", "starts"), autoreset=mode, starts=starts
         )
         self.game = engine.game
         self.num_envs = engine.batch.size
@@ -88,6 +88,7 @@ class BatchEnv:
         return self._shown(out)
 
     def _shown(self, out: BothOutputs) -> BatchStep:
+        """The engine's outputs as the caller gets them. In the render mode `human`, the window is drawn too."""
         if self._engine.render_mode == "human":
             self.render()
         movers = self._engine.batch.states["board"]["movers"]
@@ -99,7 +100,7 @@ class BatchEnv:
         """All that a seat may know of one game.
 
         Args:
-            index: The game's.
+            index: The game's row in the batch.
             agent: 0 or 1, or `"player_0"` or `"player_1"`. With None, it is a spectator's view.
         """
         return self._engine.view(index, None if agent is None else seat_of(agent))

@@ -12,6 +12,7 @@ from duel_core.adapters.options import EVERY_ENV, ONE_SEAT, describer
 from duel_core.adapters.parallel import SimultaneousEnv
 from duel_core.adapters.single import SingleEnv
 from duel_core.adapters.vector import CompiledVectorEnv
+from duel_core.chance import Chance
 from duel_core.game import Game
 from duel_core.io.inputs import InputError
 from duel_core.registry import gymnasium_id, register
@@ -65,7 +66,7 @@ def register_envs(
     def open_spiel_game(**options: Any) -> Any:
         from duel_core.adapters import open_spiel
 
-        chance = vars(game_class).get("_chance")
+        chance = Chance.of(game_class)
         if chance is None:
             raise InputError(f"{game_class.name} has no `Chance`, which an OpenSpiel game needs")
         return open_spiel.load(chance, options)

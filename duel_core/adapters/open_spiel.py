@@ -7,16 +7,15 @@ observation now.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from duel_core import translation
 from duel_core.chance import Chance
-from duel_core.compiled.functions import Functions
-from duel_core.compiled.jit import compiled
-from duel_core.compiled.kernels import bound
 from duel_core.io.inputs import InputError
+from duel_core.tree.steps import Node, Stepper
+from duel_core.tree.walk import BOTH, CHANCE, OVER
 from duel_core.view import observe, view_of
 
 try:
@@ -26,37 +25,32 @@ except ModuleNotFoundError as error:
         "OpenSpiel is missing: in the duel-envs folder, run  pip install '.[openspiel]'", name=error.name
     ) from error
 
-CHANCE, BOTH, OVER = map(int, (pyspiel.PlayerId.CHANCE, pyspiel.PlayerId.SIMULTANEOUS, pyspiel.PlayerId.TERMINAL))
-REMEMBERED = 1 << 14  # positions whose legal actions and observations are kept
+CACHED_POSITIONS = 1 << 14  # positions whose legal actions and observations are kept
 
 
-class Node(NamedTuple):
-    """All of a state. It never changes, so clones share it."""
+class Trail:
+    """All of a state: its node, and the position, seat and action of each move so far. Clones share one."""
 
-    position: bytes  # the game's state record
-    past: tuple[tuple[bytes, int, int], ...]  # the position, seat and action of each move so far
-    player: int
-    odds: Sequence[tuple[int, float]] = ()  # of chance's outcomes
-    move: int | None = None  # that waits for chance
+    def __init__(self, node: Node, moves: tuple[tuple[bytes, int, int], ...]) -> None:
+        self.node = node
+        self.moves = moves
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
 
-@compiled
-def _play(functions: Functions, rules: np.ndarray, states: np.ndarray, seat: int, move: int) -> None:
-    functions.play(rules[0], states[0], seat, move)
-
-
 class SpielGame(pyspiel.Game):
-    chance_kind: ClassVar[type[Chance]]  # `_registered` makes a subclass for each
+    """One of our games as a `pyspiel.Game`. `_registered` makes a subclass for each `Chance`."""
+
+    chance_class: ClassVar[type[Chance]]
     game_type: ClassVar[Any]
 
     def __init__(self, params: Mapping[str, Any]) -> None:
-        options = {key: value for key, value in params.items() if value or key not in self.chance_kind.occasional}
+        options = {key: value for key, value in params.items() if value or key not in self.chance_class.occasional}
         encoding = options.pop("encoding", None)
-        self.game = game = self.chance_kind.kind.create(options, also=("encoding",))
-        self.chance, self.encoding = self.chance_kind(game), game.encoding(encoding)
+        self.game = game = self.chance_class.kind.create(options, also=("encoding",))
+        self.chance = self.chance_class(game)
+        self.encoding = game.encoding(encoding)
         self.recalled = game.encoding(self.chance.recalled or self.encoding.name)
         info = pyspiel.GameInfo(
             num_distinct_actions=self.encoding.actions,
@@ -68,17 +62,19 @@ class SpielGame(pyspiel.Game):
             max_game_length=game.longest // 2 if self.chance.simultaneous else game.longest,
         )
         super().__init__(self.game_type, info, _parameters(self.chance.parameters(), self.encoding.name))
-        self.moves, self.seen = lru_cache(REMEMBERED)(self._moves), lru_cache(REMEMBERED)(self._seen)
-        self._play = bound(_play, game.functions)
-        self._root = self._arrive(game.opening(), ())
+        self.moves = lru_cache(CACHED_POSITIONS)(self._moves)
+        self.seen = lru_cache(CACHED_POSITIONS)(self._seen)
+        self._stepper = Stepper(self.chance)
+        self.states = self._stepper.states
 
     def new_initial_state(self) -> "SpielState":
-        return SpielState(self, self._root)
+        return SpielState(self, self._stepper.root)
 
     def make_py_observer(self, kind: Any = None, params: Any = None) -> "Observer | None":
         """An observer of all that one seat knows, with or without recall. OpenSpiel expects None for any other kind."""
         if not isinstance(kind, pyspiel.IIGObservationType):  # with no type to give, C++ passes `params` first
-            kind, params = pyspiel.IIGObservationType(perfect_recall=False), params or kind
+            params = params or kind
+            kind = pyspiel.IIGObservationType(perfect_recall=False)
         if params:
             raise InputError(f"an observer has no parameters, but got {params}")
         if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
@@ -90,87 +86,84 @@ class SpielGame(pyspiel.Game):
 
         It also takes a state of `convert_to_turn_based(game)`, so it serves for `ISMCTSBot.set_resampler`.
         """
-        if not self.chance.simultaneous or not (state.is_terminal() or state.current_player() == player == 1):
+        rival_has_hidden_move = state.is_terminal() or state.current_player() == player == 1
+        if not (self.chance.simultaneous and rival_has_hidden_move):
             return state.clone()
-        history, known = state.history(), state.information_state_string(player)
-        hidden = -1 - player if state.is_terminal() else -1  # a march may end before it has shown a whole move
+        history = state.history()
+        known = state.information_state_string(player)
+        hidden = -1 - player if state.is_terminal() else -1  # a game may end before it has shown a whole move
         rng = np.random.default_rng(None if sampler is None else int(sampler() * 2**53))
         for action in rng.permutation(self.encoding.actions).tolist():
             history[hidden] = action
-            if (twin := replay(state.get_game(), history)).information_state_string(player) == known:
+            twin = replay(state.get_game(), history)
+            if twin.information_state_string(player) == known:
                 break
         return twin
 
-    def states(self, position: bytes) -> np.ndarray:
-        return np.frombuffer(bytearray(position), self.game.state_dtype)
-
     def _moves(self, position: bytes, seat: int) -> dict[int, int]:
-        """The move that each legal action stands for."""
-        moves = translation.recode(
-            self.game, self.states(position), np.array([seat]), self.encoding, self.game.encoding()
-        )
+        """The move that each of a seat's legal actions stands for."""
+        states = self.states(position)
+        moves = translation.recode(self.game, states, np.array([seat]), self.encoding, self.game.encoding())
         return {action: move for action, move in enumerate(moves[0].tolist()) if move >= 0}
 
     def _seen(self, position: bytes, seat: int, recall: bool) -> tuple[np.ndarray, str]:
-        """An observation, and the same as text: each part's numbers that are not 0."""
+        """A seat's observation, and the same as text, which lists each part's numbers that are not 0."""
         encoding = self.recalled if recall else self.encoding
         observation = observe(self.game, self.states(position), np.array([seat]), encoding)[0][0]
-        numbers, parts = observation.tolist(), []
+        values = observation.tolist()
+        parts = []
         for name, part in encoding.layout.items():
-            if found := [f"{at}" if n == 1 else f"{at}:{n:.6g}" for at, n in enumerate(numbers[part]) if n]:
-                parts.append(f"{name}={','.join(found)}")
+            entries = [f"{at}" if value == 1 else f"{at}:{value:.6g}" for at, value in enumerate(values[part]) if value]
+            if entries:
+                parts.append(f"{name}={','.join(entries)}")
         return observation, " ".join(parts)
 
-    def _arrive(self, states: np.ndarray, past: Any, settled: bool = False) -> Node:
-        board = states[0]["board"]
-        player = (OVER, 0, 1, BOTH)[board["movers"]]
-        odds = () if settled or player == OVER else self.chance.odds(board, None)
-        return Node(states.tobytes(), past, CHANCE if odds else player, odds)
-
     def after(self, node: Node, actions: Sequence[int]) -> Node:
-        """Where chance's outcome leads, or an action of each mover."""
-        players = (0, 1) if node.player == BOTH else (node.player,)
+        """The node to which chance's outcome leads, or an action of each mover. Raises `InputError` if it may not."""
         if node.player == OVER:
             raise InputError("the game is over")
+        players = _players(node)
         if len(actions) != len(players):
-            raise InputError(
-                "both seats move here: use apply_actions" if len(players) == 2 else "use apply_action here"
-            )
+            advice = "both seats move here: use apply_actions" if node.player == BOTH else "use apply_action here"
+            raise InputError(advice)
+        child = node
         for player, action in zip(players, actions, strict=True):
-            if action not in (legal := dict(node.odds) if player == CHANCE else self.moves(node.position, player)):
+            legal: Mapping[int, Any] = dict(node.odds) if player == CHANCE else self.moves(node.position, player)
+            if action not in legal:
                 raise InputError(f"action {action} is illegal; the legal actions are {list(legal)}")
-
-        states, past = self.states(node.position), node.past
-        if node.player == CHANCE:
-            self.chance.settle(states[0], node.move, actions[0])
-            if node.move is not None:
-                self._play(self.game.rules, states, past[-1][1], node.move)
-            return self._arrive(states, past, settled=node.move is None)
-        for seat, action in zip(players, actions, strict=True):
-            move, past = self.moves(node.position, seat)[action], (*past, (node.position, seat, action))
-            if node.player != BOTH and (odds := self.chance.odds(states[0]["board"], move)):
-                return Node(node.position, past, CHANCE, odds, move)
-            self._play(self.game.rules, states, seat, move)
-        return self._arrive(states, past)
+            if player == CHANCE:
+                child = self._stepper.after_outcome(child, action)
+            else:
+                child = self._stepper.after_move(child, player, legal[action])
+        return child
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Unlike OpenSpiel's own way, this registers the game in the process that reads it."""
-        return load, (self.chance_kind, self.get_parameters())
+        """Unpickling registers the game in the process that reads it, which OpenSpiel's own pickles do not."""
+        return load, (self.chance_class, self.get_parameters())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
 
+def _players(node: Node) -> tuple[int, ...]:
+    """Who acts at an unfinished node: chance, one seat, or both seats."""
+    return (0, 1) if node.player == BOTH else (node.player,)
+
+
 class SpielState(pyspiel.State):
     def __init__(self, game: SpielGame, node: Node) -> None:
         super().__init__(game)
-        self.node = node
+        self.trail = Trail(node, ())
+
+    @property
+    def node(self) -> Node:
+        return self.trail.node
 
     def current_player(self) -> int:
-        return self.node.player
+        return self.trail.node.player
 
     def is_terminal(self) -> bool:
-        return self.node.player == OVER
+        return self.trail.node.player == OVER
 
     def _legal_actions(self, player: int) -> list[int]:
         if player == BOTH:
@@ -181,10 +174,16 @@ class SpielState(pyspiel.State):
         return list(self.node.odds)
 
     def _apply_action(self, action: int) -> None:
-        self.node = self.get_game().after(self.node, [action])
+        self._apply_actions([action])
 
     def _apply_actions(self, actions: list[int]) -> None:
-        self.node = self.get_game().after(self.node, actions)
+        node = self.trail.node
+        child = self.get_game().after(node, actions)
+        moves = self.trail.moves
+        if node.player != CHANCE:
+            for seat, action in zip(_players(node), actions, strict=True):
+                moves = (*moves, (node.position, seat, action))
+        self.trail = Trail(child, moves)
 
     def returns(self) -> list[float]:
         tree = self.get_game()
@@ -212,7 +211,9 @@ class Observer:
     """A seat's observation. With recall, the seat and each of its earlier observations and actions follow."""
 
     def __init__(self, game: SpielGame, recall: bool) -> None:
-        self.recall, moves, size = recall, game.max_game_length(), (game.recalled if recall else game.encoding).size
+        self.recall = recall
+        moves = game.max_game_length()
+        size = game.recalled.size if recall else game.encoding.size
         shapes: dict[str, tuple[int, ...]] = {"observation": (size,)}
         if recall:
             shapes |= {"seat": (2,), "observations": (moves, size), "actions": (moves, game.encoding.actions)}
@@ -222,7 +223,10 @@ class Observer:
         self.dict = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
     def _remembered(self, state: SpielState, player: int) -> list[tuple[bytes, int]]:
-        return [(position, action) for position, seat, action in state.node.past if seat == player and self.recall]
+        """The position and the action of each of the player's moves so far. Without recall there are none."""
+        if not self.recall:
+            return []
+        return [(position, action) for position, seat, action in state.trail.moves if seat == player]
 
     def set_from(self, state: SpielState, player: int) -> None:
         seen = state.get_game().seen
@@ -236,15 +240,17 @@ class Observer:
 
     def string_from(self, state: SpielState, player: int) -> str:
         seen = state.get_game().seen
-        past = (
-            f"{seen(position, player, True)[1]} -> {action}" for position, action in self._remembered(state, player)
-        )
-        return "\n".join((f"player_{player}", *past, seen(state.node.position, player, self.recall)[1]))
+        lines = [f"player_{player}"]
+        for position, action in self._remembered(state, player):
+            lines.append(f"{seen(position, player, True)[1]} -> {action}")
+        lines.append(seen(state.node.position, player, self.recall)[1])
+        return "\n".join(lines)
 
 
 def replay(game: Any, history: Sequence[int]) -> Any:
     """The state with this history, in any OpenSpiel game of two."""
-    state, actions = game.new_initial_state(), iter(history)
+    state = game.new_initial_state()
+    actions = iter(history)
     for action in actions:
         if state.is_simultaneous_node():
             state.apply_actions([action, next(actions)])
@@ -254,14 +260,16 @@ def replay(game: Any, history: Sequence[int]) -> Any:
 
 
 def _parameters(options: Mapping[str, Any], encoding: str) -> dict[str, Any]:
-    """OpenSpiel's parameters hold no lists, and its game strings keep commas for themselves."""
+    """Rule options as OpenSpiel's parameters. A list becomes text with spaces, as its game strings reserve commas."""
     flat = {key: " ".join(map(str, value)) if isinstance(value, list) else value for key, value in options.items()}
     return {**flat, "encoding": encoding}
 
 
 @cache
 def _registered(chance: type[Chance]) -> type[SpielGame]:
-    game, types = chance.kind(), pyspiel.GameType
+    """Register with OpenSpiel the game of this `Chance`, and return its class."""
+    game = chance.kind()
+    types = pyspiel.GameType
     game_type = types(
         short_name=f"python_{game.name}_v{game.version}" if game.version else f"python_{game.name}",
         long_name=f"Python {game.name.capitalize()}",
@@ -279,9 +287,9 @@ def _registered(chance: type[Chance]) -> type[SpielGame]:
         parameter_specification=_parameters(game.options | dict.fromkeys(chance.occasional, ""), game.encoding().name),
     )
     # OpenSpiel lets go of this after Python has shut down. A function would be freed then, and crash; a class is not.
-    kind = type(f"Spiel{chance.kind.__name__}", (SpielGame,), {"chance_kind": chance, "game_type": game_type})
-    pyspiel.register_game(game_type, kind)
-    return kind
+    spiel_class = type(f"Spiel{chance.kind.__name__}", (SpielGame,), {"chance_class": chance, "game_type": game_type})
+    pyspiel.register_game(game_type, spiel_class)
+    return spiel_class
 
 
 def load(chance: type[Chance], options: Mapping[str, Any]) -> SpielGame:

@@ -15,7 +15,7 @@ MEANINGS = {
     "num_envs": "How many games are played at once.",
     "opponent": 'A rung\'s name, by default `"reader"`; `"ladder"`, an even mix of the scripted rungs; a policy; an '
     "`Agent`; or a dict from those to weights, from which each game draws one.",
-    "seat": 'The learner\'s: `"random"`, the default; 0; or 1.',
+    "seat": 'The learner\'s seat: `"random"`, the default; 0; or 1.',
     "encoding": "How a seat observes and acts. By default, the game's first.",
     "reward": '`"outcome"`, the default, which is paid at the end; or another of the game\'s `rewards`.',
     "illegal": 'What an illegal action gets. With `"replace"`, the default, a random legal one is played. With '
@@ -32,14 +32,18 @@ EVERY_ENV = ("encoding", "reward", "illegal", "render_mode")
 ONE_SEAT = ("opponent", "seat", *EVERY_ENV)
 
 
-def describer(kind: type[Game] | None, **meanings: str) -> Callable[..., Callable[[Documented], Documented]]:
-    """Gives `takes(*names)`, which ends a docstring with those options, and then the rule options in `kind`'s."""
-    rules = ((inspect.getdoc(kind) or "") if kind else "").partition("Args:\n")[2].partition("\n\n")[0]
+def describer(game_class: type[Game] | None, **meanings: str) -> Callable[..., Callable[[Documented], Documented]]:
+    """A decorator `takes(*names)`, which ends a docstring with those env options, and then the game's rule options.
+
+    The rule options come from the `Args:` of the game's docstring. `meanings` replace entries of `MEANINGS`.
+    """
+    game_doc = inspect.getdoc(game_class) if game_class else None
+    rules = (game_doc or "").partition("Args:\n")[2].partition("\n\n")[0]
 
     def takes(*names: str) -> Callable[[Documented], Documented]:
         def document(function: Documented) -> Documented:
             entries = (f"{name}: {(MEANINGS | meanings)[name]}" for name in names)
-            lines = [textwrap.fill(each, 116, initial_indent=" " * 4, subsequent_indent=" " * 8) for each in entries]
+            lines = [textwrap.fill(entry, 116, initial_indent=" " * 4, subsequent_indent=" " * 8) for entry in entries]
             lines.append(rules or "    **options: Rule options.")
             function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Args:", *lines])
             return function

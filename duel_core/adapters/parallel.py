@@ -16,6 +16,8 @@ ByAgent = dict[str, Any]
 
 
 class SimultaneousEnv(PettingZooEnv, ParallelEnv):
+    """Both seats of one game, with an action from each mover at every step."""
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         self._movers = self._engine.reset(seed, options, self._out)
         self.agents = list(AGENTS)
@@ -33,14 +35,16 @@ class SimultaneousEnv(PettingZooEnv, ParallelEnv):
                 raise InputError(f"unknown agent {inputs.shown(agent)}; choose from: {', '.join(AGENTS)}")
         for seat in (0, 1):
             action = actions.get(AGENTS[seat])
-            if action is None and self._movers >> seat & 1:
+            if action is not None:
+                engine.actions[0, seat] = inputs.action(action, engine.encodings[seat].actions)
+            elif self._movers >> seat & 1:
                 raise InputError(f"{AGENTS[seat]} is to move, but has no action")
-            engine.actions[0, seat] = (
-                NOTHING if action is None else inputs.action(action, engine.encodings[seat].actions)
-            )
+            else:
+                engine.actions[0, seat] = NOTHING
         self._movers = engine.step(out)
 
-        (first, second), over = AGENTS, not self._movers
+        first, second = AGENTS
+        over = not self._movers
         if over:
             self.agents = []
         observations, infos = self._shown()
@@ -48,10 +52,14 @@ class SimultaneousEnv(PettingZooEnv, ParallelEnv):
         return observations, rewards, {first: over, second: over}, {first: False, second: False}, infos
 
     def _shown(self) -> tuple[ByAgent, ByAgent]:
+        """Both agents' observations and infos. In the render mode `human`, the window is drawn too."""
         if self.render_mode == "human":
             self.render()
-        (first, second), illegal, movers = AGENTS, self._out.illegal, self._movers
-        return {first: self._observe(0), second: self._observe(1)}, {
-            first: {"illegal": illegal.item(0), "to_move": movers & 1 == 1},
-            second: {"illegal": illegal.item(1), "to_move": movers >= 2},
+        first, second = AGENTS
+        illegal = self._out.illegal
+        observations = {first: self._observe(0), second: self._observe(1)}
+        infos = {
+            first: {"illegal": illegal.item(0), "to_move": self._movers & 0b01 != 0},
+            second: {"illegal": illegal.item(1), "to_move": self._movers & 0b10 != 0},
         }
+        return observations, infos

@@ -15,6 +15,7 @@ from duel_core.view import Encoding, View, observe
 
 
 def _zoo_space(game: Game, encoding: Encoding) -> spaces.Space:
+    """An agent's observation space: in a game with illegal actions, a dict that holds the mask too."""
     flat = observation_space(game, encoding)
     if not game.masked:
         return flat
@@ -23,8 +24,10 @@ def _zoo_space(game: Game, encoding: Encoding) -> spaces.Space:
 
 
 class PettingZooEnv(OwnsArrays):
-    def __init__(self, kind: type[Game], **options: Any) -> None:
-        self._engine = engine = TwoSeats(kind, 1, options=options, record=True)
+    """The spaces, views and rendering of one game whose seats are both the caller's."""
+
+    def __init__(self, game_class: type[Game], **options: Any) -> None:
+        self._engine = engine = TwoSeats(game_class, 1, options=options, record=True)
         self._out = engine.outputs()
         self.game = game = engine.game
         self.render_mode = engine.render_mode
@@ -50,6 +53,7 @@ class PettingZooEnv(OwnsArrays):
         return self.action_spaces[AGENTS[seat_of(agent)]]
 
     def _observe(self, seat: int) -> Any:
+        """A copy of a seat's current observation, in the form of its space."""
         observation = self._out.observations[seat][0].copy()
         if self.game.masked:
             return {"observation": observation, "action_mask": self._out.masks[seat][0].copy()}

@@ -16,11 +16,13 @@ from duel_core.view import View
 
 
 class SingleEnv(OwnsArrays, gymnasium.Env[np.ndarray, Any]):
+    """`register_envs` makes a subclass for each game, whose `kind` is the game's class."""
+
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Libraries such as skrl tell an env's kind from the direct bases of its class."""
+        """Make `gymnasium.Env` a direct base of each subclass, as libraries such as skrl look only at those."""
         super().__init_subclass__(**kwargs)
         if gymnasium.Env not in cls.__bases__:
             cls.__bases__ += (gymnasium.Env,)
@@ -52,11 +54,16 @@ class SingleEnv(OwnsArrays, gymnasium.Env[np.ndarray, Any]):
         return observation, out.rewards.item(), out.ended.item(), False, info
 
     def _shown(self) -> tuple[np.ndarray, dict[str, Any]]:
+        """Copies of the current observation and info. In the render mode `human`, the window is drawn too."""
         out = self._out
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": out.masks[0].copy(), "illegal": out.illegal.item()}
-        info["seat"], info["opponent"] = out.seats.item(), out.opponents.item()
+        info = {
+            "action_mask": out.masks[0].copy(),
+            "illegal": out.illegal.item(),
+            "seat": out.seats.item(),
+            "opponent": out.opponents.item(),
+        }
         return out.observations[0].copy(), info
 
     def action_masks(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from duel_core.engine.two_seats import TwoSeats
 from duel_core.game import Game
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
-from duel_core.registry import GAMES
+from duel_core.registry import GAMES, gymnasium_id
 from duel_core.view import View
 
 try:
@@ -26,7 +26,7 @@ except ModuleNotFoundError as error:
         "in the duel-envs folder, run  pip install '.[text]'"
     ) from None
 
-Kind = textarena.ObservationType
+MessageType = textarena.ObservationType
 
 
 class TextEnv(OwnsArrays, textarena.Env):
@@ -36,13 +36,13 @@ class TextEnv(OwnsArrays, textarena.Env):
     each step's info hold only what a spectator may know.
     """
 
-    def __init__(self, kind: type[Game], costs: bool = True, **options: Any) -> None:
+    def __init__(self, game_class: type[Game], costs: bool = True, **options: Any) -> None:
         if "encoding" in options:
             raise InputError("a text env has no encoding: its moves go by their names")
-        self._engine = TwoSeats(kind, 1, options=options, extra=("costs",))
+        self._engine = TwoSeats(game_class, 1, options=options, extra=("costs",))
         self._out = self._engine.outputs()
         self.game = self._engine.game
-        self.env_id = f"{self.game.name.capitalize()}-v{self.game.version}"
+        self.env_id = gymnasium_id(self.game.name, self.game.version)
         self._graded = inputs.flag(costs, "costs") and self.game.why_unsolvable() is None
         self._reward = "margin" if self._engine.terms.by_margin else "outcome"
 
@@ -56,7 +56,7 @@ class TextEnv(OwnsArrays, textarena.Env):
         self.state.reset(game_state={}, role_mapping={0: "player_0", 1: "player_1"})
         for seat in range(2):
             self.state.game_info[seat] |= {"illegal_moves": 0, "unreadable_moves": 0}
-            self._tell(seat, self.game.guide().briefing(seat), Kind.PROMPT)
+            self._tell(seat, self.game.guide().briefing(seat), MessageType.PROMPT)
         self._ask(movers)
 
     def get_observation(self) -> tuple[int, list[Any]]:
@@ -69,15 +69,19 @@ class TextEnv(OwnsArrays, textarena.Env):
         check_reset(engine.ready and not self.state.done)
         if not isinstance(action, str | None):
             raise InputError(f"an action must be a reply as text, not {inputs.shown(action)}")
-        seat, move, before = self.state.current_player_id, read_move(self.game, action or ""), self.view()
-        legal = move is not None and bool(self._out.masks[seat][0, move])
-        verdict: dict[str, Any] = {"player_id": seat, "unreadable": move is None}
-        verdict["illegal"] = move is not None and not legal
-        if self._graded and legal:
-            verdict["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
+        seat = self.state.current_player_id
+        before = self.view()
+        move = read_move(self.game, action or "")
+        verdict: dict[str, Any] = {"player_id": seat, "unreadable": move is None, "illegal": False, "cost": None}
+        if move is not None and self._out.masks[seat][0, move]:
+            played = move
+            if self._graded:
+                verdict["cost"] = self.game.solve(self._reward).cost(engine.batch.states, seat, move)
         else:
-            verdict["cost"] = refused_cost(self.game) if self._graded else None
-        played = move if legal and move is not None else self._refuse(seat, move)
+            played = self._refuse(seat, move)
+            verdict["illegal"] = move is not None
+            if self._graded:
+                verdict["cost"] = refused_cost(self.game)
         engine.actions[0] = NOTHING
         engine.actions[0, seat] = played
         movers = engine.step(self._out)
@@ -85,7 +89,7 @@ class TextEnv(OwnsArrays, textarena.Env):
 
         for reader in range(2):
             if lines := self._narrate(before, seat, played, as_seen_by(reader)):
-                self._tell(reader, "\n".join(lines), Kind.GAME_ACTION_DESCRIPTION)
+                self._tell(reader, "\n".join(lines), MessageType.GAME_ACTION_DESCRIPTION)
         events = self._narrate(before, seat, played, AGENTS)
         self.state.logs += [(textarena.GAME_ID, event) for event in events]
         self.state.step(rotate_player=False)  # a turn of Sorts is several moves, so the rules say who is next
@@ -96,57 +100,68 @@ class TextEnv(OwnsArrays, textarena.Env):
         return not movers, self._info(verdict)
 
     def _info(self, verdict: dict[str, Any]) -> dict[str, Any]:
-        """A verdict is held while its player has a secret: a cost hints at it, and a refusal says that it is random."""
+        """The step's info, with the verdicts that may now be revealed.
+
+        A verdict is held back while its player has a secret: a cost hints at it, and a refusal says that it is random.
+        """
         public = [self.state.done or not self._has_secret(seat) for seat in range(2)]
-        waiting = [*self._held, verdict]
-        revealed = [each for each in waiting if public[each["player_id"]]]
-        self._held = [each for each in waiting if not public[each["player_id"]]]
-        for each in revealed:
-            for fault in ("illegal", "unreadable"):
-                self.state.game_info[each["player_id"]][f"{fault}_moves"] += each[fault]
+        verdicts = [*self._held, verdict]
+        revealed = [held for held in verdicts if public[held["player_id"]]]
+        self._held = [held for held in verdicts if not public[held["player_id"]]]
+        for shown in revealed:
+            counts = self.state.game_info[shown["player_id"]]
+            counts["illegal_moves"] += shown["illegal"]
+            counts["unreadable_moves"] += shown["unreadable"]
         info = verdict | {"revealed": revealed}
         if not public[verdict["player_id"]]:
             info |= {"unreadable": None, "illegal": None, "cost": None}
         return info
 
     def _has_secret(self, seat: int) -> bool:
-        """Whether its view holds more than a spectator's, apart from whose view it is."""
+        """Whether a seat's view holds more than a spectator's, apart from whose view it is."""
         spectators = vars(self.view())
         return any(value != spectators[name] for name, value in vars(self.view(seat)).items() if name != "seat")
 
     def _refuse(self, seat: int, move: int | None) -> int:
-        """Do as `illegal` says. Returns the move to play instead, or `NOTHING` after a forfeit."""
-        engine, batch, record = self._engine, self._engine.batch, self.state.game_info[seat]
+        """Treat an illegal or unreadable move as `illegal` says. Returns its stand-in, or `NOTHING` after a forfeit."""
+        engine = self._engine
+        batch = engine.batch
         unclear = "Your reply did not end with exactly one move."
         why = unclear if move is None else self.game.guide().why_illegal(self.view(seat), move)
         if engine.raises:
             raise InputError(why)
         if engine.terms.forfeit:
             board = batch.states[0]["board"]
-            board["movers"], board["winner"] = 0, 1 - seat
-            batch.episodes["forfeited"] = record["invalid_move"] = True
-            self._tell(seat, why, Kind.GAME_ADMIN)
+            board["movers"] = 0
+            board["winner"] = 1 - seat
+            batch.episodes["forfeited"] = True
+            self.state.game_info[seat]["invalid_move"] = True
+            self._tell(seat, why, MessageType.GAME_ADMIN)
             return NOTHING
-        drawn, probs = np.zeros(1, np.int64), self._out.masks[seat].astype(np.float32)
-        sample(batch.episodes, np.array([0]), np.array([seat]), probs, drawn)
-        self._tell(seat, f"{why} A random legal move takes its place.", Kind.GAME_ADMIN)
+        drawn = np.zeros(1, np.int64)
+        sample(batch.episodes, np.array([0]), np.array([seat]), self._out.masks[seat].astype(np.float32), drawn)
+        self._tell(seat, f"{why} A random legal move takes its place.", MessageType.GAME_ADMIN)
         return int(drawn[0])
 
     def _narrate(self, before: View, seat: int, played: int, names: tuple[str, str]) -> list[str]:
+        """The lines that tell what a spectator saw of the move just played."""
         if played == NOTHING:
             return [f"{names[seat]} gave no legal move, and forfeited the game."]
         return self.game.guide().narrate(before, self.view(), names, played)
 
-    def _tell(self, seat: int, message: str, kind: Any) -> None:
-        """For one player's eyes. TextArena's `add_observation` would put it in the logs too."""
-        self.state.observations[seat].append((textarena.GAME_ID, message, kind))
+    def _tell(self, seat: int, message: str, message_type: Any) -> None:
+        """Send a message to one player alone. TextArena's `add_observation` would put it in the logs too."""
+        self.state.observations[seat].append((textarena.GAME_ID, message, message_type))
 
     def _ask(self, movers: int) -> None:
-        self.state.current_player_id = seat = int(movers == 2)
-        self._tell(seat, self.game.guide().question(self.view(seat), seat), Kind.GAME_BOARD)
+        """Give the turn to the first of the movers, and send it the position and its legal moves."""
+        seat = 1 if movers == 0b10 else 0
+        self.state.current_player_id = seat
+        self._tell(seat, self.game.guide().question(self.view(seat), seat), MessageType.GAME_BOARD)
 
     def _finish(self, reason: str) -> None:
-        self.state.done, self.state.rewards = True, dict(enumerate(self._returns.tolist()))
+        self.state.done = True
+        self.state.rewards = dict(enumerate(self._returns.tolist()))
         for record in self.state.game_info.values():
             record["reason"] = reason or "The game is over."
 
@@ -165,13 +180,14 @@ class TextEnv(OwnsArrays, textarena.Env):
 
 def register_all() -> list[str]:
     """Enter each preset in TextArena's registry, unless it is there. Returns their ids."""
-    registration, ids = textarena.envs.registration, []
+    registration = textarena.envs.registration
+    ids = []
     latest = [textarena.wrappers.GameBoardObservationWrapper]  # its other wrappers would keep a game over a reset
     for name, versions in GAMES.items():
         for version, preset in versions.items():
-            kind = preset.kind
-            ids.append(f"{kind.name.capitalize()}-v{version}{name.removeprefix(kind.name)}")
-            if ids[-1] not in registration.ENV_REGISTRY:
+            env_id = f"{gymnasium_id(preset.kind.name, version)}{name.removeprefix(preset.kind.name)}"
+            ids.append(env_id)
+            if env_id not in registration.ENV_REGISTRY:
                 wrappers = {"default": latest, "-train": latest}
-                registration.register_with_versions(ids[-1], partial(TextEnv, kind), wrappers, **preset.options)
+                registration.register_with_versions(env_id, partial(TextEnv, preset.kind), wrappers, **preset.options)
     return ids

@@ -29,19 +29,23 @@ _AUTORESET = {
 
 
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    """Gymnasium's mode, from itself, its name (`next_step`) or its value (`NextStep`)."""
     if isinstance(mode, AutoresetMode):
         return mode
     names = {known.name.lower(): known for known in AutoresetMode}
     aliases = {known.value: known.name for known in AutoresetMode}
-    return names[inputs.one_of(aliases.get(str(mode), str(mode).replace("-", "_")), names, "autoreset_mode")]
+    name = aliases.get(str(mode), str(mode).replace("-", "_"))
+    return names[inputs.one_of(name, names, "autoreset_mode")]
 
 
 class CompiledVectorEnv(OwnsArrays, VectorEnv):
+    """`register_envs` makes a subclass for each game, whose `kind` is the game's class."""
+
     kind: ClassVar[type[Game]]
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Libraries such as skrl tell an env's kind from the direct bases of its class."""
+        """Make `VectorEnv` a direct base of each subclass, as libraries such as skrl look only at those."""
         super().__init_subclass__(**kwargs)
         if VectorEnv not in cls.__bases__:
             cls.__bases__ += (VectorEnv,)
@@ -86,7 +90,7 @@ class CompiledVectorEnv(OwnsArrays, VectorEnv):
 
     @property
     def observation_space(self) -> spaces.Space:
-        """Built on first use: its bounds take more memory than the games do."""
+        """The space of the whole batch. It is built on first use, as its bounds take more memory than the games do."""
         if self._observation_space is None:
             self._observation_space = batch_space(self.single_observation_space, self.num_envs)
         return self._observation_space
@@ -119,23 +123,28 @@ class CompiledVectorEnv(OwnsArrays, VectorEnv):
         info = self._info(out)
         if engine.terms.autoreset == SAME_STEP and out.ended.any():
             final = _infos(out.ended, out.final_masks, out.illegal & out.ended, out.final_seats, out.final_opponents)
-            info["final_obs"], info["_final_obs"] = out.final_observations, out.ended.copy()
-            info["final_info"], info["_final_info"] = final, out.ended.copy()
+            info["final_obs"] = out.final_observations
+            info["_final_obs"] = out.ended.copy()
+            info["final_info"] = final
+            info["_final_info"] = out.ended.copy()
             info["illegal"] = out.illegal & ~out.ended
         return out.observations, out.rewards, out.ended, np.zeros(self.num_envs, np.bool_), info
 
     def _outputs(self) -> tuple[Outputs, Outputs]:
         """The arrays to write, and the same to return. The caller gets views of reused ones, which it may reshape."""
         if self._copy:
-            return (fresh := self._engine.outputs()), fresh
+            fresh = self._engine.outputs()
+            return fresh, fresh
         if self._reused is None:
-            self._reused = (own := self._engine.outputs()), Outputs._make(array.view() for array in own)
+            own = self._engine.outputs()
+            self._reused = own, Outputs._make(array.view() for array in own)
         return self._reused
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_reused": None}
 
     def _info(self, out: Outputs) -> dict[str, Any]:
+        """The info of a reset or a step. In the render mode `human`, the window is drawn too."""
         if self.render_mode == "human":
             self._engine.render()
         return _infos(self._everyone, out.masks, out.illegal, out.seats, out.opponents)

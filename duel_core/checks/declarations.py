@@ -11,12 +11,13 @@ from duel_core.game import PERFECT
 from duel_core.solution import Solver
 from duel_core.tree.from_chance import ChanceSolver
 
-_NEEDED = "name version functions state_dtype rungs secret_option options rules encodings longest"
+_REQUIRED = "name version functions state_dtype rungs secret_option options rules encodings longest"
 
 
 def check_declarations(probe: Probe) -> None:
+    """Check the game's attributes, its options, its opening, its encodings and its moves' names."""
     game = probe.game
-    missing = [f"`{name}`" for name in _NEEDED.split() if not hasattr(game, name)]
+    missing = [f"`{name}`" for name in _REQUIRED.split() if not hasattr(game, name)]
     probe.require(not missing, f"it does not set {', '.join(missing)}.")
     probe.require(isinstance(game.functions, Functions), "`functions` must be a `Functions`.")
     state = game.state_dtype
@@ -49,6 +50,7 @@ def check_declarations(probe: Probe) -> None:
 
 
 def check_start(probe: Probe, state: np.ndarray, method: str) -> None:
+    """Check that a state from `opening` or `pose`, as `method` says, is one unfinished game."""
     probe.require(
         isinstance(state, np.ndarray) and (state.shape, state.dtype) == ((1,), probe.game.state_dtype),
         f"`{method}` must return an array of one state, of `state_dtype`.",
@@ -57,6 +59,7 @@ def check_start(probe: Probe, state: np.ndarray, method: str) -> None:
 
 
 def _check_encodings(probe: Probe) -> None:
+    """Check that each encoding has its own name and index, and that its parts cover its observation once."""
     encodings = probe.game.encodings
     indices = {encoding.index for encoding in encodings.values()}
     probe.require(0 < len(indices) == len(encodings), "it needs one or more `encodings`, each with its own `index`.")
@@ -72,7 +75,7 @@ def _check_encodings(probe: Probe) -> None:
 
 
 def _check_names(probe: Probe) -> None:
-    """Replays hold moves by name, and prompts offer them in brackets."""
+    """Check that each move's name is read back as that move: bare, as in a replay, and in a model's brackets."""
     game = probe.game
     for move in range(game.encoding().actions):
         with probe.calling(f"`parse_move(action_name({move}))`"):

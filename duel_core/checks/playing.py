@@ -8,8 +8,8 @@ import numpy as np
 
 from duel_core.checks import twins
 from duel_core.checks.declarations import check_declarations
-from duel_core.checks.positions import Positions, scripted
-from duel_core.checks.probe import Probe, movers, random_bits, told
+from duel_core.checks.positions import PositionChecks, scripted
+from duel_core.checks.probe import Probe, describe, movers, random_bits
 from duel_core.game import Game
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
@@ -37,87 +37,110 @@ def check_game(game: Game, *, seed: int = 0, positions: int = 500) -> None:
     """
     if not isinstance(game, Game):
         raise InputError(f"check_game takes an instance of a Game, such as Dice(), not {inputs.shown(game)}")
-    seed, left = inputs.whole_number(seed, "seed", 0), inputs.whole_number(positions, "positions", 1)
-    probe, rng = Probe(game), np.random.default_rng(seed)
+    seed = inputs.whole_number(seed, "seed", 0)
+    left = inputs.whole_number(positions, "positions", 1)
+    probe = Probe(game)
+    rng = np.random.default_rng(seed)
     check_declarations(probe)
-    checks, styles = Positions(probe), cycle([AT_RANDOM, LOWEST, HIGHEST, *scripted(game)])
+    checks = PositionChecks(probe)
+    styles = cycle([AT_RANDOM, LOWEST, HIGHEST, *scripted(game)])
     while left > 0:
         left -= _play(probe, checks, next(styles), rng, f"\nFound by check_game(game, seed={seed})")
     probe.compare_compiled()
 
 
-def _play(probe: Probe, checks: Positions, style: str, rng: np.random.Generator, origin: str) -> int:
-    """One game. Returns how many positions it had."""
-    game, moves = probe.game, Moves()
+def _play(probe: Probe, checks: PositionChecks, style: str, rng: np.random.Generator, origin: str) -> int:
+    """Play one game in this style, and check each of its positions. Returns how many it had."""
+    game = probe.game
     probe.where = f"{origin}, as a game began."
-    view = _random_position(probe, rng) if rng.random() < POSED_SHARE else None
-    start = game.opening() if view is None else twins.pose(probe, view)
-    before = state = probe.deal(start, rng)
-    if view is None and (drawn := game.drawn_start(state)):  # as a replay has it
-        start = twins.pose(probe, view := drawn.to_dict())
-    options = {game.secret_option: twins.secrets_of(probe, state)} | ({} if view is None else {"view": view})
+    start, state, reset_options = _begin(probe, rng)
+    before = state
+    moves: Moves = []
     while True:
         probe.where = (
-            f"{origin}, after env.reset(options={options}) and the moves {moves}, as (seat, move)."
-            f"\nThe board is {told(state['board'])}."
+            f"{origin}, after env.reset(options={reset_options}) and the moves {moves}, as (seat, move)."
+            f"\nThe board is {describe(state['board'])}."
         )
-        checks.check(state, dice := random_bits(rng))
+        dice = random_bits(rng)
+        checks.check(state, dice)
         twins.check_twins(probe, state, dice, rng)
         checks.check_recall(state, dice)
         if len(movers(state)) == 2:
             twins.check_hidden_move(probe, state, dice, rng)
         _check_words(probe, before, state, moves)
         with probe.calling("`elapsed`"):
-            then, now = (game.elapsed(each[0]["board"]) for each in (before, state))
+            then = game.elapsed(before[0]["board"])
+            now = game.elapsed(state[0]["board"])
         probe.require(then <= now, f"`elapsed` falls from {then} to {now}, which would tell an agent of a new game.")
         if not movers(state):
             _check_replay(probe, start, moves, state)
             return len(moves) + 1
         probe.require(len(moves) < game.longest, f"the game is not over after {game.longest} moves, its `longest`.")
         seat = int(rng.choice(movers(state)))
-        move, after = _move(probe, state, seat, style, rng)
-        before, state = state, after
+        before = state
+        move, state = _move(probe, state, seat, style, rng)
         moves.append((seat, move))
 
 
-def _random_position(probe: Probe, rng: np.random.Generator) -> dict[str, Any] | None:
-    with probe.calling("`random_position`"), suppress(InputError):  # it has none
-        return probe.game.random_position(rng)
-    return None
+def _begin(probe: Probe, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    """Begin a game. Returns its start as a replay has it, its dealt state, and the `reset` options that lead there."""
+    game = probe.game
+    view = None
+    if rng.random() < POSED_SHARE:
+        with probe.calling("`random_position`"), suppress(InputError):  # the game has none
+            view = game.random_position(rng)
+    start = game.opening() if view is None else twins.pose(probe, view)
+    state = probe.deal(start, rng)
+    drawn = game.drawn_start(state) if view is None else None
+    if drawn:
+        view = drawn.to_dict()
+        start = twins.pose(probe, view)
+    options = {game.secret_option: twins.secrets_of(probe, state)}
+    if view is not None:
+        options["view"] = view
+    return start, state, options
 
 
 def _move(probe: Probe, state: np.ndarray, seat: int, style: str, rng: np.random.Generator) -> tuple[int, np.ndarray]:
     """A move in this style, and the state that it leads to."""
     sight = probe.sight(state, seat)
     legal = probe.allowed(sight, probe.game.encoding())
-    if style in (LOWEST, HIGHEST):
-        tries = legal if style == LOWEST else legal[::-1]
+    if style == LOWEST:
+        candidates = legal
+    elif style == HIGHEST:
+        candidates = legal[::-1]
     else:
         picked = [] if style == AT_RANDOM else probe.rung(sight, style, random_bits(rng))
-        tries = [int(rng.choice([move for move in picked if move in legal] or legal))]
+        candidates = [int(rng.choice([move for move in picked if move in legal] or legal))]
     where = probe.where
-    for move in tries:
+    for move in candidates:  # the first that does not end the game, or else the last
         probe.where = f"{where} Seat {seat} then plays {move}."
-        if movers(after := probe.play(state, seat, move)):
+        after = probe.play(state, seat, move)
+        if movers(after):
             break
     return move, after
 
 
 def _check_words(probe: Probe, before: np.ndarray, state: np.ndarray, moves: Moves) -> None:
+    """Check that the game's `Guide` gives text for this position, and for the move that led to it."""
     game = probe.game
-    earlier, public = (probe.view(each, None) for each in (before, state))
+    earlier = probe.view(before, None)
+    public = probe.view(state, None)
     with probe.calling("its `Guide`"):
         guide = game.guide()
-        words = [game.text(public), *(guide.narrate(earlier, public, NAMES, moves[-1][1]) if moves else ())]
+        texts = [game.text(public)]
+        if moves:
+            texts += guide.narrate(earlier, public, NAMES, moves[-1][1])
         for seat in range(2):
             view = probe.view(state, seat)
-            words += [game.text(view), guide.position(view, seat) if movers(state) else guide.briefing(seat)]
-    probe.require(all(isinstance(each, str) for each in words), f"its `Guide` must give text, but gives {words}.")
+            texts += [game.text(view), guide.position(view, seat) if movers(state) else guide.briefing(seat)]
+    probe.require(all(isinstance(text, str) for text in texts), f"its `Guide` must give text, but gives {texts}.")
 
 
 def _check_replay(probe: Probe, start: np.ndarray, moves: Moves, end: np.ndarray) -> None:
-    """A replay holds the start, the secrets as they are at the end, and the moves."""
-    secrets, state = twins.secrets_of(probe, end), start.copy()
+    """Check that a replay, which holds the start, the secrets at the end and the moves, leads to the same end."""
+    secrets = twins.secrets_of(probe, end)
+    state = start.copy()
     with probe.calling(f"`fix_secrets`, given {secrets!r} from `secrets`,"):
         probe.game.fix_secrets(state, secrets)
     fixed = twins.secrets_of(probe, state)
@@ -131,5 +154,5 @@ def _check_replay(probe: Probe, start: np.ndarray, moves: Moves, end: np.ndarray
     probe.require(
         state["board"] == end["board"],
         f"a replay goes another way. With the finished game's `secrets`, {secrets!r}, put back by `fix_secrets`, the "
-        f"same moves lead to the board {told(state['board'])}. The secrets must hold all that `deal` drew.",
+        f"same moves lead to the board {describe(state['board'])}. The secrets must hold all that `deal` drew.",
     )

@@ -4,45 +4,55 @@ from itertools import product
 
 import numpy as np
 
-from duel_core.checks.probe import Probe, movers, parts
+from duel_core.checks.probe import Probe, movers, part_names
 from duel_core.compiled.functions import NOBODY, SHARED, Sight
 from duel_core.engine.spaces import observation_space
 from duel_core.game import PERFECT, Game
 from duel_core.translation import can_recall
 from duel_core.view import Encoding
 
-RECALLED = 0.002  # how near a recalled observation must come, as in `translation.recall`
+RECALL_TOLERANCE = 0.002  # how near a recalled observation must come, as in `translation.recall`
 
 
 def scripted(game: Game) -> list[str]:
+    """The names of the rungs that need no solution."""
     return [rung for rung in game.rungs if rung != PERFECT]
 
 
-class Positions:
+class PositionChecks:
+    """The checks that are made at every position of every game."""
+
     def __init__(self, probe: Probe) -> None:
-        self.probe, self.game = probe, probe.game
-        self.spaces = {name: observation_space(self.game, each) for name, each in self.game.encodings.items()}
-        self.keyed: dict[tuple[str, int], tuple[bytes, list[int]]] = {}  # each key's observation and legal actions
+        self.probe = probe
+        self.game = probe.game
+        self.spaces = {name: observation_space(self.game, self.game.encoding(name)) for name in self.game.encodings}
+        self.by_key: dict[tuple[str, int], tuple[bytes, list[int]]] = {}  # each key's observation and legal actions
 
     def check(self, state: np.ndarray, dice: int) -> None:
-        self._board(state[0]["board"])
+        """Check the board, and in each encoding each seat's observation and a mover's actions, rungs and key."""
+        self._check_board(state[0]["board"])
         for seat in range(2):
-            sight, moving = self.probe.sight(state, seat), seat in movers(state)
+            sight = self.probe.sight(state, seat)
+            moving = seat in movers(state)
             for encoding in self.game.encodings.values():
-                actions = self._actions(sight, encoding) if moving else []
-                observation = self._observation(sight, encoding)
+                actions = self._check_actions(sight, encoding) if moving else []
+                observation = self._check_observation(sight, encoding)
                 if moving and encoding == self.game.encoding():
-                    self._rungs(sight, actions, dice)
+                    self._check_rungs(sight, actions, dice)
                 if moving and encoding.keyed:
-                    self._key(sight, encoding, observation, actions)
+                    self._check_key(sight, encoding, observation, actions)
 
     def check_recall(self, state: np.ndarray, dice: int) -> None:
+        """In a game that has `recall`, check it on both seats' observations of an unfinished position."""
         if movers(state) and can_recall(self.game):
             for seat, encoding in product(range(2), self.game.encodings.values()):
-                self._recall(self.probe.sight(state, seat), encoding, seat in movers(state), dice)
+                self._check_recall(self.probe.sight(state, seat), encoding, seat in movers(state), dice)
 
-    def _board(self, board: np.void) -> None:
-        probe, due, winner = self.probe, int(board["movers"]), int(board["winner"])
+    def _check_board(self, board: np.void) -> None:
+        """Check that a board's movers, winner, payoff and margin are in range, and agree."""
+        probe = self.probe
+        due = int(board["movers"])
+        winner = int(board["winner"])
         probe.require(0 <= due <= 3, f"`movers` is {due}. It has a bit for each seat: 1, 2, 3 for both, or 0 for none.")
         if due:
             probe.require(
@@ -52,7 +62,8 @@ class Positions:
             probe.require(
                 winner in (0, 1, SHARED), f"the game is over, but `winner` is {winner}: not 0, 1 or `SHARED`."
             )
-            payoff, most = probe.call("payoff", board).result, self.game.largest_payoff
+            payoff = probe.call("payoff", board).result
+            most = self.game.largest_payoff
             probe.require(abs(payoff) <= most, f"`payoff` is {payoff}, beyond `largest_payoff`, which is {most}.")
             probe.require(
                 np.sign(payoff) == {0: 1, 1: -1, SHARED: 0}[winner],
@@ -61,9 +72,13 @@ class Positions:
         margin = probe.call("margin", board).result
         probe.require(abs(margin) <= 1, f"`margin` is {margin}, and must be from -1 to 1.")
 
-    def _actions(self, sight: Sight, encoding: Encoding) -> list[int]:
-        probe, default, whose = self.probe, self.game.encoding(), f"seat {sight.seat} in the encoding `{encoding.name}`"
-        actions, legal = probe.allowed(sight, encoding), probe.allowed(sight, default)
+    def _check_actions(self, sight: Sight, encoding: Encoding) -> list[int]:
+        """Check a mover's legal actions, and that they stand for the legal moves. Returns the actions."""
+        probe = self.probe
+        default = self.game.encoding()
+        whose = f"seat {sight.seat} in the encoding `{encoding.name}`"
+        actions = probe.allowed(sight, encoding)
+        legal = probe.allowed(sight, default)
         probe.require(actions, f"`allowed` gives {whose} no action, though it is to move.")
         probe.require(
             actions[-1] < encoding.actions,
@@ -74,67 +89,85 @@ class Positions:
             f"`masked` is False, but `allowed` gives {whose} only the actions {actions}.",
         )
         for action in actions:
-            move = probe.number("decode", sight, encoding, action)
+            move = probe.convert("decode", sight, encoding, action)
             said = f"`decode` makes move {move} of action {action} of {whose}"
             probe.require(encoding != default or move == action, f"{said}. The first encoding's actions are the moves.")
             probe.require(move in legal, f"{said}, but the legal moves are {legal}.")
             if can_recall(self.game):
-                back = probe.number("encode", sight, encoding, move)
+                back = probe.convert("encode", sight, encoding, move)
                 probe.require(back == action, f"{said}, but `encode` makes action {back} of that move.")
-        for move in legal if can_recall(self.game) and encoding != default else ():
-            action = probe.number("encode", sight, encoding, move)
+        if encoding == default or not can_recall(self.game):
+            return actions
+        for move in legal:
+            action = probe.convert("encode", sight, encoding, move)
             probe.require(action in actions, f"`encode` makes the illegal action {action} of move {move} of {whose}.")
         return actions
 
-    def _observation(self, sight: Sight, encoding: Encoding) -> np.ndarray:
-        seen, space = self.probe.observe(sight, encoding), self.spaces[encoding.name]
+    def _check_observation(self, sight: Sight, encoding: Encoding) -> np.ndarray:
+        """Check that an observation is written in full, and within its bounds. Returns the observation."""
+        seen = self.probe.observe(sight, encoding)
+        space = self.spaces[encoding.name]
         whose = f"of seat {sight.seat}'s observation in the encoding `{encoding.name}`"
-        if (blank := np.isnan(seen)).any():
+        blank = np.isnan(seen)
+        if blank.any():
             self.probe.fail(
-                f"`observe` leaves {parts(encoding, blank)} {whose} unwritten, or NaN. "
+                f"`observe` leaves {part_names(encoding, blank)} {whose} unwritten, or NaN. "
                 "`out` comes with old numbers in it."
             )
-        if (outside := (seen < space.low) | (seen > space.high)).any():
+        outside = (seen < space.low) | (seen > space.high)
+        if outside.any():
             at = int(outside.argmax())
             self.probe.fail(
-                f"`observe` writes {seen[at]:g} at index {at}, in {parts(encoding, np.arange(len(seen)) == at)} "
+                f"`observe` writes {seen[at]:g} at index {at}, in {part_names(encoding, np.arange(len(seen)) == at)} "
                 f"{whose}, whose bounds are {space.low[at]:g} and {space.high[at]:g}."
             )
         return seen
 
-    def _rungs(self, sight: Sight, legal: list[int], dice: int) -> None:
-        probe, coins = self.probe, getattr(self.game.functions.rung, "coins", None)
+    def _check_rungs(self, sight: Sight, legal: list[int], dice: int) -> None:
+        """Check that each scripted rung picks among legal moves, and reads no more of the dice than it declares."""
+        probe = self.probe
+        coins = getattr(self.game.functions.rung, "coins", None)
         for rung in scripted(self.game):
-            moves, who = probe.rung(sight, rung, dice), f"the rung `{rung}`, in seat {sight.seat} with dice={dice},"
+            moves = probe.rung(sight, rung, dice)
+            who = f"the rung `{rung}`, in seat {sight.seat} with dice={dice},"
             probe.require(moves, f"{who} has no move to pick. It returns a set, so a single move is `1 << move`.")
             probe.require(set(moves) <= set(legal), f"{who} picks among {moves}, but the legal moves are {legal}.")
             if coins is not None:
                 tossed = probe.rung(sight, rung, dice % 2**coins)
                 probe.require(tossed == moves, f"{who} reads more of the dice than the {coins} bits that it `tosses`.")
 
-    def _key(self, sight: Sight, encoding: Encoding, observation: np.ndarray, actions: list[int]) -> None:
-        key, shown = self.probe.call("key", sight, encoding.index).result, (observation.tobytes(), actions)
+    def _check_key(self, sight: Sight, encoding: Encoding, observation: np.ndarray, actions: list[int]) -> None:
+        """Check that a mover's `key` has never gone with another observation or other legal actions."""
+        key = self.probe.call("key", sight, encoding.index).result
+        shown = observation.tobytes(), actions
         self.probe.require(key >= 0, f"`key` is {key}, and must not be negative.")
         self.probe.require(
-            self.keyed.setdefault((encoding.name, key), shown) == shown,
+            self.by_key.setdefault((encoding.name, key), shown) == shown,
             f"`key` gives {key} to seat {sight.seat} in the encoding `{encoding.name}`, as it did at an earlier "
             "position with another observation or mask. A network would be played with the wrong answer.",
         )
 
-    def _recall(self, sight: Sight, encoding: Encoding, moving: bool, dice: int) -> None:
-        probe, observation = self.probe, self.probe.observe(sight, encoding)
+    def _check_recall(self, sight: Sight, encoding: Encoding, moving: bool, dice: int) -> None:
+        """Check that the state recalled from an observation has that observation, mask and rungs' moves."""
+        probe = self.probe
+        observation = probe.observe(sight, encoding)
         call = probe.call("recall", observation, encoding.index, np.zeros(1, self.game.state_dtype))
         probe.require(call.result in (0, 1), f"`recall` must return a seat, not {call.result}.")
         recalled = probe.sight(call.written, call.result)
         made = f"the state that `recall` makes of seat {sight.seat}'s observation in the encoding `{encoding.name}`"
-        if (differs := ~(abs(probe.observe(recalled, encoding) - observation) < RECALLED)).any():
-            probe.fail(f"`recall` does not undo `observe`: {made} is observed with another {parts(encoding, differs)}.")
+        differs = ~(abs(probe.observe(recalled, encoding) - observation) < RECALL_TOLERANCE)  # NaN differs too
+        if differs.any():
+            parts = part_names(encoding, differs)
+            probe.fail(f"`recall` does not undo `observe`: {made} is observed with another {parts}.")
         if not moving:
             return
         probe.require(recalled.seat in movers(call.written), f"in {made}, the seat is not among the `movers`.")
-        allowed, actions = probe.allowed(recalled, encoding), probe.allowed(sight, encoding)
+        allowed = probe.allowed(recalled, encoding)
+        actions = probe.allowed(sight, encoding)
         probe.require(allowed == actions, f"{made} allows the actions {allowed}, but the true one allows {actions}.")
-        for rung in scripted(self.game) if encoding == self.game.encoding() else ():
+        if encoding != self.game.encoding():
+            return
+        for rung in scripted(self.game):
             probe.require(
                 probe.rung(recalled, rung, dice) == probe.rung(sight, rung, dice),
                 f"the rung `{rung}` plays otherwise in {made}. It uses something that is not observed or not recalled.",

@@ -7,15 +7,16 @@ import numpy as np
 
 from duel_core.checks.declarations import check_start
 from duel_core.checks.positions import scripted
-from duel_core.checks.probe import Probe, movers, parts
+from duel_core.checks.probe import Probe, movers, part_names
 from duel_core.io.inputs import InputError
 from duel_core.view import View
 
-MORE_TWINS = 16  # that are drawn to tell a leak from a loss
-OTHER_MOVES = 3  # that are tried in place of a hidden one
+MORE_TWINS = 16  # so many are dealt, to tell a leaked secret from a fact that a view has lost
+OTHER_MOVES = 3  # so many are tried in place of a hidden move
 
 
 def view_data(probe: Probe, state: np.ndarray, seat: int) -> dict[str, Any]:
+    """A seat's view of a state, as a dict."""
     view = probe.view(state, seat)
     probe.require(isinstance(view, View), f"`view` must return a `View`, not {type(view).__name__}.")
     with probe.calling("writing a view as JSON, which takes Python's numbers and not NumPy's,"):
@@ -23,11 +24,13 @@ def view_data(probe: Probe, state: np.ndarray, seat: int) -> dict[str, Any]:
 
 
 def secrets_of(probe: Probe, state: np.ndarray) -> Any:
+    """A state's secrets, as they come back from a JSON file."""
     with probe.calling("writing `secrets` as JSON"):
         return json.loads(json.dumps(probe.game.secrets(state.copy())))
 
 
 def pose(probe: Probe, view: dict[str, Any]) -> np.ndarray:
+    """The state that the game poses from a view, checked."""
     with probe.calling(f"`pose`, given the view {view},"):
         state = probe.game.pose(view)
     check_start(probe, state, "pose")
@@ -35,21 +38,25 @@ def pose(probe: Probe, view: dict[str, Any]) -> np.ndarray:
 
 
 def check_twins(probe: Probe, state: np.ndarray, dice: int, rng: np.random.Generator) -> None:
-    """A twin is posed from a seat's view, and dealt anew whatever that leaves open."""
+    """Check that each seat cannot tell this state from a twin, which is posed from its view and then dealt anew."""
     for seat in range(2):
         view = view_data(probe, state, seat)
         if not movers(state):
             _check_finished(probe, view)
             continue
         probe.require(len(movers(state)) == 1 or view.get("seat") == seat, "both seats move, so a view needs `seat`.")
-        moving, posed = seat in movers(state), pose(probe, view)
+        moving = seat in movers(state)
+        posed = pose(probe, view)
         twin = probe.deal(posed, rng)
         probe.require(not moving or seat in movers(twin), f"`pose` gives seat {seat} no move in its view, {view}.")
         seen = _seen(probe, twin, seat, moving, dice)
-        if not (differs := _difference(probe, _seen(probe, state, seat, moving, dice), seen)):
+        differs = _difference(probe, _seen(probe, state, seat, moving, dice), seen)
+        if not differs:
             continue
-        for other in (probe.deal(posed, rng) for _ in range(MORE_TWINS)):
-            if leak := _difference(probe, seen, _seen(probe, other, seat, moving, dice)):
+        for _ in range(MORE_TWINS):
+            other = probe.deal(posed, rng)
+            leak = _difference(probe, seen, _seen(probe, other, seat, moving, dice))
+            if leak:
                 probe.fail(
                     f"a secret leaks to seat {seat}. Two games were dealt from its view, {view}, with the secrets "
                     f"{secrets_of(probe, twin)!r} and {secrets_of(probe, other)!r}, and they differ in {leak}. "
@@ -63,7 +70,7 @@ def check_twins(probe: Probe, state: np.ndarray, dice: int, rng: np.random.Gener
 
 
 def check_hidden_move(probe: Probe, state: np.ndarray, dice: int, rng: np.random.Generator) -> None:
-    """Where both seats move, neither sees the other's move before making its own, and the order does not matter."""
+    """Where both seats move, check that neither sees the other's move first, and that their order does not matter."""
     legal = [probe.allowed(probe.sight(state, seat), probe.game.encoding()) for seat in range(2)]
     tried = [rng.permutation(moves)[:OTHER_MOVES].tolist() for moves in legal]
     ends = []
@@ -74,7 +81,8 @@ def check_hidden_move(probe: Probe, state: np.ndarray, dice: int, rng: np.random
             f"both seats move here, so after seat {rival}'s move `movers` must hold seat {seat} alone.",
         )
         for move, twin in zip(tried[rival], twins, strict=True):
-            if leak := _difference(probe, *(_seen(probe, each, seat, True, dice) for each in (state, twin))):
+            leak = _difference(probe, _seen(probe, state, seat, True, dice), _seen(probe, twin, seat, True, dice))
+            if leak:
                 probe.fail(
                     f"both seats move at once, but once seat {rival} has played {move}, it shows to seat {seat} in "
                     f"{leak}. Keep that move beside the board until both are made."
@@ -87,6 +95,7 @@ def check_hidden_move(probe: Probe, state: np.ndarray, dice: int, rng: np.random
 
 
 def _check_finished(probe: Probe, view: dict[str, Any]) -> None:
+    """Check that a finished game's view has a winner, and cannot be posed."""
     probe.require(view.get("winner") is not None, f"the view of a finished game needs a `winner`, but is {view}.")
     with probe.calling("`pose`, which must refuse a finished game with an `InputError`,"):
         try:
@@ -97,8 +106,9 @@ def _check_finished(probe: Probe, view: dict[str, Any]) -> None:
 
 
 def _seen(probe: Probe, state: np.ndarray, seat: int, moving: bool, dice: int) -> dict[str, Any]:
-    """All that a seat is shown, and all that a rung does in it."""
-    sight, encodings = probe.sight(state, seat), probe.game.encodings
+    """All that a seat is shown, and all that a rung does in its place, by what an error message calls each."""
+    sight = probe.sight(state, seat)
+    encodings = probe.game.encodings
     seen: dict[str, Any] = {name: probe.observe(sight, encoding) for name, encoding in encodings.items()}
     seen |= {f"the view's `{key}`": value for key, value in view_data(probe, state, seat).items()}
     if moving:
@@ -108,10 +118,13 @@ def _seen(probe: Probe, state: np.ndarray, seat: int, moving: bool, dice: int) -
 
 
 def _difference(probe: Probe, first: dict[str, Any], second: dict[str, Any]) -> str | None:
+    """The first thing in which two results of `_seen` differ, in words, or None."""
     for what, value in first.items():
-        if encoding := probe.game.encodings.get(what):
-            if (differs := value != second[what]).any():
-                return f"{parts(encoding, differs)} of the observation in the encoding `{what}`"
+        if what in probe.game.encodings:
+            encoding = probe.game.encodings[what]
+            differs = value != second[what]
+            if differs.any():
+                return f"{part_names(encoding, differs)} of the observation in the encoding `{what}`"
         elif value != second.get(what):
             return f"{what} ({value!r} and {second.get(what)!r})"
     return None

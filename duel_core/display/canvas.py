@@ -51,15 +51,17 @@ def _font(size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def text_width(text: str, size: float) -> float:
+    """The width in pixels of one line of text."""
     return _font(size).getlength(text) / _FINE
 
 
 def _fine(points: Sequence[Point]) -> list[Point]:
+    """Points of the finished picture as points of the larger one that is drawn."""
     return [(x * _FINE, y * _FINE) for x, y in points]
 
 
 class Canvas:
-    """All lengths are in pixels of the finished picture."""
+    """A picture that is being drawn. All lengths are in pixels of the finished picture."""
 
     def __init__(self, width: int = WIDTH, height: int = HEIGHT, colour: Colour = INK) -> None:
         self.width, self.height = width, height
@@ -69,6 +71,7 @@ class Canvas:
     def box(
         self, box: Box, fill: Colour | None, radius: float = 0, edge: Colour | None = None, weight: float = 1
     ) -> None:
+        """Draw a rectangle whose corners have this radius, with an outline of the colour `edge` if one is given."""
         left, top, right, bottom = (round(side * _FINE) for side in box)
         corners = (left, top, max(left, right - 1), max(top, bottom - 1))
         self._pen.rounded_rectangle(corners, round(radius * _FINE), fill, edge, round(weight * _FINE))
@@ -87,30 +90,33 @@ class Canvas:
             self.line([*points, points[0]], edge, weight)
 
     def line(self, points: Sequence[Point], colour: Colour, weight: float = 1) -> None:
-        """A line with round ends and joints."""
+        """Draw a line with round ends and joints."""
         self._pen.line(_fine(points), colour, max(1, round(weight * _FINE)))
         for x, y in points:
             self.disc(x, y, weight / 2 - 0.5 / _FINE, colour)
 
     def chevron(self, tip: Point, way: Point, size: float, colour: Colour, weight: float) -> None:
-        """An arrow's head that points along the unit vector `way`."""
-        (x, y), (dx, dy) = tip, (way[0] * size, way[1] * size)
+        """Draw an arrow's head that points along the unit vector `way`."""
+        x, y = tip
+        dx, dy = way[0] * size, way[1] * size
         self.line([(x - dx - dy, y - dy - dx), tip, (x - dx + dy, y - dy + dx)], colour, weight)
 
     def text(
         self, x: float, y: float, text: str, size: float, colour: Colour, align: str = "m", bold: bool = False
     ) -> None:
-        """One line, centred on `y`, with its left end ("l"), middle ("m") or right end ("r") at `x`."""
+        """Draw one line, centred on `y`, with its left end ("l"), middle ("m") or right end ("r") at `x`."""
         stroke = max(1, round(size * _FINE / 45)) if bold else 0
         self._pen.text((x * _FINE, y * _FINE), text, colour, _font(size), f"{align}m", stroke_width=stroke)
 
     def heading(self, title: str, status: str, final: bool) -> None:
-        """The game's name, and at the right what is to happen; or, on a plaque, the result."""
+        """Draw the game's name, and at the right its status. A `final` status, the result, goes on a plaque."""
         self.text(MARGIN, 30, title, 24, BRASS, "l", bold=True)
         right = self.width - MARGIN
         if final:
             self.box((right - text_width(status, 18) - 28, 14, right, 46), BRASS, 8)
-        self.text(right - 14 * final, 30, status, 18, INK if final else PAPER, "r", bold=final)
+            self.text(right - 14, 30, status, 18, INK, "r", bold=True)
+        else:
+            self.text(right, 30, status, 18, PAPER, "r")
 
     def pixels(self) -> np.ndarray:
         """The picture as a new array of bytes, of the shape (height, width, 3)."""

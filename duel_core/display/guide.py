@@ -32,21 +32,25 @@ class Lesson:
 
 
 class Guide:
-    """A game's words and pictures, all made from views. These defaults suit any game."""
+    """A game's words and pictures, all made from views. These defaults suit any game.
+
+    Args:
+        game: The game, under the rule options in force.
+    """
 
     seats = ("First player", "Second player")
     lessons: tuple[Lesson, ...] = ()
-    typing = "Type the number of a move."
+    typing = "Type the number of a move."  # how a person enters one
 
     def __init__(self, game: "Game") -> None:
         self.game = game
 
     def text(self, view: Any) -> str:
-        """The `ansi` rendering."""
+        """A view as text, for the render mode `ansi`."""
         return ", ".join(f"{key}: {value}" for key, value in view.to_dict().items() if value is not None)
 
     def picture(self, view: Any) -> np.ndarray:
-        """The `rgb_array` rendering."""
+        """A view as an array of the shape (height, width, 3), for the render mode `rgb_array`."""
         raise NotImplementedError(f"{self.game.name} has no picture")
 
     def frames(self, view: Any, before: Any = None, move: int | None = None) -> list[np.ndarray]:
@@ -58,10 +62,11 @@ class Guide:
         return notebook.board(self.game, view)
 
     def action_name(self, action: int, encoding: str | None = None) -> str:
+        """An action of this encoding, in words."""
         return str(action)
 
     def parse_move(self, typed: str) -> int:
-        """A move as people type it, or as `action_name` writes it. Raises `InputError` if it names none."""
+        """The number of a move that is typed, or that `action_name` wrote. Raises `InputError` if it names none."""
         return whole_number(typed, "a move", 0, self.game.encoding().actions - 1)
 
     def narrate(self, before: Any, after: Any, names: tuple[str, str], move: int | None = None) -> list[str]:
@@ -77,6 +82,7 @@ class Guide:
         return f"You are the {self.seats[seat].lower()}."
 
     def board(self, view: Any, names: tuple[str, str]) -> str:
+        """A view as text in which the seats have these names."""
         return self.game.text(view)
 
     def move_noun(self, view: Any) -> str:
@@ -88,6 +94,7 @@ class Guide:
         return listed([self.game.action_name(move) for move in moves])
 
     def why_illegal(self, view: Any, move: int) -> str:
+        """A sentence that tells a player why this move is illegal here."""
         return "The rules do not allow that move now."
 
     def why_not(self, lesson: Lesson, move: int) -> str:
@@ -131,4 +138,5 @@ def as_seen_by(seat: int) -> tuple[str, str]:
 
 
 def listed(words: Sequence[str], last: str = "or") -> str:
+    """Words as a list in prose, such as "a, b or c"."""
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)

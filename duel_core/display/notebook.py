@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from duel_core.game import Game
 
 BOARD_WIDTH, STRIP_WIDTH = 480, 300  # pixels
-MOST_BOARDS = 100  # of a replay: its first and last moves
+MOST_BOARDS = 100  # a longer replay shows only its first and last moves
 
 
 class Picture(np.ndarray):
@@ -24,11 +24,13 @@ class Picture(np.ndarray):
         return array[()] if return_scalar else np.asarray(array)  # what is computed from a picture is a plain array
 
     def _repr_html_(self) -> str | None:
-        whole = self.ndim == 3 and self.shape[2] == 3 and self.size and self.dtype == np.uint8  # a slice may not be
-        return f'<img src="{data_uri(self)}" alt="A picture of a position">' if whole else None
+        if self.ndim != 3 or self.shape[2] != 3 or not self.size or self.dtype != np.uint8:  # as in a slice of one
+            return None
+        return f'<img src="{data_uri(self)}" alt="A picture of a position">'
 
 
 def data_uri(picture: np.ndarray) -> str:
+    """A picture as a PNG of 256 colours, in a URI that an `img` tag can hold."""
     from PIL import Image  # which an env that draws nothing never loads
 
     file = io.BytesIO()
@@ -37,7 +39,7 @@ def data_uri(picture: np.ndarray) -> str:
 
 
 def board(game: "Game", view: Any, width: int = BOARD_WIDTH) -> str:
-    """A view's picture or, in a game that has none, its text."""
+    """The HTML of a view's picture or, in a game that has none, of its text."""
     text = escape(game.text(view))
     try:
         return f'<img src="{data_uri(game.picture(view))}" alt="{text}" width="{width}">'
@@ -46,31 +48,39 @@ def board(game: "Game", view: Any, width: int = BOARD_WIDTH) -> str:
 
 
 def strip(replay: "Replay") -> str:
-    """The board after each move that a spectator sees, with its narration, in a row that scrolls."""
-    game, views = replay.game, replay.views()
+    """The HTML of a replay: a heading, and its boards in a row that scrolls."""
     first, second = replay.players
     names = (f"{first} 0", f"{second} 1") if first == second else (first, second)
-    scenes, unseen = [(views[0], ["The start"])], []
-    for number, ((seat, move), before, after) in enumerate(zip(replay.moves, views, views[1:], strict=False), 1):
-        unseen.append(f"{number}. {names[seat]}: {game.action_name(move)}")
+    seated = [name if name == f"player_{seat}" else f"{name} (player_{seat})" for seat, name in enumerate(names)]
+    winner = replay.winner
+    result = "Shared" if isinstance(winner, str) else f"Won by {names[winner]}"
+    heading = f"{' against '.join(seated)}. {result}, in {len(replay.moves)} moves."
+    scenes = _scenes(replay, names)
+    if len(scenes) > MOST_BOARDS:
+        heading += f" {len(scenes) - MOST_BOARDS} boards in the middle are left out."
+        del scenes[MOST_BOARDS // 2 : -MOST_BOARDS // 2]
+    return f"<p>{escape(heading)}</p>{cards((board(replay.game, view, STRIP_WIDTH), lines) for view, lines in scenes)}"
+
+
+def _scenes(replay: "Replay", names: tuple[str, str]) -> list[tuple[Any, list[str]]]:
+    """Each view of a replay that differs from the last, with a caption: the moves that led to it, and their story."""
+    game = replay.game
+    views = replay.views()
+    scenes = [(views[0], ["The start"])]
+    hidden_moves = []
+    for number, (seat, move) in enumerate(replay.moves, 1):
+        before, after = views[number - 1], views[number]
+        hidden_moves.append(f"{number}. {names[seat]}: {game.action_name(move)}")
         if before != after or number == len(replay.moves):
-            told = game.guide().narrate(before, after, names, move)
-            scenes.append((after, ["; ".join(unseen), *told]))
-            unseen = []
+            scenes.append((after, ["; ".join(hidden_moves), *game.guide().narrate(before, after, names, move)]))
+            hidden_moves = []
     if replay.forfeit is not None:
         scenes.append((views[-1], [f"{names[replay.forfeit]} forfeits"]))
-    left_out = len(scenes) - MOST_BOARDS
-    if left_out > 0:
-        del scenes[MOST_BOARDS // 2 : -MOST_BOARDS // 2]
-    result = "Shared" if isinstance(winner := replay.winner, str) else f"Won by {names[winner]}"
-    seated = (name if name == f"player_{seat}" else f"{name} (player_{seat})" for seat, name in enumerate(names))
-    heading = f"{' against '.join(seated)}. {result}, in {len(replay.moves)} moves."
-    heading += f" {left_out} boards in the middle are left out." * (left_out > 0)
-    return f"<p>{escape(heading)}</p>{cards((board(game, view, STRIP_WIDTH), lines) for view, lines in scenes)}"
+    return scenes
 
 
 def cards(boards: Iterable[tuple[str, Sequence[str]]]) -> str:
-    """Boards side by side, each above its lines of text."""
+    """The HTML of boards side by side, each above its lines of text."""
     return f'<div style="display: flex; gap: 12px; overflow-x: auto">{"".join(starmap(_card, boards))}</div>'
 
 

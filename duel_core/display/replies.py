@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _THINK = r"(?:think|thinking|thought|reasoning|scratchpad)"
 _THOUGHTS = re.compile(rf"\A.*(?:[<\[]/{_THINK}[>\]]|<\|channel\|>final)", re.I | re.S)  # a prompt may hold the opening
 _OPEN_THOUGHT = re.compile(rf"[<\[]{_THINK}[>\]]|<\|channel\|>", re.I)
-# Within JSON, within brackets, or at the number of a list's next item.
+# A reply that was cut short ends within JSON, within brackets, or at the number of a list's next item.
 _CUT_SHORT = re.compile(r'(?:\{\s*"[^{}]*|\[[^\[\]\n]*|\n[ *]*\d+[.)]\**|\n\d+\. .*\n\d+)\Z')
 _TOKENS = re.compile(r"<\|\w+\|>|</?s>|```(?:json)?|[\ufeff\u200b]")
 _LATEX = re.compile(r"\\(?:text|math)[a-z]*\{([^{}]*)\}|\\[ ,;!\[\]()]|\$", re.I)
@@ -41,11 +41,16 @@ def read_move(game: "Game", reply: str) -> int | None:
     for start in re.finditer(r'\{\s*"', text):
         with suppress(ValueError, RecursionError):
             return _parse(game, str(json.loads(text[start.start() :]).get("move")))
+    return _marked_move(game, text)
 
+
+def _marked_move(game: "Game", text: str) -> int | None:
+    """The marked move with which a text ends, unless the text was cut short or its last line marks another too."""
     text = _LATEX.sub(lambda match: f" {match[1] or ''} ", text)
     for box in _BOXES:
         text = box.sub(lambda match: f"[{' '.join(match[1].split())}]", text)
-    if _CUT_SHORT.search(text := text.strip()):
+    text = text.strip()
+    if _CUT_SHORT.search(text):
         return None
     line = text.rpartition("\n")[2].rstrip(_DECORATION)
     marked = [(_parse(game, match[1]), match.end()) for mark in _MARKS for match in mark.finditer(line)]
@@ -60,6 +65,7 @@ def refused_cost(game: "Game") -> float:
 
 
 def _parse(game: "Game", words: str) -> int | None:
+    """The move that these words name, as they are or without their decoration; or None."""
     bare = re.sub(r"[*`\[\]]", " ", words).lstrip(f"{_DECORATION}<(").rstrip(f"{_DECORATION}>)")
     for spelling in (words, bare):
         with suppress(ValueError):

@@ -11,6 +11,7 @@ _UNSEEN = ("offscreen", "dummy")  # the drivers that SDL falls back on, without 
 
 
 def _start_pygame() -> Any:
+    """Import pygame, start its display and return the module. An error says what to do if either fails."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or else SIGTERM would no longer end the process
     try:
@@ -31,11 +32,13 @@ def _start_pygame() -> Any:
 
 
 class Window:
-    """Each env has its own. Once the user has closed it, the env runs on unseen and at full speed."""
+    """One env's window. Once the user has closed it, the env runs on unseen and at full speed."""
 
     def __init__(self, title: str, fps: float) -> None:
         self._pygame = pygame = _start_pygame()
-        self._window, self._clock, self._fps = pygame.Window(title, hidden=True), pygame.time.Clock(), fps
+        self._window = pygame.Window(title, hidden=True)
+        self._clock = pygame.time.Clock()
+        self._fps = fps
         self._shown = False
 
     def show(self, picture: np.ndarray) -> None:
@@ -47,12 +50,14 @@ class Window:
             if event.window is window:
                 self.close()
             elif event.window is not None:
-                pygame.event.post(event)  # another env's
+                pygame.event.post(event)  # it is for another env's window
         if self._window is None:
             return
         if not self._shown:
-            window.size, self._shown = picture.shape[1::-1], True
+            height, width, _ = picture.shape
+            window.size = width, height
             window.show()
+            self._shown = True
         window.get_surface().blit(pygame.surfarray.make_surface(picture.swapaxes(0, 1)), (0, 0))
         window.flip()
         self._clock.tick(self._fps)

@@ -19,8 +19,9 @@ RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 2
 
 
-def check_reset(done: bool) -> None:
-    if not done:
+def check_reset(ready: bool) -> None:
+    """Raise Gymnasium's `ResetNeeded` unless the env is ready to be stepped or read."""
+    if not ready:
         raise ResetNeeded("call reset() first: the env has had none, or none since an error broke off a step")
 
 
@@ -29,7 +30,7 @@ class Engine(OwnsArrays, ABC):
 
     def __init__(
         self,
-        kind: type[Game],
+        game_class: type[Game],
         size: int,
         *,
         record: bool,
@@ -40,9 +41,11 @@ class Engine(OwnsArrays, ABC):
     ) -> None:
         """`extra` lists the adapter's own options, for the error that an unknown one gets."""
         options = dict(options)
-        defaults = {"render_mode": None, "illegal": "replace", "reward": "outcome", "encoding": None}
-        render_mode, illegal, reward, self.encoding_option = (options.pop(*default) for default in defaults.items())
-        self.game = kind.create(options, also=(*defaults, *extra))
+        render_mode = options.pop("render_mode", None)
+        illegal = options.pop("illegal", "replace")
+        reward = options.pop("reward", "outcome")
+        self.encoding_option = options.pop("encoding", None)
+        self.game = game_class.create(options, also=("render_mode", "illegal", "reward", "encoding", *extra))
         self.render_mode = None if render_mode is None else one_of(render_mode, RENDER_MODES, "render_mode")
         illegal = one_of(illegal, ("replace", "forfeit", "raise"), "value of illegal")
         self.raises = illegal == "raise"
@@ -53,7 +56,7 @@ class Engine(OwnsArrays, ABC):
         self._window: Any = None
 
     def _kernel_of(self, loop: Callable[..., int]) -> Callable[..., int]:
-        """No array that a user can alter may be passed to it."""
+        """A loop compiled for this game. It checks its types only once, so give it no array that a user can alter."""
         return pinned(bound(loop, self.game.functions))
 
     @abstractmethod
@@ -61,6 +64,7 @@ class Engine(OwnsArrays, ABC):
         """Gather the kernel as `_kernel` and its fixed arguments as `_fixed`, so that steps spend no time on them."""
 
     def view(self, row: int, seat: int | None) -> View:
+        """A seat's view of one game, or with no seat a spectator's."""
         check_reset(self.ready)
         return self.batch.view(whole_number(row, "a game's index", 0, self.batch.size - 1), seat)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 
 def _owned(value: Any) -> Any:
+    """The value, with a copy in place of any array in it that is read-only or shares memory."""
     if isinstance(value, np.ndarray):
         return np.require(value, requirements=("OWNDATA", "WRITEABLE"))
     if isinstance(value, tuple):

@@ -24,23 +24,28 @@ Positions = Iterable[View | Mapping[str, Any] | None]
 
 
 class GameBatch(OwnsArrays):
+    """The states of many games, a row for each, with each one's episode record and any log of its moves."""
+
     def __init__(self, game: Game, size: int, *, record: bool = False, starts: Positions | None = None) -> None:
         """`record` keeps each game's moves. Each game begins in one of `starts`, where None is the opening."""
         self.game = game
         widest = max(encoding.size for encoding in game.encodings.values())
         self.size = inputs.whole_number(size, "num_envs", 1, min(MAX_GAMES, MAX_OBSERVATION_BYTES // (4 * widest)))
-        self.starts = self._stack(starts)
+        self.starts = self._start_states(starts)
         self.states = np.zeros(self.size, game.state_dtype)
         self.episodes = np.zeros(self.size, EPISODE)
         self.logs = np.zeros((self.size, game.longest if record else 0), np.int8)
         self.seeded = False
         self.posed: View | None = None  # where the last reset put the games, unless that was the opening
 
-    def _stack(self, starts: Positions | None) -> np.ndarray:
+    def _start_states(self, starts: Positions | None) -> np.ndarray:
+        """The states from which each game draws its first."""
         opening = self.game.opening()
         if starts is None:
             return opening
-        if isinstance(starts, Mapping | str) or not isinstance(starts, Iterable) or not (views := list(starts)):
+        is_list = isinstance(starts, Iterable) and not isinstance(starts, Mapping | str)
+        views = list(starts) if is_list else []
+        if not views:
             raise InputError("starts must be a list of one or more views, in which None stands for the opening")
         states = np.zeros(len(views), opening.dtype)
         for index, view in enumerate(views):
@@ -49,10 +54,14 @@ class GameBatch(OwnsArrays):
 
     @property
     def arrays(self) -> Rows:
+        """The batch as the compiled loops take it."""
         return Rows(self.game.rules, self.states, self.episodes, self.logs, self.starts)
 
     def seed(self, seed: rng.Seed, purpose: str = "", first: int = 0, rows: np.ndarray | None = None) -> None:
-        """Key the streams. With no seed, they go on from where they are; the first time, from fresh entropy."""
+        """Seed the random streams of all games, or of `rows`. A list has a seed for each game.
+
+        A stream with no seed goes on from where it is or, the first time, from fresh entropy.
+        """
         if seed is None and self.seeded:
             return
         keys = rng.keys(seed, self.size, purpose, first)
@@ -69,10 +78,12 @@ class GameBatch(OwnsArrays):
         known = ("view", self.game.secret_option)
         if not isinstance(options, Mapping):
             raise InputError(f"options must be a dict with any of {', '.join(known)}, not {inputs.shown(options)}")
-        if unknown := [str(key) for key in options if key not in known]:
+        unknown = [str(key) for key in options if key not in known]
+        if unknown:
             self._refuse_near_misses(unknown, known)
             warnings.warn(f"reset ignores {', '.join(unknown)}; it knows: {', '.join(known)}", stacklevel=4)
-        view, secrets = (options.get(key) for key in known)
+        view = options.get("view")
+        secrets = options.get(self.game.secret_option)
         if view is None and secrets is None:
             return None
         start = self.game.opening() if view is None else self.game.state_of(view)
@@ -81,7 +92,7 @@ class GameBatch(OwnsArrays):
         return start, secrets
 
     def _refuse_near_misses(self, unknown: list[str], known: tuple[str, ...]) -> None:
-        """Only these are refused, because PettingZoo's API test passes a key that means nothing."""
+        """Refuse the unknown keys that look like mistakes. Others must pass, as PettingZoo's API test sends one."""
         choices = f"it takes {' and '.join(known)}, and in a Gymnasium vector env reset_mask"
         for key in unknown:
             if inputs.matching(key, (*SET_WHEN_MADE, *self.game.option_names())):
@@ -104,17 +115,20 @@ class GameBatch(OwnsArrays):
             self.states[rows] = self.game.redeal(self.states[rows], start)
 
     def _view_that_poses(self, start: np.ndarray) -> View:
-        """That of the seat whose secret the state holds."""
+        """The view from which `pose` makes this start again: that of the seat whose secret the start holds."""
         movers = int(start[0]["board"]["movers"])
         if movers == 0b11:
             return view_of(self.game, start, 0, None)
-        mover, waiter = (view_of(self.game, start, 0, seat) for seat in (movers - 1, 2 - movers))
-        return mover if self.game.state_of(mover) == start else waiter
+        mover = movers - 1
+        view = view_of(self.game, start, 0, mover)
+        return view if self.game.state_of(view) == start else view_of(self.game, start, 0, 1 - mover)
 
     def view(self, row: int, seat: int | None) -> View:
+        """A seat's view of one game, or with no seat a spectator's."""
         return view_of(self.game, self.states, row, seat)
 
     def observe(self, rows: np.ndarray, seats: np.ndarray, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
+        """The observation and the mask of one seat in each of these games."""
         return observe(self.game, self.states, seats, encoding, rows)
 
     def act(self, rows: np.ndarray, seats: np.ndarray, encoding: Encoding, actions: np.ndarray) -> np.ndarray:

@@ -25,25 +25,27 @@ def drawn_from(game: Game, opponent: Any) -> list[tuple[Agent, float]]:
     if not isinstance(opponent, Mapping):
         agent = as_agent(game, opponent)
         return list(agent.members) or [(agent, 1.0)]
-    found = []
+    mix = []
     for source, share in zip(opponent, shares(opponent.values()), strict=True):
-        found += [(member, share * weight) for member, weight in drawn_from(game, source)]
-    return found
+        mix += [(member, share * weight) for member, weight in drawn_from(game, source)]
+    return mix
 
 
 class Opponents:
-    """A `Weighted` policy is asked about each observation only once."""
+    """The opponents that a batch's games draw from.
+
+    The answers of a `Weighted` policy are kept in a *memo*, a cache in which the compiled loop looks them up.
+    """
 
     def __init__(self, batch: GameBatch, mix: list[tuple[Agent, float]]) -> None:
         game = batch.game
-        self.batch, self.agents = batch, [agent for agent, _ in mix]
+        self.batch = batch
+        self.agents = [agent for agent, _ in mix]
         self.players = [Player(agent, batch) for agent in self.agents]
         self.lottery = np.zeros(len(mix), OPPONENT)
-        upto = np.cumsum([share for _, share in mix])
-        self.lottery["upto"] = upto / upto[-1]
-        self.lottery["rung"] = [
-            POLICY if agent.policy is not None else game.rungs.index(agent.name) for agent in self.agents
-        ]
+        cumulative = np.cumsum([share for _, share in mix])
+        self.lottery["upto"] = cumulative / cumulative[-1]
+        self.lottery["rung"] = [game.rungs.index(agent.name) if agent.is_rung else POLICY for agent in self.agents]
         self.lottery["encoding"] = [game.encoding(agent.encoding).index for agent in self.agents]
         self.remembered = [index for index, agent in enumerate(self.agents) if self._can_remember(agent)][:MEMOS]
         self.lottery["memo"] = memo.NO_MEMO
@@ -51,18 +53,21 @@ class Opponents:
         self._new_memos()
 
     def _can_remember(self, agent: Agent) -> bool:
+        """Whether this agent's answers may be cached, and the batch is large enough for that to pay."""
         keyed = agent.encoding != VIEW_ENCODING and self.batch.game.encoding(agent.encoding).keyed
         return keyed and self.batch.size >= MEMO_GAMES and isinstance(agent.policy, Weighted) and agent.policy.pure
 
     def _new_memos(self) -> None:
+        """Give each remembered opponent an empty memo."""
         widths = [self.batch.game.encoding(self.agents[index].encoding).actions for index in self.remembered]
         width = max(widths, default=1)
-        shape = len(widths), 1 << (MEMO_BYTES // (4 * width)).bit_length() - 1
+        slots = 1 << ((MEMO_BYTES // (4 * width)).bit_length() - 1)  # the largest power of two that fits
+        shape = len(widths), slots
         self.memos = memo.Memos(np.zeros(shape, np.int64), np.zeros((*shape, width), np.float32))
         self._weights: list[list[bytes] | None] = [None] * len(widths)
 
     def forget_stale_answers(self) -> None:
-        """A network's arrays may be trained in place."""
+        """Empty the memo of each network whose weights have changed, as they may be trained in place."""
         for plane, index in enumerate(self.remembered):
             weights = [array.tobytes("A") for array in self.agents[index].policy.weights]  # type: ignore[union-attr]
             if self._weights[plane] not in (None, weights):
@@ -83,11 +88,13 @@ class Opponents:
                 self._play_turn(self.players[owner], rows, seats)
 
     def _remember(self, owner: int, rows: np.ndarray, seats: np.ndarray) -> None:
-        """The loop then finds the answers, and makes the moves."""
-        batch, odds = self.batch, self.players[owner].answer(rows, seats)
-        bound(memo.store, batch.game.functions)(batch.arrays, rows, seats, self.lottery, int(owner), self.memos, odds)
+        """Store an opponent's answers for these games in its memo. The compiled loop then makes the moves."""
+        batch = self.batch
+        probs = self.players[owner].answer(rows, seats)
+        bound(memo.store, batch.game.functions)(batch.arrays, rows, seats, self.lottery, int(owner), self.memos, probs)
 
     def _play_turn(self, player: Player, rows: np.ndarray, seats: np.ndarray) -> None:
+        """Have a player move in these games, and go on wherever it alone is to move again."""
         movers = self.batch.states["board"]["movers"]
         while len(rows):
             player.play(rows, seats)

@@ -15,12 +15,13 @@ from duel_core.view import VIEW_ENCODING
 
 
 class Player(OwnsArrays):
-    """It holds one seat of any game in the batch. A new game in a row starts its memory of that row afresh."""
+    """An agent that can move in any game of a batch. A new game in a row starts its memory of that row afresh."""
 
     def __init__(self, agent: Agent, batch: GameBatch) -> None:
-        self.agent, self.batch = agent, batch
+        self.agent = agent
+        self.batch = batch
         self.members = [Player(member, batch) for member, _ in agent.members]
-        self.numbers = np.zeros(batch.size if agent.stateful else 0, np.uint32)  # as in the episodes
+        self.numbers = np.zeros(batch.size if agent.stateful else 0, np.uint32)  # of the game last seen in each row
         self.state: Any = None
         if self.members:
             self.state = np.zeros(batch.size, np.int64)  # the member that each game drew
@@ -29,7 +30,8 @@ class Player(OwnsArrays):
 
     def play(self, rows: np.ndarray, seats: np.ndarray) -> np.ndarray:
         """Move in each of these games, in which the seats must be free to. Returns which choices were illegal."""
-        agent, batch, game = self.agent, self.batch, self.batch.game
+        agent, batch = self.agent, self.batch
+        game = batch.game
         illegal = np.zeros(len(rows), np.bool_)
         if len(self.numbers):
             self._begin_new_games(rows, seats)
@@ -37,8 +39,9 @@ class Player(OwnsArrays):
             for member in np.unique(self.state[rows]):
                 own = self.state[rows] == member
                 illegal[own] = self.members[member].play(rows[own], seats[own])
-        elif agent.policy is None:
-            tables, rung = rung_tables(game, [agent]), game.rungs.index(agent.name)
+        elif agent.is_rung:
+            tables = rung_tables(game, [agent])
+            rung = game.rungs.index(agent.name)
             bound(loops.move_rung, game.functions)(batch.arrays, rows, seats, tables, rung)
         else:
             answer = self.answer(rows, seats)
@@ -59,13 +62,16 @@ class Player(OwnsArrays):
         policy_state.put(self.state, rows, state, agent.name)
         return answer
 
-    def _draw(self, rows: np.ndarray, seats: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    def _draw(self, rows: np.ndarray, seats: np.ndarray, probs: np.ndarray) -> np.ndarray:
+        """Sample an index from each row of `probs`, with the random stream of that game and seat."""
         drawn = np.zeros(len(rows), np.int64)
-        sample(self.batch.episodes, rows, seats, odds, drawn)
+        sample(self.batch.episodes, rows, seats, probs, drawn)
         return drawn
 
     def _begin_new_games(self, rows: np.ndarray, seats: np.ndarray) -> None:
-        agent, numbers = self.agent, self.batch.episodes["number"][rows]
+        """In each row whose game is new to the agent, draw the mixture's member or reset the agent's memory."""
+        agent = self.agent
+        numbers = self.batch.episodes["number"][rows]
         new = numbers != self.numbers[rows]
         self.numbers[rows] = numbers
         rows, seats = rows[new], seats[new]

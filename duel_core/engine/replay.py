@@ -32,15 +32,15 @@ class Replay:
     """
 
     game: Game
-    start: View | None  # None for the opening
-    secrets: Any  # the value of `reset`'s option `game.secret_option`
-    moves: tuple[tuple[int, int], ...]  # (seat, move), in the order played
+    start: View | None
+    secrets: Any
+    moves: tuple[tuple[int, int], ...]
     players: tuple[str, str]
-    forfeit: int | None = None  # the seat whose illegal action ended the game
+    forfeit: int | None = None
 
     @classmethod
     def of(cls, batch: GameBatch, index: int, players: tuple[str, str] = ("player_0", "player_1")) -> "Replay":
-        """One of the games in a batch that records its moves."""
+        """The replay of one finished game, in a batch that records its moves."""
         board = batch.states[index]["board"]
         if not batch.seeded or board["movers"]:
             raise InputError("only a finished game can be saved as a replay, as a replay shows the secrets")
@@ -55,9 +55,12 @@ class Replay:
 
     def states(self) -> np.ndarray:
         """The state at the start, after each move, and after a forfeit. Raises `InputError` if a rule is broken."""
-        game, batch = self.game, GameBatch(self.game, 1)
+        game = self.game
+        encoding = game.encoding()
+        batch = GameBatch(game, 1)
         batch.begin(game.opening() if self.start is None else game.state_of(self.start), self.secrets)
-        board, encoding, states = batch.states[0]["board"], game.encoding(), [batch.states.copy()]
+        board = batch.states[0]["board"]
+        states = [batch.states.copy()]
         for number, (seat, move) in enumerate(self.moves, 1):
             seat = inputs.whole_number(seat, f"the seat of move {number}", 0, 1)
             move = inputs.whole_number(move, f"move {number}", 0, encoding.actions - 1)
@@ -70,9 +73,11 @@ class Replay:
             states.append(batch.states.copy())
         if self.forfeit is not None:
             seat = inputs.whole_number(self.forfeit, "the seat that forfeits", 0, 1)
-            if fault := _out_of_turn(int(board["movers"]), seat) if game.masked else "is impossible in this game":
+            fault = _out_of_turn(int(board["movers"]), seat) if game.masked else "is impossible in this game"
+            if fault:
                 raise InputError(f"the forfeit by seat {seat} after move {len(self.moves)} {fault}")
-            board["movers"], board["winner"] = 0, 1 - seat
+            board["movers"] = 0
+            board["winner"] = 1 - seat
             states.append(batch.states.copy())
         if board["movers"]:
             raise InputError(f"move {len(self.moves) + 1} is missing: the game is not over")
@@ -85,7 +90,7 @@ class Replay:
 
     @property
     def winner(self) -> int | str:
-        """A seat, or "shared"."""
+        """The seat that won, or "shared"."""
         winner = int(self.states()[-1]["board"]["winner"])
         return "shared" if winner == SHARED else winner
 
@@ -124,6 +129,7 @@ class Replay:
 
 
 def _out_of_turn(movers: int, seat: int) -> str | None:
+    """Why this seat may not move on a board with these `movers`, as the end of a sentence; or None if it may."""
     if not movers:
         return "comes after the end of the game"
     return None if movers >> seat & 1 else f"is out of turn: seat {1 - seat} is to move"

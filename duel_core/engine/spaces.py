@@ -23,17 +23,20 @@ def seat_of(agent: Any) -> int:
 
 
 def stamped(space: Any, game: Game, encoding: Encoding) -> Any:
+    """The same space, with the game's stamp as an attribute. SB3 copies that into its checkpoints."""
     setattr(space, STAMP, game.stamp(encoding.name))
     return space
 
 
 def observation_space(game: Game, encoding: Encoding) -> spaces.Box:
-    low, high = (np.full(encoding.size, end, np.float32) for end in encoding.span)
+    """The space of one seat's flat observation."""
+    low = np.full(encoding.size, encoding.span[0], np.float32)
+    high = np.full(encoding.size, encoding.span[1], np.float32)
     for name in encoding.signed:
         low[encoding.layout[name]] = -1
     return stamped(spaces.Box(low, high, dtype=np.float32), game, encoding)
 
 
 def env_encoding(game: Game, name: Any) -> Encoding:
-    """`Game.encoding`, but with no place for "view": an env's observations are arrays."""
+    """The encoding of this name. Unlike `Game.encoding`, it refuses "view", as an env's observations are arrays."""
     return game.encoding(None if name is None else one_of(name, game.encodings, f"{game.name} encoding"))

@@ -17,12 +17,12 @@ MAX_THREADS = 256
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Each process has its own: a fork leaves the parent's threads behind."""
+    """A pool of so many threads. Each process gets its own, as a fork leaves the parent's threads behind."""
     return ThreadPoolExecutor(threads, thread_name_prefix="duel")
 
 
 def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`map`, on so many threads. If it is stopped early, no work outlives it."""
+    """The result of `work` for each item, in order, from so many threads. If it is stopped, no work outlives it."""
     jobs = [_pool(threads, os.getpid()).submit(work, item) for item in items]
     try:
         yield from (job.result() for job in jobs)

@@ -16,6 +16,7 @@ from duel_core.io import inputs
 
 
 def _per_seat(encoding: Any) -> list[Any]:
+    """Each seat's value of the option `encoding`, which is one name, a pair, or a dict by agent."""
     if encoding is None or isinstance(encoding, str):
         return [encoding, encoding]
     if isinstance(encoding, Mapping):
@@ -25,9 +26,11 @@ def _per_seat(encoding: Any) -> list[Any]:
 
 
 class TwoSeats(Engine):
+    """The caller holds both seats of each game, and writes their actions into `actions` before each `step`."""
+
     def __init__(
         self,
-        kind: type[Game],
+        game_class: type[Game],
         size: int,
         *,
         options: Mapping[str, Any],
@@ -36,9 +39,11 @@ class TwoSeats(Engine):
         record: bool = False,
         starts: Positions | None = None,
     ) -> None:
-        super().__init__(kind, size, record=record, starts=starts, autoreset=autoreset, extra=extra, options=options)
+        super().__init__(
+            game_class, size, record=record, starts=starts, autoreset=autoreset, extra=extra, options=options
+        )
         self.encodings = tuple(env_encoding(self.game, name) for name in _per_seat(self.encoding_option))
-        self.actions = np.full((self.batch.size, 2), NOTHING, np.int64)  # the caller fills these in before `step`
+        self.actions = np.full((self.batch.size, 2), NOTHING, np.int64)
         self._bind()
 
     def _bind(self) -> None:

@@ -23,15 +23,17 @@ Arrays = dict[str, np.ndarray]
 
 
 def folder() -> Path:
+    """The cache folder: DUEL_CACHE_DIR, or else the platform's own for this user."""
     return Path(os.environ.get("DUEL_CACHE_DIR") or user_cache_path("duel-envs")).expanduser()
 
 
 def cached(game: "Game", what: str, compute: Callable[[], Arrays]) -> Arrays:
     """The result of `compute`, which may depend only on `what`, the game's rules and the game's code.
 
-    That of a user's own game is not kept.
+    It is read from the cache if it is there, and else written to it. A user's own game is never cached.
     """
-    if not (code := package_digest(each.__module__ for each in (type(game), *game.functions))):
+    code = package_digest(definition.__module__ for definition in (type(game), *game.functions))
+    if not code:
         return compute()
     key = hashlib.sha256(f"{game.stamp()} {what} {code}".encode()).hexdigest()[:32]
     name = f"{game.name}-{key}.npz"
@@ -49,7 +51,7 @@ def cached(game: "Game", what: str, compute: Callable[[], Arrays]) -> Arrays:
 
 
 def _read(archive: ZipFile, field: str) -> np.ndarray:
-    """An .npz is a zip, whose checksums catch damage, but only in a member that is read to its end."""
+    """One array of an .npz file. It is read to its end, as only then does the zip's checksum catch damage."""
     with archive.open(f"{field}.npy") as member:
         array = np.lib.format.read_array(member)
         if member.read(1):
@@ -58,7 +60,7 @@ def _read(archive: ZipFile, field: str) -> np.ndarray:
 
 
 def _prune() -> None:
-    """Keep the newest files that fit. The pattern also takes in the partial files that killed writers leave."""
+    """Delete all but the newest files that fit in MAX_BYTES. The partial files of killed writers count too."""
     total = 0
     for path in sorted(folder().glob("*-" + "[0-9a-f]" * 32 + ".npz*"), key=lambda path: -path.stat().st_mtime):
         size = path.stat().st_size

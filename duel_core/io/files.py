@@ -12,7 +12,7 @@ from duel_core.io.inputs import InputError
 
 
 def _target(path: str | Path) -> Path:
-    """The file that a path names, through `~` and links."""
+    """The file that a path names, through `~` and links. Raises `InputError` if it could not be written as one."""
     target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path.expanduser can raise
     if target.is_dir():
         raise InputError(f"{path} is a folder; name a file")
@@ -54,5 +54,6 @@ def atomic(path: str | Path) -> Iterator[BinaryIO]:
 
 
 def write_text(path: str | Path, text: str) -> None:
+    """Replace a file with this text in UTF-8, in one step."""
     with atomic(path) as file:
         file.write(text.encode())

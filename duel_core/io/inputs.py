@@ -33,20 +33,23 @@ def matching(value: Any, choices: Collection[str]) -> str | None:
     """The choice that is spelt as `value` is, or else the only one that differs from it in case alone."""
     if not isinstance(value, str):
         return None
-    if (name := value.strip()) in choices:
+    name = value.strip()
+    if name in choices:
         return name
-    alike = [choice for choice in choices if choice.lower() == name.lower()]
-    return alike[0] if len(alike) == 1 else None
+    matches = [choice for choice in choices if choice.lower() == name.lower()]
+    return matches[0] if len(matches) == 1 else None
 
 
 def one_of(value: Any, choices: Collection[str], what: str, advice: str = "") -> str:
-    """The choice that `value` names, as the choice is spelt."""
-    if (choice := matching(value, choices)) is not None:
+    """The choice that `value` names, as the choice is spelt. If none, the error lists them, and then `advice`."""
+    choice = matching(value, choices)
+    if choice is not None:
         return choice
     raise InputError(f"unknown {what} {shown(value)}; choose from: {', '.join(choices)}{advice}")
 
 
 def whole_number(value: Any, what: str, low: int, high: int | None = None) -> int:
+    """An int from `low` to `high` inclusive, from a number or text. `what` names it in the error for anything else."""
     number = None
     if isinstance(value, str):
         number = int(value) if re.fullmatch(r"\s*[+-]?[0-9]{1,30}\s*", value, re.ASCII) else None
@@ -61,8 +64,10 @@ def whole_number(value: Any, what: str, low: int, high: int | None = None) -> in
 
 
 def flag(value: Any, what: str) -> bool:
+    """A bool, from a bool, 0, 1, or a word such as `yes`. `what` names it in the error for anything else."""
     word = value.item() if isinstance(value, np.generic) else value
-    word = word.strip().lower() if isinstance(word, str) else word
+    if isinstance(word, str):
+        word = word.strip().lower()
     if isinstance(word, str | int) and word in ("true", "yes", "on", "1", 1):
         return True
     if isinstance(word, str | int) and word in ("false", "no", "off", "0", 0):
@@ -71,7 +76,7 @@ def flag(value: Any, what: str) -> bool:
 
 
 def typed(value: Any) -> str:
-    """A setting or an option, as a flag takes it."""
+    """The value of a setting or an option as one would type it on the command line: a list is `1,2,3`."""
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
@@ -87,9 +92,11 @@ def items(value: Any, what: str, length: int | None = None) -> Sequence[Any]:
 
 
 def fields(value: Any, what: str, required: Collection[str]) -> Mapping[str, Any]:
+    """The value itself, if it is a dict with all the required keys. `what` names it in the error otherwise."""
     if not isinstance(value, Mapping):
         raise InputError(f"{what} must be a dict with the keys {', '.join(required)}, not {shown(value)}")
-    if missing := [key for key in required if key not in value]:
+    missing = [key for key in required if key not in value]
+    if missing:
         raise InputError(f"{what} lacks {', '.join(missing)}")
     return value
 
@@ -145,7 +152,7 @@ def _read_bytes(path: str | Path, limit: int) -> bytes:
 
 
 def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """A small file in UTF-8, with any line ends."""
+    """The text of a small UTF-8 file, without any BOM, and with its line ends as newlines."""
     try:
         text = _read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -154,11 +161,12 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_json(path: str | Path) -> Any:
-    """A small JSON file, in any of JSON's encodings."""
+    """The data in a small JSON file, in any of JSON's encodings."""
     return parse_json(_read_bytes(path, MAX_TEXT_BYTES), str(path))
 
 
 def parse_json(text: str | bytes, what: str) -> Any:
+    """The data in JSON text. `what` names the text in the error if it is not JSON."""
     try:
         return json.loads(text)
     except UnicodeDecodeError:

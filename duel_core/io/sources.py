@@ -8,12 +8,13 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-# Each imports only earlier ones.
+# This project's packages. Each imports only earlier ones.
 OURS = ("duel_core", "sorts_env", "mainspring_env", "known_games", "agents", "training", "duel_cli")
 ROOT = Path(__file__).absolute().parents[2]
 
 
 def is_ours(module: str) -> bool:
+    """Whether a module's name is in one of this project's packages."""
     return module.partition(".")[0] in OURS
 
 
@@ -54,6 +55,7 @@ def file_digest(path: str | Path) -> str | None:
 
 
 def _version(path: str) -> tuple[int, int] | None:
+    """A file's time of change and its size, or None if it has gone."""
     try:
         status = os.stat(path)  # noqa: PTH116 - several times as fast, and every kernel asks
     except OSError:
@@ -66,7 +68,7 @@ _AT_START = {name: {str(path): _version(str(path)) for path in sorted((ROOT / na
 
 
 def package_digest(reached: Iterable[str]) -> str | None:
-    """A digest of these modules' packages and all that they may import. With None, nothing may be kept on disk.
+    """A digest of these modules' packages and all that they may import. It is None if nothing may be cached on disk.
 
     That is so for the user's modules, and once a file of ours has been edited: this process may hold either text.
     """
@@ -81,5 +83,6 @@ def package_digest(reached: Iterable[str]) -> str | None:
 
 @cache
 def _package(name: str) -> str:
+    """A digest of the text of all Python files in one of our packages."""
     texts = (Path(path).read_bytes() for path in _AT_START[name])
     return hashlib.sha256(b"\0".join(texts)).hexdigest()

@@ -30,6 +30,7 @@ _IMPORTED: dict[str, tuple[str, str | None]] = {}  # each module that was import
 
 
 def is_reference(text: str) -> bool:
+    """Whether a text has the form `module:attribute` or `file.py:attribute`."""
     module, _, attribute = text.rpartition(":")
     dotted = attribute if module.endswith(".py") else f"{module}.{attribute}"
     return all(part.isidentifier() for part in dotted.split("."))
@@ -40,19 +41,20 @@ def resolve(reference: str) -> Any:
     typed, _, attribute = reference.rpartition(":")
     module = import_module(typed)
     try:
-        found = reduce(getattr, attribute.split("."), module)
+        value = reduce(getattr, attribute.split("."), module)
     except AttributeError:
         raise InputError(f"{typed} has no attribute {attribute!r}") from None
-    if isinstance(found, type):
+    if isinstance(value, type):
         KEPT.add(module.__name__)
-    return found
+    return value
 
 
 def import_module(typed: str, folder: str | None = None) -> ModuleType:
-    """A file, or else a module, which is looked for first in `folder`: by default, the current one."""
+    """Import a file by its path, or a module by its name. That is sought first in `folder`, by default the current."""
     with _LOCK:
         _search(str(Path.cwd()))
-        if path := _file_named(typed):
+        path = _file_named(typed)
+        if path:
             with _importing_from(str(Path(path).parent)):
                 return _run_file(path)
         if typed.endswith(".py"):
@@ -67,25 +69,25 @@ def import_module(typed: str, folder: str | None = None) -> ModuleType:
 
 
 def absolute(reference: str) -> str:
-    """A reference that holds in any folder, if it names a file."""
+    """The same reference, with the path of its file, if it names one, made absolute."""
     name, _, attribute = reference.rpartition(":")
     return f"{Path(name).expanduser().resolve()}:{attribute}" if name.endswith(".py") else reference
 
 
 def reference_to(named: Any) -> str:
-    """What to type for a class or a function."""
+    """The reference, `module:attribute` or `file.py:attribute`, by which `resolve` finds a class or a function."""
     module = named.__module__
     return f"{file_of(module) if module.startswith(FILE) else module}:{named.__qualname__}"
 
 
 def file_of(module: str) -> str:
-    """The file of a module that has been imported, or nothing."""
+    """The path of an imported module's file, or "" if it has none."""
     path = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
     return str(Path(path).absolute()) if isinstance(path, str) else ""
 
 
 def is_installed(path: str) -> bool:
-    """Whether it lies among the installed packages, or in the standard library."""
+    """Whether a file lies among the installed packages, or in the standard library."""
     return bool({"site-packages", "dist-packages"} & set(Path(path).parts)) or path.startswith(_STANDARD)
 
 
@@ -98,7 +100,7 @@ def is_users(module: str) -> bool:
 
 
 def mirrored(path: str) -> str:
-    """Where this process finds a file of its caller's."""
+    """Where this process finds a file of its caller's: on a cluster's node, in the copy under MIRROR."""
     if MIRROR and Path(path).is_absolute() and not path.startswith(MIRROR):
         return str(Path(MIRROR, *Path(path).parts[1:]))
     return path
@@ -112,11 +114,14 @@ def path_restored() -> Iterator[None]:
         yield
     finally:
         with _LOCK:
-            sys.path[:] = [each for each in sys.path if each in before or each not in SEARCHED]
+            sys.path[:] = [folder for folder in sys.path if folder in before or folder not in SEARCHED]
 
 
 def _file_named(typed: str) -> str | None:
-    """A user's own folder called `agents` or `training` goes by its file too, so that it clashes with nothing."""
+    """The real path of the file that is to be run for this name, or None if it is to be imported as a module.
+
+    A user's own package called `agents` or `training` goes by its file too, so that it does not clash with ours.
+    """
     if typed.endswith(".py"):
         paths = [mirrored(os.path.expanduser(typed))]  # noqa: PTH111 - these never raise
     elif sources.is_ours(typed) and Path.cwd() != sources.ROOT.resolve():
@@ -127,6 +132,7 @@ def _file_named(typed: str) -> str | None:
 
 
 def _run_file(path: str) -> ModuleType:
+    """Run a file as a module that is named after its path. One from which a class was taken is not run again."""
     name = FILE + sources.digest_of(Path(path.removeprefix(MIRROR)).parts[1:])
     if name in KEPT and name in sys.modules:
         return sys.modules[name]
@@ -141,17 +147,21 @@ def _run_file(path: str) -> ModuleType:
 
 
 def _search(folder: str) -> None:
-    """For what the code imports later. Of two folders with a `helper.py` each, the one that was named last is first."""
+    """Put a folder on `sys.path`, for what the user's code imports later, ahead of those that were added before."""
     if folder in SEARCHED and folder in sys.path:
         sys.path.remove(folder)
     if folder not in sys.path:
-        sys.path.insert(next((i for i, each in enumerate(sys.path) if each in SEARCHED), len(sys.path)), folder)
+        first_added = next((index for index, entry in enumerate(sys.path) if entry in SEARCHED), len(sys.path))
+        sys.path.insert(first_added, folder)
         SEARCHED.append(folder)
 
 
 @contextmanager
 def _importing_from(folder: str) -> Iterator[None]:
-    """No bytecode is written meanwhile, as in that Python misses an edit that keeps a file's size and second."""
+    """A block whose imports look first in `folder`, and find the user's files as they are now.
+
+    No bytecode is written meanwhile, as with bytecode Python misses an edit that keeps a file's size and second.
+    """
     edited = [name for name, (path, digest) in _IMPORTED.items() if sources.file_digest(path) != digest]
     if all(name.startswith(FILE) for name in edited):  # no other module can have imported these
         _forget(edited)
@@ -160,13 +170,14 @@ def _importing_from(folder: str) -> Iterator[None]:
     _forget(_hiding_those_in(folder))
     _search(folder)
     importlib.invalidate_caches()
-    before, wrote_none = set(sys.modules), sys.dont_write_bytecode
+    before = set(sys.modules)
+    dont_write_bytecode = sys.dont_write_bytecode
     sys.path.insert(0, folder)
     sys.dont_write_bytecode = True
     try:
         yield
     finally:
-        sys.dont_write_bytecode = wrote_none
+        sys.dont_write_bytecode = dont_write_bytecode
         sys.path.remove(folder)
         for name in filter(is_users, sys.modules.keys() - before):
             _IMPORTED[name] = file_of(name), sources.file_digest(file_of(name))
@@ -185,8 +196,8 @@ def _hiding_those_in(folder: str) -> list[str]:
 
 
 def _forget(names: list[str]) -> None:
-    """What was loaded from these modules goes on as it was, but the next import of one, or of a part of it, is new."""
-    for name in list(sys.modules) if names else ():
+    """Drop these modules and their submodules, so that the next import runs them anew. Their objects live on."""
+    for name in list(sys.modules):
         if name in names or name.partition(".")[0] in names:
             del sys.modules[name]
             package, _, child = name.rpartition(".")

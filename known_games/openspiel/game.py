@@ -26,10 +26,13 @@ from known_games.openspiel.table import label, listed
 PREFIX = "openspiel:"
 ENCODING = "information"
 MAX_SOLVED_DECISIONS = 30_000
+_WINNERS: dict[int, int | str | None] = {NOBODY: None, 0: 0, 1: 1, SHARED: "shared"}  # as a view names them
 
 
 @dataclass(frozen=True)
 class KnownView(View):
+    """A position in one of OpenSpiel's games, as a seat or a spectator knows it."""
+
     mover: int | None
     winner: int | str | None  # a seat, or "shared"
     payoff: float | None  # player_0's
@@ -44,8 +47,12 @@ class OpenSpiel(Game):
         game_string: What `pyspiel.load_game` takes, such as `"liars_dice(dice_sides=4)"`.
     """
 
-    name, version, secret_option = "openspiel", 0, "chance"
-    functions, state_dtype, rungs = rules.FUNCTIONS, STATE, rules.RUNGS
+    name = "openspiel"
+    version = 0
+    functions = rules.FUNCTIONS
+    state_dtype = STATE
+    rungs = rules.RUNGS
+    secret_option = "chance"
     family_option = "game_string"
     public_state = False
     rung_tables = np.zeros(0, np.int64), np.zeros((0, 0))
@@ -81,12 +88,13 @@ class OpenSpiel(Game):
         return compute() if self._loaded.from_python else cached(self, f"{what}, OpenSpiel {VERSION}", compute)
 
     def __eq__(self, other: Any) -> bool:
-        """A game that is written in Python may be registered again, with other rules, under the same name."""
+        """Equal games also have the same Python class, if any: one may be registered again with other rules."""
         return super().__eq__(other) and other._loaded.from_python == self._loaded.from_python
 
     __hash__ = Game.__hash__
 
     def _at(self, nodes: Any, posed: int = NO_ROW) -> np.ndarray:
+        """A state at each of these nodes. With the row `posed`, a deal keeps to that information state."""
         states = np.zeros(len(nodes), STATE)
         states["posed"] = posed
         rules.place(self.rules, states, np.array(nodes, np.int64))
@@ -96,16 +104,22 @@ class OpenSpiel(Game):
         return self._at([0])
 
     def _information(self, row: int) -> str:
+        """An information state in words: OpenSpiel's string, or else a list of the tensor's numbers."""
         table = self.rules[0]
         if not self.by_string:
             return listed(table.pieces[table.tensors[row]])
-        return self.spiel_state(table.members[table.first_member[row]]).information_state_string(int(table.seats[row]))
+        return self.spiel_state(self._node_of(row)).information_state_string(int(table.seats[row]))
+
+    def _node_of(self, row: int) -> int:
+        """The first of the nodes that an information state stands for."""
+        table = self.rules[0]
+        return table.members[table.first_member[row]]
 
     def view(self, board: Record, seat: int | None, secret: int) -> KnownView:
-        movers, winner = int(board["movers"]), int(board["winner"])
+        movers = int(board["movers"])
         return KnownView(
             mover=movers - 1 if movers else None,
-            winner=None if winner == NOBODY else "shared" if winner == SHARED else winner,
+            winner=_WINNERS[int(board["winner"])],
             payoff=None if movers else float(board["payoff"]),
             seat=seat,
             information=None if seat is None else self._information(secret),
@@ -123,8 +137,7 @@ class OpenSpiel(Game):
         if wanted not in self.arrays["labels"][place : place + 1]:
             raise InputError(f"seat {seat} has no information state {inputs.shown(view['information'])} in {self!r}")
         row = int(self.arrays["by_label"][place])
-        table = self.rules[0]
-        return self._at([table.members[table.first_member[row]]], row)
+        return self._at([self._node_of(row)], row)
 
     def history(self, node: int) -> list[int]:
         """OpenSpiel's actions that lead to a node."""
@@ -148,10 +161,15 @@ class OpenSpiel(Game):
         return {"history": self.history(state[0]["start"]), "key": int(state[0]["key"])}
 
     def fix_secrets(self, state: np.ndarray, secrets: Any) -> None:
-        nodes, node, posed = self.tree.nodes, 0, int(state[0]["posed"])
-        for action in inputs.items(inputs.fields(secrets, "chance", ("history",))["history"], "a history"):
-            first, action = int(nodes[node]["first"]), inputs.whole_number(action, "an action in a history", 0)
-            if action not in (possible := nodes["action"][first : first + nodes[node]["children"]].tolist()):
+        nodes = self.tree.nodes
+        posed = int(state[0]["posed"])
+        history = inputs.items(inputs.fields(secrets, "chance", ("history",))["history"], "a history")
+        node = 0
+        for entry in history:
+            action = inputs.whole_number(entry, "an action in a history", 0)
+            first = int(nodes[node]["first"])
+            possible = nodes["action"][first : first + nodes[node]["children"]].tolist()
+            if action not in possible:
                 raise InputError(f"the history has the action {action} where only {possible} can follow")
             node = first + possible.index(action)
         if nodes[node]["mover"] < 0:
@@ -178,9 +196,10 @@ class OpenSpiel(Game):
 def _tabulated(game: OpenSpiel) -> dict[str, Any]:
     """The attributes that follow from the tree. Equal games share them."""
     arrays = game.kept("tree", game._loaded.tabulate)
-    table, tree = Rules(*(arrays[name] for name in Rules._fields)), Tree(arrays["nodes"], arrays["decisions"])
+    table = Rules(*(arrays[name] for name in Rules._fields))
+    tree = Tree(arrays["nodes"], arrays["decisions"])
     span = min(float(table.pieces.min()), 0.0), max(float(table.pieces.max()), 1.0)
-    prints = table.prints[table.legal[table.by_print] != 0]
+    prints = table.prints[table.legal[table.by_print] != 0]  # the fingerprints of the movers' tensors, in order
     return {
         "arrays": arrays,
         "tree": tree,
@@ -205,7 +224,8 @@ class KnownSolver(Solver):
     game: OpenSpiel
 
     def why_unsolvable(self) -> str | None:
-        if (decisions := len(self.game.tree.decisions)) > MAX_SOLVED_DECISIONS:
+        decisions = len(self.game.tree.decisions)
+        if decisions > MAX_SOLVED_DECISIONS:
             return f"the solver's limit is {MAX_SOLVED_DECISIONS:,} decisions, and this game has {decisions:,}"
         return None if self.game.tells_apart else "its tensor is the same in different information states"
 
@@ -221,4 +241,5 @@ class KnownSolver(Solver):
 
 @lru_cache(maxsize=4)
 def _grader(game: OpenSpiel) -> KnownSolution:
+    """The game's grader, which is its solution too: it finds an equilibrium only when it is asked for one."""
     return KnownSolution(game, game.tree, game._at(game.tree.decisions["node"]))

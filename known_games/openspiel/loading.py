@@ -24,6 +24,7 @@ SUGGESTED = ("kuhn_poker", "leduc_poker", "liars_dice", "goofspiel(imp_info=True
 
 @contextmanager
 def _errors_as_refusals() -> Iterator[None]:
+    """Turn the errors that OpenSpiel raises in the block into `InputError`."""
     try:
         yield
     except InputError:
@@ -33,15 +34,17 @@ def _errors_as_refusals() -> Iterator[None]:
 
 
 def _spelled(parameters: Mapping[str, Any]) -> str:
+    """The game string of these parameters, which include the game's name."""
     return pyspiel.game_parameters_to_string(parameters).removesuffix("()")
 
 
 def _names_file(key: str) -> bool:
+    """Whether a parameter, to judge by its name, holds the path of a file."""
     return key.split("_")[-1] in FILE_WORDS
 
 
 def _games_in(parameters: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """A game, and those that it wraps."""
+    """The parameters of a game, and those of each game that it wraps."""
     yield parameters
     for value in parameters.values():
         if isinstance(value, Mapping):
@@ -49,13 +52,14 @@ def _games_in(parameters: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 
 
 def _check_parameters(parameters: Mapping[str, Any], types: Mapping[str, Any]) -> None:
-    """A stored file may name a game, so a name must not make OpenSpiel read a file."""
-    if (name := parameters.get("name", "")) not in types:
+    """Refuse an unknown game or parameter, a huge value, and a path: a stored name must not have a file read."""
+    name = parameters.get("name", "")
+    if name not in types:
         raise InputError(f"OpenSpiel has no game {shown(name)}; try {' or '.join(SUGGESTED)}")
     known = types[name].parameter_specification
     for key, value in parameters.items():
         if key != "name" and key not in known:
-            choices = ", ".join(each for each in known if not _names_file(each))
+            choices = ", ".join(other for other in known if not _names_file(other))
             raise InputError(f"{name} has no parameter {shown(key)}; choose from: {choices or 'none'}")
         if _names_file(key):
             raise InputError(f"its parameter {key} names a file, and a game's name must hold all of its rules")
@@ -64,20 +68,23 @@ def _check_parameters(parameters: Mapping[str, Any], types: Mapping[str, Any]) -
 
 
 def _check_type(spiel: Any) -> None:
-    kind, types = spiel.get_type(), pyspiel.GameType
-    if spiel.num_players() != 2 or kind.dynamics == types.Dynamics.MEAN_FIELD:
+    """Refuse a game that our contract cannot hold, as far as its declared type shows."""
+    game_type = spiel.get_type()
+    types = pyspiel.GameType
+    if spiel.num_players() != 2 or game_type.dynamics == types.Dynamics.MEAN_FIELD:
         raise InputError(f"it is not for two players, but for {spiel.num_players()}")
-    if kind.utility != types.Utility.ZERO_SUM:
+    if game_type.utility != types.Utility.ZERO_SUM:
         raise InputError("it is not zero-sum")
-    if not (kind.provides_information_state_tensor and kind.provides_information_state_string):
+    if not (game_type.provides_information_state_tensor and game_type.provides_information_state_string):
         raise InputError("it has no information-state tensor")
-    if kind.chance_mode == types.ChanceMode.SAMPLED_STOCHASTIC:
+    if game_type.chance_mode == types.ChanceMode.SAMPLED_STOCHASTIC:
         raise InputError("its chance is sampled, so its tree cannot be listed")
     if spiel.num_distinct_actions() > MAX_ACTIONS:
         raise InputError(f"the limit is {MAX_ACTIONS} actions, and it has {spiel.num_distinct_actions():,}")
 
 
 def _load(parameters: Mapping[str, Any]) -> Any:
+    """OpenSpiel's game with these parameters. If it has any but its name, a spare process tries it first."""
     name = _spelled(parameters)
     if len(parameters) > 1 and not trial.survives(name, str(Path(pyspiel.__file__).parent)):
         raise InputError(
@@ -88,9 +95,9 @@ def _load(parameters: Mapping[str, Any]) -> Any:
 
 
 def _without_defaults(parameters: dict[str, Any], declared: Mapping[str, Any]) -> dict[str, Any]:
-    """A declared default need not be the real one: in Dark Hex, that of `num_rows` is whatever `board_size` is.
+    """The parameters, less those at their declared default without which OpenSpiel sets up the same game.
 
-    So a parameter is left out only if OpenSpiel then sets up the same game.
+    A declared default need not be the real one: in Dark Hex, that of `num_rows` is whatever `board_size` is.
     """
     in_full = _load(parameters).get_parameters()
     for key, default in declared.items():
@@ -102,7 +109,7 @@ def _without_defaults(parameters: dict[str, Any], declared: Mapping[str, Any]) -
 
 
 def _from_python(parameters: Mapping[str, Any]) -> Iterator[tuple[type, str]]:
-    """What Python code has registered under the names here. That can change, with no change of name or version."""
+    """The class and string of each game here that Python code has registered. Such a game can change unseen."""
     for game in _games_in(parameters):
         spiel = pyspiel.load_game(_spelled(game))
         is_alias = spiel.get_type().short_name != game["name"]  # a function that returns one of OpenSpiel's games
@@ -114,16 +121,18 @@ class Loaded:
     """An OpenSpiel game that has passed every check that needs no walk. It is loaded from its own `name`."""
 
     def __init__(self, text: str) -> None:
-        types = {kind.short_name: kind for kind in pyspiel.registered_games()}
+        types = {game_type.short_name: game_type for game_type in pyspiel.registered_games()}
         with _errors_as_refusals():
             parameters = pyspiel.game_parameters_from_string(re.sub(r"\s*([(),=])\s*", r"\1", text.strip()))
             for game in _games_in(parameters):
                 _check_parameters(game, types)
-            kind = types[parameters["name"]]
-            if kind.default_loadable:
-                parameters = _without_defaults(parameters, kind.parameter_specification)
+            game_type = types[parameters["name"]]
+            if game_type.default_loadable:
+                parameters = _without_defaults(parameters, game_type.parameter_specification)
             else:  # it has mandatory parameters, and does not say which: the name holds all that have a value
-                declared = {key: value for key, value in kind.parameter_specification.items() if value not in ("", {})}
+                declared = {
+                    key: value for key, value in game_type.parameter_specification.items() if value not in ("", {})
+                }
                 parameters = declared | parameters
             self.name = _spelled(parameters)
             spiel = _load(parameters)
@@ -135,5 +144,6 @@ class Loaded:
             self.from_python = list(_from_python(parameters))
 
     def tabulate(self) -> Arrays:
+        """Walk the game's tree into the arrays that play it."""
         with _errors_as_refusals():
             return table.tabulate(self.spiel)

@@ -35,6 +35,8 @@ STATE = np.dtype(
 
 
 class Rules(NamedTuple):
+    """A game's tables. Each tensor is cut into pieces, and each distinct piece is kept once."""
+
     nodes: ndarray
     decisions: ndarray
     pieces: ndarray  # [piece, place]: the distinct pieces of the tensors
@@ -51,19 +53,26 @@ class Rules(NamedTuple):
 def _arrive(rules: Rules, state: Record, node: int) -> None:
     """Go to a node, and on from there for as long as chance decides."""
     while rules.nodes[node].mover == CHANCE:
-        ticket = rng.fraction(rng.bits(state.key, wide(state.draws)))
+        sample = rng.fraction(rng.bits(state.key, wide(state.draws)))
         state.draws += 1
-        node, last = wide(rules.nodes[node].first), wide(rules.nodes[node].first) + rules.nodes[node].children - 1
-        while node < last and ticket >= rules.nodes[node].share:
-            ticket -= rules.nodes[node].share
+        last = wide(rules.nodes[node].first) + rules.nodes[node].children - 1
+        node = wide(rules.nodes[node].first)
+        while node < last and sample >= rules.nodes[node].share:
+            sample -= rules.nodes[node].share
             node += 1
-    at, board = rules.nodes[node], state.board
-    state.node, state.rows[0], state.rows[1], board.payoff = node, at.rows[0], at.rows[1], at.payoff
-    if at.mover >= 0:
-        board.movers, board.winner = 1 << at.mover, NOBODY
-        board.turn = max(board.turn, rules.decisions[at.decision].turn)
+    here = rules.nodes[node]
+    board = state.board
+    state.node = node
+    state.rows[0] = here.rows[0]
+    state.rows[1] = here.rows[1]
+    board.payoff = here.payoff
+    if here.mover >= 0:
+        board.movers = 1 << here.mover
+        board.winner = NOBODY
+        board.turn = max(board.turn, rules.decisions[here.decision].turn)
     else:
-        board.movers, board.winner = 0, SHARED if at.payoff == 0 else wide(at.payoff < 0)
+        board.movers = 0
+        board.winner = SHARED if here.payoff == 0 else wide(here.payoff < 0)
 
 
 @kernel
@@ -72,13 +81,15 @@ def place(rules: tuple[Rules], states: ndarray, nodes: ndarray) -> None:
     for index in range(len(states)):
         state = states[index]
         _arrive(rules[0], state, wide(nodes[index]))
-        state.start, state.draws = state.node, 0
+        state.start = state.node
+        state.draws = 0
 
 
 @compiled
 def _draw_member(rules: Rules, row: int, key: int) -> int:
-    """One of the nodes that a row stands for, each as likely as chance makes it."""
-    total, chosen = 0.0, 0
+    """Draw one of the nodes that a row stands for, each as likely as chance makes it, by reservoir sampling."""
+    total = 0.0
+    chosen = 0
     for index in range(rules.first_member[row], rules.first_member[row + 1]):
         node = wide(rules.members[index])
         total += rules.nodes[node].reach
@@ -89,14 +100,19 @@ def _draw_member(rules: Rules, row: int, key: int) -> int:
 
 @compiled
 def deal(rules: Rules, state: Record, key: int) -> None:
-    state.key, state.draws = key, 0
+    """Begin at the root, or at a node of the posed row. Chance's later draws get a key of their own."""
+    state.key = key
+    state.draws = 0
     _arrive(rules, state, 0 if state.posed == NO_ROW else _draw_member(rules, wide(state.posed), key))
-    state.start, state.draws, state.key = state.node, 0, rng.mix(~key) & MAX_KEY
+    state.start = state.node
+    state.draws = 0
+    state.key = rng.mix(~key) & MAX_KEY
 
 
 @compiled
 def play(rules: Rules, state: Record, seat: int, move: int) -> None:
-    lower = rules.legal[state.rows[seat]] & ~(-1 << move)
+    """Go to the move's child. A node's children are in the order of its legal actions."""
+    lower = rules.legal[state.rows[seat]] & ~(-1 << move)  # the legal actions below this one
     _arrive(rules, state, rules.nodes[state.node].first + wide(bits.count(lower)))
 
 
@@ -117,6 +133,7 @@ def allowed(rules: Rules, sight: Sight, encoding: int) -> int:
 
 @compiled
 def _join(pieces: ndarray, tensor: ndarray, out: ndarray) -> None:
+    """Write a tensor, given as the numbers of its pieces, to `out`."""
     for part in range(len(tensor)):
         piece = pieces[tensor[part]]
         rest = out[part * PIECE :]
@@ -137,10 +154,12 @@ def key(rules: Rules, sight: Sight, encoding: int) -> int:
 @tosses(0)
 @compiled
 def rung(rules: Rules, tables: Any, sight: Sight, rung: int, dice: int) -> int:
-    """The tables are the decision of each row, and the cumulative mix of `perfect` at each decision."""
+    """The moves of `random`, or one drawn for `perfect`, from its cumulative probabilities at the row's decision."""
     if rung == RANDOM:
         return rules.legal[sight.secret]
-    cumulative, action = tables[1][tables[0][sight.secret]], 0
+    decision_of_row, cumulative_probs = tables
+    cumulative = cumulative_probs[decision_of_row[sight.secret]]
+    action = 0
     for index in range(len(cumulative)):
         action += cumulative[index] <= rng.fraction(dice)
     return 1 << action
@@ -148,28 +167,36 @@ def rung(rules: Rules, tables: Any, sight: Sight, rung: int, dice: int) -> int:
 
 @compiled
 def _fingerprint(tensor: ndarray) -> int:
-    found = 0
+    """A 64-bit hash of a tensor, whose numbers count in fixed point."""
+    digest = 0
     for index in range(len(tensor)):
-        found = rng.bits(found, wide(min(max(-1e15, float(tensor[index]) * 65536.0), 1e15)))
-    return found
+        digest = rng.bits(digest, wide(min(max(-1e15, float(tensor[index]) * 65536.0), 1e15)))
+    return digest
 
 
 @kernel
-def fingerprints(pieces: ndarray, tensors: ndarray, room: ndarray, out: ndarray) -> None:
+def fingerprints(pieces: ndarray, tensors: ndarray, scratch: ndarray, out: ndarray) -> None:
+    """Write the fingerprint of each row's tensor to `out`. `scratch` has the size of a tensor."""
     for row in range(len(tensors)):
-        _join(pieces, tensors[row], room)
-        out[row] = _fingerprint(room)
+        _join(pieces, tensors[row], scratch)
+        out[row] = _fingerprint(scratch)
 
 
 @compiled
 def recall(rules: Rules, observation: ndarray, encoding: int, state: Record) -> int:
-    wanted, low, high = _fingerprint(observation), 0, len(rules.prints) - 1
+    """Find the observation's row, by a binary search of the fingerprints, and put the state at its first node."""
+    wanted = _fingerprint(observation)
+    low, high = 0, len(rules.prints) - 1
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if rules.prints[middle] < wanted else (low, middle)
+        if rules.prints[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
     row = rules.by_print[low]
     _arrive(rules, state, wide(rules.members[rules.first_member[row]]))
-    state.start, state.posed = state.node, row
+    state.start = state.node
+    state.posed = row
     return wide(rules.seats[row])
 
 

@@ -49,17 +49,19 @@ class _Rows:
         self.seats = array("b")
 
     def of_both(self, state: Any, mover: int) -> tuple[int, int]:
+        """Both seats' rows in one of OpenSpiel's states."""
         return self._row(state, mover, 0), self._row(state, mover, 1)
 
     def _row(self, state: Any, mover: int, seat: int) -> int:
+        """A seat's row in a state, which is added if it is new, with the labels by which a view finds it."""
         string = state.information_state_string(seat)
         values = state.information_state_tensor(seat)
         tensor = self.padded.pack(*values)
-        seen = blake2b(b"%d %d " % (seat, mover) + tensor, digest_size=15)
-        known = seen.copy()
+        tensor_hash = blake2b(b"%d %d " % (seat, mover) + tensor, digest_size=15)
+        row_hash = tensor_hash.copy()
         if self.by_string:
-            known.update(string.encode())
-        row = self.numbers.setdefault(known.digest(), len(self.numbers))
+            row_hash.update(string.encode())
+        row = self.numbers.setdefault(row_hash.digest(), len(self.numbers))
         is_new = row == len(self.seats)
         if is_new:
             self._add(seat, tensor)
@@ -70,12 +72,15 @@ class _Rows:
             if is_new:
                 self.labels[label(seat, seat == mover, listed(values))] = row
         elif is_new:
-            by_string = self.labels.setdefault(label(seat, seat == mover, string), row)
-            if seat == mover and (by_string != row or self.movers.setdefault(seen.digest(), row) != row):
-                raise _StringsDifferError
+            row_by_string = self.labels.setdefault(label(seat, seat == mover, string), row)
+            if seat == mover:
+                row_by_tensor = self.movers.setdefault(tensor_hash.digest(), row)
+                if row_by_string != row or row_by_tensor != row:
+                    raise _StringsDifferError
         return row
 
     def _add(self, seat: int, tensor: bytes) -> None:
+        """Keep a new row's seat and the pieces of its tensor."""
         self.seats.append(seat)
         if len(self.seats) * 4 * self.size > MAX_TENSOR_BYTES:
             raise InputError(f"the limit for all its information-state tensors is {MAX_TENSOR_BYTES:,} bytes")
@@ -96,6 +101,7 @@ class _Rows:
 
 
 def _walked(spiel: Any, by_string: bool) -> tuple[Tree, Arrays]:
+    """A game's tree and the arrays of its rows, which are told apart by their strings too if `by_string`."""
     rows = _Rows(spiel.information_state_tensor_size(), by_string)
     return walk(spiel.new_initial_state(), spiel.num_distinct_actions(), rows.of_both), rows.arrays()
 
@@ -110,10 +116,10 @@ def tabulate(spiel: Any) -> Arrays:
     legal = np.zeros(len(arrays["seats"]), np.int64)
     legal[nodes["rows"][decisions["node"], decisions["seat"]]] = decisions["legal"]
     shown = np.flatnonzero(nodes["mover"] != CHANCE).astype(np.int32)
-    owners = nodes["rows"][shown].ravel()
+    owners = nodes["rows"][shown].ravel()  # two rows for each node that a seat can be shown
     prints = np.empty(len(legal), np.int64)
-    room = np.empty(spiel.information_state_tensor_size(), np.float32)
-    fingerprints(arrays["pieces"], arrays["tensors"], room, prints)
+    scratch = np.empty(spiel.information_state_tensor_size(), np.float32)
+    fingerprints(arrays["pieces"], arrays["tensors"], scratch, prints)
     by_print = np.lexsort((legal == 0, prints))
     return {
         **tree._asdict(),

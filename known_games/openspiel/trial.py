@@ -26,6 +26,7 @@ def survives(name: str, library: str) -> bool:
 
 
 def _set_up(name: str, library: str) -> None:
+    """In the spare process: set the limits, and then load the game and its first state."""
     sys.path.insert(0, library)
     import pyspiel
 
@@ -33,9 +34,9 @@ def _set_up(name: str, library: str) -> None:
         import resource
 
         limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: MAX_CPU_SECONDS, resource.RLIMIT_DATA: MAX_BYTES}
-        for kind, limit in limits.items():
+        for which, limit in limits.items():
             with suppress(ValueError):  # a lower limit is in force, or the system does not have this one
-                resource.setrlimit(kind, (limit, limit))
+                resource.setrlimit(which, (limit, limit))
     pyspiel.load_game(name).new_initial_state().legal_actions()
 
 

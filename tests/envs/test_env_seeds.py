@@ -37,33 +37,29 @@ def test_a_seed_repeats_whole_games_and_those_that_follow(adapter, game):
     assert len({repr(each) for each in played + others}) == 6
 
 
-def digest():
+def digest(*adapters):
     drivers = [
-        seatings(adapter, game, opponent={"random": 1, "reader": 1})[-1]
-        for adapter in (Aec, Parallel, Batch, Single, Vector)
-        for game in GAMES
+        seatings(adapter, game, opponent={"random": 1, "reader": 1})[-1] for adapter in adapters for game in GAMES
     ]
     return hashlib.sha256(repr([games_of(driver, 7) for driver in drivers]).encode()).hexdigest()
 
 
-def digest_elsewhere(**variables):
-    ran = python(
-        Path(__file__).parent,
-        "-c",
-        "import sys; sys.path[:0] = ['../support', '../..']; import test_env_seeds; print(test_env_seeds.digest())",
-        **variables,
-    )
+def digest_elsewhere(adapters, **variables):
+    imports = "import sys; sys.path[:0] = ['../support', '../..']; from test_env_seeds import *"
+    ran = python(Path(__file__).parent, "-c", f"{imports}; print(digest({adapters}))", **variables)
     assert ran.returncode == 0, ran.stderr
     return ran.stdout.strip()
 
 
 def test_a_seed_repeats_in_a_new_process():
-    assert digest() == digest_elsewhere()
+    assert digest(Aec, Parallel, Batch, Single, Vector) == digest_elsewhere("Aec, Parallel, Batch, Single, Vector")
 
 
 @pytest.mark.slow
 def test_a_seed_repeats_on_a_processor_without_the_newer_instructions(tmp_path):
-    assert digest() == digest_elsewhere(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
+    """The one-seat loop holds every rule and rung, and so every use of those instructions."""
+    older = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert digest(Vector) == digest_elsewhere("Vector", **older)
 
 
 @each_adapter

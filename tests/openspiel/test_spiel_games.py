@@ -169,7 +169,7 @@ def future_leaks(name):
         state, trace = tree.new_initial_state(), []
         states, choices = tree.states(state.node.position), np.random.default_rng(1)
         tree.game.fix_secrets(states, secrets_of(tree.game, rng) if name == "sorts" else [0, *[len(found)] * 11])
-        state.node = state.node._replace(position=states.tobytes())
+        state.trail = open_spiel.Trail(state.node._replace(position=states.tobytes()), ())
         for _ in range(12):
             trace += [exposed(state, 0), exposed(state, 1), str(state)]
             if state.is_simultaneous_node():

@@ -92,7 +92,6 @@ def test_openspiels_exploitability_lies_within_our_bounds(name, options):
     game, tree = (made := trees(name, **options))[0].game, made[-1]
     theirs = exploitability.exploitability(tree, table := Whimsical(tree).to_tabular())
     ours = agents.evaluate(game, table, games=200, rungs=["perfect"]).bounds
-    print(theirs, ours)
     assert theirs - 0.25 < ours.low <= theirs <= ours.high
 
 

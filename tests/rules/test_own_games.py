@@ -1,5 +1,7 @@
 """What a game of one's own may rely on: its rungs' dice, its payoff, and views as dicts."""
 
+import os
+
 import liars_dice
 import numpy as np
 import pytest
@@ -44,17 +46,17 @@ class StakedEnvs(CompiledVectorEnv):
 
 
 @pytest.mark.parametrize(
-    ("rung", "odds"),
+    ("rung", "probs"),
     [("below", [1 / 12] * 12), ("remainder", [1 / 12] * 12), ("fraction", [0.75, 0.25]), ("coins", [0.25] * 4)],
 )
-def test_a_rung_that_rolls_dice_is_one_policy_in_a_game_and_when_called(rung, odds):
-    game, odds = Staked(), np.pad(odds, (1, 12 - len(odds)))
+def test_a_rung_that_rolls_dice_is_one_policy_in_a_game_and_when_called(rung, probs):
+    game, probs = Staked(), np.pad(probs, (1, 12 - len(probs)))
     agent, batch, rows = agents.load(game, rung), GameBatch(game, 6000), np.arange(6000)
     batch.seed(0)
     batch.begin()
-    assert agent(*batch.observe(rows[:1], rows[:1], game.encoding()))[0] == pytest.approx(odds, abs=1e-7)
+    assert agent(*batch.observe(rows[:1], rows[:1], game.encoding()))[0] == pytest.approx(probs, abs=1e-7)
     Player(agent, batch).play(rows, 0 * rows)
-    assert np.bincount(batch.states["board"]["bid"], minlength=13) / 6000 == pytest.approx(odds, abs=0.02)
+    assert np.bincount(batch.states["board"]["bid"], minlength=13) / 6000 == pytest.approx(probs, abs=0.02)
 
 
 def test_the_envs_pay_a_games_own_payoff_and_fine_a_forfeit_the_most():
@@ -98,12 +100,49 @@ def test_a_views_dict_serves_wherever_a_view_does(name):
         game.text({"winner": 0})
 
 
-def test_the_tutorials_rung_acts_with_nothing_compiled():
-    script = """
-import agents, liars_dice
-env = liars_dice.env()
+EVERY_FORM = """
+import pickle, gymnasium, pettingzoo, agents
+vector = gymnasium.make_vec("liars_dice:Dice-v0", 2, opponent="honest", seat=0)
+import liars_dice
+assert type(vector) is liars_dice.GymVectorEnv
+for env in (vector, gymnasium.make("Dice-v0"), liars_dice.batch_env(2), pettingzoo.make("parallel", "liars_dice")):
+    pickle.loads(pickle.dumps(env)).reset(seed=0)
+env, game = liars_dice.env(), liars_dice.Dice()
 env.reset(options={"dice": [2, 4]})
-print(agents.load(liars_dice.Dice(), "honest").act(env.last()[0]))
+print(agents.load(game, "honest").act(env.last()[0]), round(agents.evaluate(game, "honest", 2).exploitability, 4))
 """
-    ran = python(ROOT, "-c", f"import sys; sys.path.append('examples')\n{script}", NUMBA_DISABLE_JIT="1")
-    assert ran.stdout == "3\n", ran.stderr
+
+
+def test_the_tutorial_and_its_released_form_give_every_env_with_nothing_compiled():
+    folders = ROOT / "examples", ROOT / "tests/data/released"
+    today, released = (python(each, "-c", EVERY_FORM, NUMBA_DISABLE_JIT="1", PYTHONPATH=str(ROOT)) for each in folders)
+    assert today.stdout.startswith("3 0."), today.stderr
+    assert released.stdout == today.stdout, released.stderr
+
+
+SEVERAL_GAMES = """
+import duel_core, liars_dice
+
+class Blunt(liars_dice.Dice):
+    name = "blunt-dice"
+
+class Sharp(liars_dice.Dice):
+    name = "sharp-dice"
+
+blunt_dice_v0 = duel_core.register_envs(Blunt, f"{__name__}.blunt_dice_v0", {"blunt-dice-big": {"faces": 9}})
+sharp_dice_v0 = duel_core.register_envs(Sharp, f"{__name__}.sharp_dice_v0")
+"""
+
+
+def test_one_file_registers_several_games_whose_envs_open_in_another_process(tmp_path):
+    (tmp_path / "several.py").write_text(SEVERAL_GAMES)
+    write = """
+import pickle, gymnasium, pettingzoo
+envs = [gymnasium.make(f"several:{name}-v0") for name in ("BluntDice", "BluntDiceBig", "SharpDice")]
+envs.append(pettingzoo.make("aec", "several/sharp_dice_v0", faces=3))
+open("envs.pickle", "wb").write(pickle.dumps(envs))
+"""
+    read = "import pickle; print(*(env.game for env in pickle.load(open('envs.pickle', 'rb'))))"
+    path = os.pathsep.join([str(ROOT), str(ROOT / "examples")])
+    wrote, ran = (python(tmp_path, "-c", script, PYTHONPATH=path) for script in (write, read))
+    assert ran.stdout == "Blunt(faces=6) Blunt(faces=9) Sharp(faces=6) Sharp(faces=3)\n", wrote.stderr + ran.stderr

@@ -1,10 +1,7 @@
 """A third game gets every adapter and every command from the package as it is."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 import liars_dice
 import numpy as np
@@ -13,9 +10,12 @@ from adapters import each_adapter, family, plain, play_out, seatings
 from gymnasium.utils.env_checker import check_env
 from liars_dice import CALL, Dice
 from pettingzoo.test import api_test, parallel_api_test
-from source_copy import ROOT
+from source_copy import ROOT, python
+from typer.testing import CliRunner
 
 import agents
+from duel_cli.app import app
+from duel_core import registry
 
 DICE = family(liars_dice, "liars_dice:Dice-v0", Dice())
 
@@ -84,28 +84,35 @@ def test_its_rungs_sit_in_the_pettingzoo_env():
     assert moves == [3, 5, CALL]
 
 
-def duel(folder, *words, typed="", status=0):
-    variables = os.environ | {"DUEL_CACHE_DIR": str(folder / "cache"), "PYTHONPATH": str(ROOT)}
-    command = [sys.executable, "-m", "duel_cli", *map(str, words)]
-    ran = subprocess.run(command, cwd=folder, env=variables, input=typed, capture_output=True, text=True)
-    assert ran.returncode == status, ran.stderr
-    return ran.stdout + ran.stderr * (status != 0)
+def duel(*words, typed=""):
+    ran = CliRunner().invoke(app, words, input=typed, catch_exceptions=False)
+    assert ran.exit_code == 0, ran.output
+    return ran.stdout
+
+
+def replay_in_a_new_process(cache, *words):
+    variables = {"DUEL_CACHE_DIR": cache, "PYTHONPATH": str(ROOT), "NUMBA_DISABLE_JIT": "1"}
+    return python(".", "-m", "duel_cli", "replay", "game.json", *words, **variables)
 
 
 @pytest.mark.slow
 @pytest.mark.torch
-def test_every_command_takes_it_by_its_file(tmp_path):
+def test_every_command_takes_it_by_its_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DUEL_CACHE_DIR", "cache")
+    monkeypatch.setattr(registry, "GAMES", {name: dict(versions) for name, versions in registry.GAMES.items()})
+    monkeypatch.setattr(registry, "_REFERENCES", {})
     game = f"{ROOT}/examples/liars_dice.py:Dice"
-    duel(tmp_path, "train", game, "--steps", "150k", "--out", "run")
-    duel(tmp_path, "train", game, "--steps", "200k", "--out", "run", "--resume")
-    report = json.loads(duel(tmp_path, "eval", game, "run", "--json", "--html", "page.html"))
+    duel("train", game, "--steps", "150k", "--out", "run")
+    duel("train", game, "--steps", "200k", "--out", "run", "--resume")
+    report = json.loads(duel("eval", game, "run", "--json", "--html", "page.html"))
     assert (report["game"], report["verified"]) == ("dice", True) and report["rungs"][0]["interval"][0] > 0.7
 
-    screen = duel(tmp_path, "play", game, "--against", "honest", "--save", "game.json", typed="12\n")
+    screen = duel("play", game, "--against", "honest", "--save", "game.json", typed="12\n")
     own, _ = json.loads((tmp_path / "game.json").read_text())["dice"]
     assert set(re.findall(r"your die (\d)", screen)) == {str(own)}
-    assert "honest called" in duel(tmp_path, "replay", "game.json")
+    assert "honest called" in replay_in_a_new_process("cache").stdout
 
-    (elsewhere := tmp_path / "elsewhere").mkdir()  # a machine that has never been told of the game
-    assert "--game file.py:Class" in duel(elsewhere, "replay", "../game.json", status=2)
-    assert "honest called" in duel(elsewhere, "replay", "../game.json", "--game", game)
+    refused = replay_in_a_new_process("another cache")  # as on a machine that has never been told of the game
+    assert refused.returncode == 2 and "--game file.py:Class" in refused.stderr
+    assert "honest called" in replay_in_a_new_process("another cache", "--game", game).stdout

@@ -19,6 +19,7 @@ from known_games.openspiel import table
 pyspiel = pytest.importorskip("pyspiel")
 
 NOISY = "add_noise(epsilon=0.5,game=kuhn_poker(),seed=1)"
+TALL = "dark_hex(board_size=2,num_rows=3)"  # 3 is the declared default of `num_rows`, but not the real one
 
 
 def uniform_exploitability(spiel):
@@ -49,11 +50,15 @@ def test_openspiel_loads_the_same_game_from_a_name(typed, name):
 
 @pytest.mark.slow
 def test_two_boards_share_no_tree_and_no_stamp():
-    names = ["dark_hex(board_size=2,gameversion=adh)", "dark_hex(board_size=2,gameversion=adh,num_rows=3)"]
-    small, tall = (make_game(f"openspiel:{name}") for name in names)
+    small, tall = make_game("openspiel:dark_hex(board_size=2)"), make_game(f"openspiel:{TALL}")
     assert small.stamp() != tall.stamp()
-    for game, name in zip((small, tall), names, strict=True):
-        assert exact.exploitability(game, "random") == pytest.approx(uniform_exploitability(pyspiel.load_game(name)))
+    assert [game.tree.nodes["action"].max() for game in (small, tall)] == [3, 5]
+
+
+def test_abrupt_dark_hex_has_openspiels_exploitability():
+    name = "dark_hex(board_size=2,gameversion=adh)"
+    ours = exact.exploitability(make_game(f"openspiel:{name}"), "random")
+    assert ours == pytest.approx(uniform_exploitability(pyspiel.load_game(name)))
 
 
 def test_a_tree_that_other_code_kept_is_never_read(tmp_path, monkeypatch):
@@ -90,7 +95,7 @@ def test_a_python_game_that_is_registered_again_is_another_game():
 
 def test_a_name_that_a_function_answers_is_not_kept_on_disk(tmp_path):
     script = """
-import os, pyspiel
+import os, known_games, pyspiel
 from open_spiel.python.games import kuhn_poker
 from duel_core.registry import make_game
 kind = pyspiel.load_game("python_kuhn_poker").get_type()
@@ -126,7 +131,7 @@ def tensors_of_decisions(state, found):
     [
         "dark_hex(board_size=2)",  # its string tells more than its tensor
         "dark_hex_ir(board_size=2)",  # and this one's less
-        pytest.param("dark_hex(num_rows=3,num_cols=2)", marks=pytest.mark.slow),
+        pytest.param(TALL, marks=pytest.mark.slow),
     ],
 )
 def test_a_decision_is_a_seat_and_a_tensor(name):
