@@ -206,7 +206,7 @@ def test_a_planted_leak_is_caught(monkeypatch):
         patch.setattr(open_spiel.SpielGame, "_seen", with_secrets)
         assert future_leaks("sorts") and future_leaks("mainspring")
     monkeypatch.setattr(
-        open_spiel.Observer, "_remembered", lambda self, state, _: [m[::2] for m in state.node.past if self.recall]
+        open_spiel.Observer, "_remembered", lambda self, state, _: [m[::2] for m in state.trail.moves if self.recall]
     )
     assert winding_leaks()
 

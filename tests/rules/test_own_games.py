@@ -109,14 +109,14 @@ for env in (vector, gymnasium.make("Dice-v0"), liars_dice.batch_env(2), pettingz
     pickle.loads(pickle.dumps(env)).reset(seed=0)
 env, game = liars_dice.env(), liars_dice.Dice()
 env.reset(options={"dice": [2, 4]})
-print(agents.load(game, "honest").act(env.last()[0]), round(agents.evaluate(game, "honest", 2).exploitability, 4))
+print(agents.load(game, "honest").act(env.last()[0]), liars_dice.Dice(faces=2).grader().decisions)
 """
 
 
 def test_the_tutorial_and_its_released_form_give_every_env_with_nothing_compiled():
     folders = ROOT / "examples", ROOT / "tests/data/released"
     today, released = (python(each, "-c", EVERY_FORM, NUMBA_DISABLE_JIT="1", PYTHONPATH=str(ROOT)) for each in folders)
-    assert today.stdout.startswith("3 0."), today.stderr
+    assert today.stdout.startswith("3 "), today.stderr
     assert released.stdout == today.stdout, released.stderr
 
 
