@@ -11,9 +11,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from duel_core.compiled import loops
-from duel_core.compiled.functions import Functions, by_winner
+from duel_core.compiled.functions import Functions, bound, by_winner
 from duel_core.compiled.jit import Record
-from duel_core.compiled.kernels import bound
 from duel_core.display.guide import Guide, Lesson
 from duel_core.grader import Grader
 from duel_core.io import inputs, stored

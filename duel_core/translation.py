@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from duel_core.compiled import loops
-from duel_core.compiled.functions import no_recall
+from duel_core.compiled.functions import bound, no_recall
 from duel_core.compiled.jit import kernel
-from duel_core.compiled.kernels import bound
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
 from duel_core.view import VIEW_ENCODING, Encoding, View

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from duel_core.compiled import loops
-from duel_core.compiled.functions import MAX_ACTIONS
-from duel_core.compiled.kernels import bound
+from duel_core.compiled.functions import MAX_ACTIONS, bound
 from duel_core.io import inputs
 
 if TYPE_CHECKING:

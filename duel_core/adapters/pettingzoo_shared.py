@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from duel_core.engine.base import RENDER_FPS, RENDER_MODES, check_reset
-from duel_core.engine.copies import OwnsArrays
+from duel_core.engine.game_batch import OwnsArrays
 from duel_core.engine.replay import Replay
 from duel_core.engine.spaces import AGENTS, observation_space, seat_of, stamped
 from duel_core.engine.two_seats import TwoSeats

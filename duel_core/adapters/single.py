@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from duel_core.engine.base import RENDER_FPS, RENDER_MODES, check_reset
-from duel_core.engine.copies import OwnsArrays
+from duel_core.engine.game_batch import OwnsArrays
 from duel_core.engine.one_seat import OneSeat
 from duel_core.engine.replay import Replay
 from duel_core.engine.spaces import observation_space, seat_of

@@ -9,7 +9,7 @@ from duel_core.compiled.episodes import NOTHING, sample
 from duel_core.display.guide import as_seen_by
 from duel_core.display.replies import read_move, refused_cost
 from duel_core.engine.base import check_reset
-from duel_core.engine.copies import OwnsArrays
+from duel_core.engine.game_batch import OwnsArrays
 from duel_core.engine.spaces import AGENTS, seat_of
 from duel_core.engine.two_seats import TwoSeats
 from duel_core.game import Game

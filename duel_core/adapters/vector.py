@@ -12,8 +12,7 @@ from duel_core.compiled import rng
 from duel_core.compiled.episodes import NEVER, NEXT_STEP, SAME_STEP
 from duel_core.compiled.versus import Outputs
 from duel_core.engine.base import RENDER_FPS, RENDER_MODES, check_reset
-from duel_core.engine.copies import OwnsArrays
-from duel_core.engine.game_batch import Positions
+from duel_core.engine.game_batch import OwnsArrays, Positions
 from duel_core.engine.one_seat import OneSeat
 from duel_core.engine.spaces import observation_space
 from duel_core.game import Game

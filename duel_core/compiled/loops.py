@@ -7,7 +7,7 @@ from numpy import ndarray
 from duel_core.compiled import bits, moves
 from duel_core.compiled.episodes import NOTHING, RESET, SAME_STEP, STEP, Rows, Terms
 from duel_core.compiled.functions import Functions, Sight
-from duel_core.compiled.jit import compiled, compiled_pass, kernel, wide
+from duel_core.compiled.jit import compiled, compiled_pass, wide
 
 TOLERANCE = 0.002  # how far a number in an observation may be from the one that the game would write
 
@@ -104,27 +104,6 @@ def recode(
             if action < actions.shape[1]:
                 move = functions.decode(rules[0], sight, source, action)
                 actions[row, action] = functions.encode(rules[0], sight, target, move)
-
-
-@kernel
-def add_up(actions: ndarray, probs: ndarray, totals: ndarray) -> None:
-    """Carry probabilities over to another encoding: add each to the total of the action that `recode` gave for it.
-
-    The probability of the illegal actions is shared evenly among the legal ones.
-    """
-    for row in range(len(probs)):
-        illegal_prob = 0.0
-        legal_count = 0
-        for index, action in enumerate(actions[row]):
-            illegal_prob += probs[row, index] if action < 0 else 0.0
-            legal_count += action >= 0
-        if legal_count == 0:  # the seat waits, and is allowed action 0
-            totals[row, 0] = 1.0
-            continue
-        share = illegal_prob / legal_count
-        for index, action in enumerate(actions[row]):
-            if action >= 0:
-                totals[row, action] += probs[row, index] + share
 
 
 @compiled

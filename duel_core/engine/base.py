@@ -7,10 +7,9 @@ from typing import Any
 from gymnasium.error import ResetNeeded
 
 from duel_core.compiled.episodes import Terms
+from duel_core.compiled.functions import bound
 from duel_core.compiled.jit import pinned
-from duel_core.compiled.kernels import bound
-from duel_core.engine.copies import OwnsArrays
-from duel_core.engine.game_batch import GameBatch, Positions
+from duel_core.engine.game_batch import GameBatch, OwnsArrays, Positions
 from duel_core.game import Game
 from duel_core.io.inputs import one_of, whole_number
 from duel_core.view import View

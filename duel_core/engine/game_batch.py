@@ -9,8 +9,7 @@ import numpy as np
 
 from duel_core.compiled import loops, rng
 from duel_core.compiled.episodes import DICE, EPISODE, NOTHING, SEAT_SHIFT, Rows
-from duel_core.compiled.kernels import bound
-from duel_core.engine.copies import OwnsArrays
+from duel_core.compiled.functions import bound
 from duel_core.game import Game
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
@@ -21,6 +20,26 @@ MAX_OBSERVATION_BYTES = 2**32
 SET_WHEN_MADE = ("opponent", "seat", "starts", "encoding", "reward", "illegal")  # beside the rule options
 
 Positions = Iterable[View | Mapping[str, Any] | None]
+
+
+class OwnsArrays:
+    """A base for a class that writes to the arrays in its attributes, or in tuples there. Unpickled, it owns them.
+
+    Under pickle's protocol 5, as in Ray's object store, an array may come back read-only, or in the original's memory.
+    """
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({name: _owned(value) for name, value in state.items()})
+
+
+def _owned(value: Any) -> Any:
+    """The value, with a copy in place of any array in it that is read-only or shares memory."""
+    if isinstance(value, np.ndarray):
+        return np.require(value, requirements=("OWNDATA", "WRITEABLE"))
+    if isinstance(value, tuple):
+        parts = map(_owned, value)
+        return value._make(parts) if hasattr(value, "_make") else tuple(parts)
+    return value
 
 
 class GameBatch(OwnsArrays):

@@ -7,7 +7,7 @@ import numpy as np
 
 from duel_core.agent import Agent, Weighted, as_agent, expand_ladder, shares
 from duel_core.compiled import memo
-from duel_core.compiled.kernels import bound
+from duel_core.compiled.functions import bound
 from duel_core.compiled.versus import OPPONENT, POLICY
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player

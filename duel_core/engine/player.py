@@ -7,10 +7,9 @@ import numpy as np
 from duel_core.agent import Agent, rung_tables
 from duel_core.compiled import loops
 from duel_core.compiled.episodes import sample
-from duel_core.compiled.kernels import bound
+from duel_core.compiled.functions import bound
 from duel_core.engine import policy_state
-from duel_core.engine.copies import OwnsArrays
-from duel_core.engine.game_batch import GameBatch
+from duel_core.engine.game_batch import GameBatch, OwnsArrays
 from duel_core.view import VIEW_ENCODING
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from duel_core.chance import Chance
 from duel_core.compiled import loops
-from duel_core.compiled.kernels import bound
+from duel_core.compiled.functions import bound
 from duel_core.tree.walk import BOTH, CHANCE, OVER
 
 _PLAYERS = (OVER, 0, 1, BOTH)  # by a board's `movers`
