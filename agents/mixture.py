@@ -26,33 +26,38 @@ class Mixture:
 
     def __call__(self, observations: Any, masks: np.ndarray, state: tuple[Any, ...]) -> tuple[np.ndarray, Any]:
         state = policy_state.owned(tuple(state), len(masks), "mixture")
-        odds = np.empty(masks.shape, np.float32)
-        for index in np.unique(state[0]):
-            member, own, rows = self.members[index], state[1 + index], np.flatnonzero(state[0] == index)
+        drawn, *memories = state
+        probs = np.empty(masks.shape, np.float32)
+        for index in np.unique(drawn):
+            member = self.members[index]
+            rows = np.flatnonzero(drawn == index)
             seen = [observations[row] for row in rows] if member.encoding == VIEW_ENCODING else observations[rows]
             if member.stateful:
-                odds[rows], new = member(seen, masks[rows], policy_state.take(own, rows))
-                policy_state.put(own, rows, new, member.name)
+                probs[rows], memory = member(seen, masks[rows], policy_state.take(memories[index], rows))
+                policy_state.put(memories[index], rows, memory, member.name)
             else:
-                odds[rows] = member(seen, masks[rows])
-        return odds, state
+                probs[rows] = member(seen, masks[rows])
+        return probs, state
+
+
+def _common_encoding(game: Game, agents: Sequence[Agent]) -> str:
+    """An encoding that can be translated for all of these agents: one of their own if possible, and views at worst."""
+    own = [agent.encoding for agent in agents if not agent.is_rung]
+    candidates = [*(name or game.encoding().name for name in own), *game.encodings, VIEW_ENCODING]
+    return next(candidate for candidate in candidates if all(translation.holds(game, candidate, name) for name in own))
 
 
 def mix(game: Game, agents: Sequence[Agent], weights: Sequence[Any], name: str | None = None) -> Agent:
-    """Mixtures among the agents give their members. An agent that has all the weight is returned as it is."""
+    """The mixture of some agents. Mixtures among them give their members, and one with all the weight is returned."""
     members = [
         (member, share * weight)
         for agent, share in zip(agents, shares(weights), strict=True)
         for member, weight in agent.members or [(agent, 1.0)]
     ]
-    if len(drawn := [member for member, weight in members if weight]) == 1:
+    drawn = [member for member, weight in members if weight]
+    if len(drawn) == 1:
         return drawn[0]
-    policies = [member for member, _ in members if member.policy is not None]
-    encoding = next(
-        name
-        for name in (*(member.encoding or game.encoding().name for member in policies), *game.encodings, VIEW_ENCODING)
-        if all(translation.holds(game, name, member.encoding) for member in policies)
-    )
+    encoding = _common_encoding(game, [member for member, _ in members])
     policy: Any = Mixture(game, members, encoding)
     return Agent(
         name or " + ".join(f"{weight:.0%} {member.name}" for member, weight in members),

@@ -13,7 +13,7 @@ SIGNALS = 64
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """One action for each decision."""
+    """A policy that plays one fixed action at each decision."""
 
     game: Game
     actions: np.ndarray
@@ -33,47 +33,52 @@ class Response:
 class Watcher:
     """A response that adapts to what it sees of its rival. Its memory is one number for each game.
 
-    From 0, that is the *note* at which it last acted, which stands for a belief. Below 0, it has settled for the rest
-    of the game on the row `~memory` of `settled`.
+    From 0, that is the node of its search at which it last acted, which stands for a belief. Below 0, it has settled
+    for the rest of the game on the row `~memory` of `settled`.
     """
 
     game: Game
     keys: np.ndarray  # in order: each `key` that it expects
     memories: np.ndarray  # [key]: the memory that follows
-    actions: np.ndarray  # [note]
-    otherwise: np.ndarray  # [note]: the memory that follows any other key
+    actions: np.ndarray  # [node]
+    otherwise: np.ndarray  # [node]: the memory that follows any other key
     settled: np.ndarray  # [response, decision]: actions
 
     def __post_init__(self) -> None:
-        solution, notes, responses = self.game.solve(), self.actions.size, len(np.atleast_1d(self.settled))
+        solution = self.game.solve()
+        nodes = self.actions.size
+        responses = len(np.atleast_1d(self.settled))
         _check(self.settled, (responses, solution.decisions), 0, solution.encoding.actions)
-        _check(self.actions, (max(notes, 1),), 0, solution.encoding.actions)
-        _check(self.otherwise, (notes,), -responses, 0)
-        _check(self.keys, (max(self.keys.size, 1),), 0, notes * solution.decisions * SIGNALS)
-        _check(self.memories, self.keys.shape, -responses, notes)
+        _check(self.actions, (max(nodes, 1),), 0, solution.encoding.actions)
+        _check(self.otherwise, (nodes,), -responses, 0)
+        _check(self.keys, (max(self.keys.size, 1),), 0, nodes * solution.decisions * SIGNALS)
+        _check(self.memories, self.keys.shape, -responses, nodes)
 
     def initial_state(self, games: int) -> np.ndarray:
         return np.zeros(games, np.int64)
 
     def __call__(self, observations: np.ndarray, masks: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        solution, notes = self.game.solve(), np.maximum(state, 0)
+        solution = self.game.solve()
+        nodes = np.maximum(state, 0)
         decisions = solution.locate(observations)
-        keys = key(notes, decisions, solution.signals(observations), solution.decisions)
-        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        state = np.where(state < 0, state, np.where(self.keys[at] == keys, self.memories[at], self.otherwise[notes]))
-        settled = self.settled[~np.minimum(state, -1), decisions]
-        return np.where(state < 0, settled, self.actions[np.maximum(state, 0)]), state
+        keys = key(nodes, decisions, solution.signals(observations), solution.decisions)
+        nearest = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        following = np.where(self.keys[nearest] == keys, self.memories[nearest], self.otherwise[nodes])
+        state = np.where(state < 0, state, following)
+        settled_actions = self.settled[~np.minimum(state, -1), decisions]
+        return np.where(state < 0, settled_actions, self.actions[np.maximum(state, 0)]), state
 
     def agent(self, name: str) -> Agent:
-        solution, policy = self.game.solve(), cast(Policy, self)
-        return Agent(name, policy, solution.watching or solution.encoding.name, game=self.game)
+        solution = self.game.solve()
+        return Agent(name, cast(Policy, self), solution.watching or solution.encoding.name, game=self.game)
 
 
-def key(notes: np.ndarray, decisions: np.ndarray, signals: np.ndarray, all_decisions: int) -> np.ndarray:
+def key(nodes: np.ndarray, decisions: np.ndarray, signals: np.ndarray, all_decisions: int) -> np.ndarray:
     """One number for what a watcher remembers and what it is shown."""
-    return (notes * all_decisions + decisions) * SIGNALS + signals
+    return (nodes * all_decisions + decisions) * SIGNALS + signals
 
 
 def _check(table: np.ndarray, shape: tuple[int, ...], low: int, high: int) -> None:
+    """Refuse a table, perhaps from a file, unless it has this shape and holds integers in `range(low, high)`."""
     if table.shape != shape or table.dtype.kind != "i" or ((table < low) | (table >= high)).any():
         raise InputError("the response's tables do not fit this game: compute it again with agents.best_response")

@@ -2,34 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import combinations
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from agents.grading import bounds, floors, match, nash
-from agents.grading import exact as grading
-from agents.grading.exploiters.trial import Diary, Trial
+from agents.grading import match, nash, splits
+from agents.grading.exploiters.trial import MoveLog
+from agents.grading.grade import DOUBTED, Grade, grade, with_sampled_bounds
 from agents.grading.progress import tracked
+from agents.grading.referee import Referee
+from agents.grading.sampled import FITTED, GAMES, Sampling, check_exploiter, is_spared
 from agents.loading.any_agent import load
 from agents.results.intervals import mean_interval
 from agents.results.ladder import Ladder, LadderRow
-from agents.results.report import TURNED_OFF, Bounds, Estimate, Manner, Mistake, Report, Result
+from agents.results.report import Estimate, Manner, Report, Result
 from agents.results.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
 from duel_core.io import inputs
 from duel_core.registry import make_game, name_of
-from duel_core.solution import Solution
 
-GAMES = bounds.GAMES
 MISTAKES = 3
-MIXTURE_GAMES = 10_000  # against its best response, in which a mixture's mistakes are counted
-CONTRADICTED = "its games contradict the answers that it gave when graded"
-TOO_MANY_BELIEFS = "the beliefs about its member are too many to search"
+
+Pair = tuple[int, int]  # two players' places in a ladder
 
 
 def playable_rungs(game: Game, chosen: Sequence[str] | str | None = None) -> list[Agent]:
@@ -43,45 +41,51 @@ def playable_rungs(game: Game, chosen: Sequence[str] | str | None = None) -> lis
 
 
 def _is_perfect(agent: Agent) -> bool:
-    return agent.policy is None and agent.name == PERFECT
+    return agent.is_rung and agent.name == PERFECT
 
 
-def _obstacle(game: Game, agent: Agent, exact: bool) -> str | None:
-    """Why an agent will not be graded exactly, or None."""
-    if not exact:
-        return TURNED_OFF
-    return floors.why_not_exact(game, agent)
-
-
-def _no_perfect(game: Game) -> str | None:
+def _why_no_perfect(game: Game) -> str | None:
+    """Why a game that has the rung `perfect` cannot field it, or None."""
     return game.why_unsolvable() if PERFECT in game.rungs else None
 
 
-def _judge(game: Game, rival: Agent, wanted: bool) -> Solution | None:
-    """The solution, if regrets are wanted and this is the match in which they mean something."""
-    return game.solve() if wanted and _is_perfect(rival) else None
+def _loss_to_perfect(game: Game, against_perfect: match.Match | None) -> Estimate | None:
+    """Estimate the loss to `perfect` from a match's regrets, if they were counted.
 
-
-def _estimate(game: Game, played: match.Match | None) -> Estimate | None:
-    """Regrets add up, in expectation, to the loss against `perfect`, and good play has few of them to add noise."""
-    if played is None or played.regrets is None:
+    Regrets add up, in expectation, to that loss, and good play has few of them to add noise.
+    """
+    if against_perfect is None or against_perfect.regrets is None:
         return None
-    low, high = mean_interval(played.regrets, most=game.largest_payoff)
-    value = min(float(played.regrets.mean()), game.largest_payoff)
+    low, high = mean_interval(against_perfect.regrets, most=game.largest_payoff)
+    value = min(float(against_perfect.regrets.mean()), game.largest_payoff)
     return Estimate(value, (min(low, value), high))
 
 
 def _manner(agent: Agent) -> Manner:
-    if agent.policy is None:
+    """How an agent chooses its moves, in a report's word."""
+    if agent.is_rung:
         return "scripted"
-    return "greedy" if agent.greedy else "deterministic" if agent.deterministic else "sampled"
+    if agent.greedy:
+        return "greedy"
+    return "deterministic" if agent.deterministic else "sampled"
 
 
 def evaluate(
-    game: str | Game, agent: Any, /, games: int = GAMES, seed: int = 0, *, greedy: bool | None = None,
-    exact: bool = True, mistakes: int = MISTAKES, batch_size: int = match.BATCH, progress: bool = True,
-    rungs: Sequence[str] | str | None = None, exploiter: str = bounds.FITTED, **options: Any,
-) -> Report:  # fmt: skip
+    game: str | Game,
+    agent: Any,
+    /,
+    games: int = GAMES,
+    seed: int = 0,
+    *,
+    greedy: bool | None = None,
+    exact: bool = True,
+    mistakes: int = MISTAKES,
+    batch_size: int = match.BATCH,
+    progress: bool = True,
+    rungs: Sequence[str] | str | None = None,
+    exploiter: str = FITTED,
+    **options: Any,
+) -> Report:
     """Play an agent against each rung, and compute its exploitability and its costliest mistakes.
 
     Args:
@@ -101,54 +105,41 @@ def evaluate(
     """
     asked = game
     game = make_game(asked, **options)
-    games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
-    batch, mistakes = inputs.whole_number(batch_size, "batch_size", 1), inputs.whole_number(mistakes, "mistakes", 0)
+    games = match.even_count(games)
+    seed = inputs.whole_number(seed, "seed", 0)
+    batch_size = inputs.whole_number(batch_size, "batch_size", 1)
+    mistakes = inputs.whole_number(mistakes, "mistakes", 0)
     player = load(game, agent, greedy=greedy)
-    game = floors.by_default(game, asked, options, [player])
+    game = splits.on_own_variants(game, asked, options, [player])
     rivals = playable_rungs(game, rungs)
-    exploiter, obstacle = bounds.check_exploiter(exploiter, player), _obstacle(game, player, exact)
-    grade = None
-    if not obstacle and not game.why_ungradable():
-        grade = grading.grade(game.grader(), player, mistakes, progress, [rival.name for rival in rivals])
+    sampling = Sampling(games, seed, check_exploiter(exploiter, [player]), exact, progress)
+    names = [rival.name for rival in rivals]
+    graded = grade(game, player, exact=exact, rungs=names, mistakes=mistakes, seed=seed, progress=progress)
 
-    results, duel = [], None
-    worst: tuple[Mistake, ...] = ()
+    results = []
     replays: dict[str, Replay] = {}
+    against_perfect = None
     for rung in tracked(rivals, "Playing the rungs", progress):
-        judge = _judge(game, rung, exact and grade is None)
-        diary = Diary(judge, games, 0, judge.regrets) if judge and bounds.is_spared(player, games) else None
-        played = match.play(game, (player, rung), games, seed, rung.name, batch_size=batch, solution=judge, watch=diary)
-        results.append(Result.of(played, Scale.of(game), rung.name, grade.scores[rung.name] if grade else None))
+        counts_regrets = _is_perfect(rung) and exact and not graded.has_exact_scores
+        solution = game.solve() if counts_regrets else None
+        log = MoveLog(solution, games, 0, solution.regrets) if solution and is_spared(player, games) else None
+        played = match.play(
+            game, (player, rung), games, seed, rung.name, batch_size=batch_size, solution=solution, watch=log
+        )
+        results.append(Result.of(played, Scale.of(game), rung.name, graded.scores.get(rung.name)))
         replays |= played.replays
         if _is_perfect(rung):
-            duel, worst = played, diary.mistakes(mistakes, noisy=False) if diary else ()
+            against_perfect = played
+        if log:
+            graded = replace(graded, mistakes=log.mistakes(mistakes, noisy=False))
     if any(result.contradicts_exact for result in results):  # as a policy with undeclared memory would
-        obstacle, grade, results = CONTRADICTED, None, [replace(result, exact=None) for result in results]
+        graded = DOUBTED
+        results = [replace(result, exact=None) for result in results]
+    graded = with_sampled_bounds(graded, game, player, against_perfect, sampling, mistakes)
 
-    found: Bounds | None
-    if grade and grade.bounds:
-        found, worst = grade.bounds, grade.mistakes
-        obstacle = TOO_MANY_BELIEFS if grade.exploitability is None else None
-        if grade.response:
-            worst = Trial(game, grade.response, player, MIXTURE_GAMES, seed, "mistakes").mistakes(mistakes)
-    elif not (obstacle or grade) and (found := floors.bounds(game, player, progress)):
-        obstacle = floors.TOO_MANY if found.exact is None else None
-    else:
-        obstacle = obstacle or grading.why_not_searched(game.grader(), player)
-        found, trial = bounds.sampled(
-            game,
-            player,
-            duel,
-            games,
-            seed,
-            exploiter,
-            graded=exact,
-            doubted=obstacle == CONTRADICTED,
-            progress=progress,
-        )
-        worst = trial.mistakes(mistakes) if trial else worst
-    gap = None if obstacle or found is None else found.exact
-
+    by_split = None
+    if graded.exploitability is not None:
+        by_split = splits.training_and_held_out(game, player, graded.exploitability, progress)
     return Report(
         game=name_of(game),
         version=game.version,
@@ -162,22 +153,30 @@ def evaluate(
         illegal_moves=sum(result.illegal_moves for result in results),
         unreadable_moves=sum(result.unreadable_moves for result in results),
         highest_beaten=next((result.name for result in reversed(results) if result.beaten), None),
-        exploitability=gap,
-        loss_to_perfect=_estimate(game, duel),
-        mistakes=worst,
-        not_exact=obstacle,
+        exploitability=graded.exploitability,
+        loss_to_perfect=_loss_to_perfect(game, against_perfect),
+        mistakes=graded.mistakes,
+        not_exact=graded.why_not_exact,
         replays=replays,
-        bounds=found,
-        floors=None if gap is None else floors.both(game, player, gap, progress),
-        no_perfect=_no_perfect(game),
+        bounds=graded.bounds,
+        floors=by_split,
+        no_perfect=_why_no_perfect(game),
     )
 
 
 def ladder(
-    game: str | Game, /, *agents: Any, games: int = GAMES, seed: int = 0, greedy: bool | None = None,
-    exact: bool = True, progress: bool = True, rungs: Sequence[str] | str | None = None,
-    exploiter: str = bounds.FITTED, **options: Any,
-) -> Ladder:  # fmt: skip
+    game: str | Game,
+    /,
+    *agents: Any,
+    games: int = GAMES,
+    seed: int = 0,
+    greedy: bool | None = None,
+    exact: bool = True,
+    progress: bool = True,
+    rungs: Sequence[str] | str | None = None,
+    exploiter: str = FITTED,
+    **options: Any,
+) -> Ladder:
     """Play every two of the rungs and some agents against each other, and grade each.
 
     Args:
@@ -194,70 +193,92 @@ def ladder(
     """
     asked = game
     game = make_game(asked, **options)
-    games, seed = match.even_count(games), inputs.whole_number(seed, "seed", 0)
+    games = match.even_count(games)
+    seed = inputs.whole_number(seed, "seed", 0)
     guests = [load(game, agent, greedy=greedy) for agent in agents]
-    game = floors.by_default(game, asked, options, guests)
-    named = [guest.name for guest in guests if guest.policy is None]
-    scripted = playable_rungs(game, None if rungs is None else [*inputs.items(rungs, "rungs"), *named])
-    players = scripted + [guest for guest in guests if guest.policy is not None]
+    game = splits.on_own_variants(game, asked, options, guests)
+    if rungs is not None:
+        rungs = [*inputs.items(rungs, "rungs"), *(guest.name for guest in guests if guest.is_rung)]
+    scripted = playable_rungs(game, rungs)
+    players = scripted + [guest for guest in guests if not guest.is_rung]
     if len(players) < 2:
         raise InputError("a ladder needs two players: name another rung or agent")
-    for player in players:
-        exploiter = bounds.check_exploiter(exploiter, player)
-    gradable = {index: player for index, player in enumerate(players) if not _obstacle(game, player, exact)}
-    scores, known = _exact_table(game, gradable, progress) if gradable else ({}, {})
+    sampling = Sampling(games, seed, check_exploiter(exploiter, players), exact, progress)
 
-    results, duels, scale = {}, {}, Scale.of(game)
-    for low, high in tracked(list(combinations(range(len(players)), 2)), "Playing every pair", progress):
-        judge = _judge(game, players[low], exact and high not in gradable)
-        played = match.play(game, (players[high], players[low]), games, seed, f"{high} v {low}", solution=judge)
-        results[high, low] = Result.of(played, scale, players[low].name, scores.get((high, low)))
-        results[low, high] = Result.of(played, scale, players[high].name, scores.get((low, high)), side=1)
-        if _is_perfect(players[low]):
-            duels[high] = played
-        elif _is_perfect(players[high]):
-            duels[low] = match.Match(-played.results)
-
+    grades, scores = _grade_players(game, players, exact, progress)
+    results, against_perfect = _play_pairs(game, players, grades, scores, sampling)
     doubted = _doubted(results, len(scripted))
-    results = {pair: replace(result, exact=None) if doubted & set(pair) else result for pair, result in results.items()}
-    rows = [tuple(results.get((own, rival)) for rival in range(len(players))) for own in range(len(players))]
-    payoffs = np.array([[scale.payoff(result.best) if result else 0 for result in row] for row in rows])
+    for pair, result in results.items():
+        if doubted.intersection(pair):
+            results[pair] = replace(result, exact=None)
+
+    places = range(len(players))
+    table = [tuple(results.get((own, rival)) for rival in places) for own in places]
+    scale = Scale.of(game)
+    payoffs = np.array([[scale.payoff(result.best) if result else 0 for result in row] for row in table])
     weights = nash.weights(payoffs / scale.most)
-    sampled = partial(
-        bounds.sampled, game, games=games, seed=seed, exploiter=exploiter, graded=exact, progress=progress
-    )
-    standings = []
-    for own, (player, row, weight) in enumerate(zip(players, rows, weights, strict=True)):
-        found = None if own in doubted else known.get(own)
-        gap, duel = found.exact if found else None, duels.get(own)
-        found = found or sampled(player, duel, doubted=own in doubted)[0]
-        mean = fmean(result.best for result in row if result)
-        loss = _estimate(game, duel)
-        standings.append(LadderRow(player.name, _manner(player), player.verified, mean, gap, loss, row, found, weight))
-    return Ladder(name_of(game), game.version, game.options, seed, games, tuple(standings), _no_perfect(game))
+    rows = []
+    for own, player in enumerate(players):
+        graded = DOUBTED if own in doubted else grades[own]
+        graded = with_sampled_bounds(graded, game, player, against_perfect.get(own), sampling)
+        row = LadderRow(
+            name=player.name,
+            play=_manner(player),
+            verified=player.verified,
+            mean_score=fmean(result.best for result in table[own] if result),
+            exploitability=graded.exploitability,
+            loss_to_perfect=_loss_to_perfect(game, against_perfect.get(own)),
+            results=table[own],
+            bounds=graded.bounds,
+            nash=weights[own],
+        )
+        rows.append(row)
+    return Ladder(name_of(game), game.version, game.options, seed, games, tuple(rows), _why_no_perfect(game))
 
 
-def _exact_table(
-    game: Game, players: Mapping[int, Agent], progress: bool
-) -> tuple[dict[tuple[int, int], float], dict[int, Bounds]]:
-    """Scores and bounds, by the players' keys."""
-    if game.why_ungradable():
-        return {}, {own: found for own, each in players.items() if (found := floors.bounds(game, each, progress))}
-    scores, grader = {}, game.grader()
-    with grading.room(grader, list(players.values())), grading.Referee(grader) as referee:
-        known = {
-            own: grading.bounds(grader, player, ask=referee.strategy)
-            for own, player in tracked(players.items(), "Grading each agent exactly", progress)
-            if not grading.why_not_searched(grader, player)
-        }
-        for rival, own in tracked(list(combinations(players, 2)), "Scoring every pair exactly", progress):
+def _grade_players(
+    game: Game, players: Sequence[Agent], exact: bool, progress: bool
+) -> tuple[list[Grade], dict[Pair, float]]:
+    """Each player's grade, and the exact score of each pair that has one, both ways round."""
+    scores = {}
+    with Referee(game) as referee:
+        grades = [
+            grade(game, player, exact=exact, referee=referee)
+            for player in tracked(players, "Grading each agent", progress and exact)
+        ]
+        scored = [place for place, graded in enumerate(grades) if graded.has_exact_scores]
+        for rival, own in tracked(list(combinations(scored, 2)), "Scoring every pair exactly", progress):
             scores[own, rival] = referee.score(players[own], players[rival])
             scores[rival, own] = Scale.of(game).flip(scores[own, rival])
-    return scores, known
+    return grades, scores
 
 
-def _doubted(results: Mapping[tuple[int, int], Result], rungs: int) -> set[int]:
-    """The guests whose games contradict their exact scores: against a rung, or a guest that no rung has found out."""
+def _play_pairs(
+    game: Game, players: Sequence[Agent], grades: Sequence[Grade], scores: Mapping[Pair, float], sampling: Sampling
+) -> tuple[dict[Pair, Result], dict[int, match.Match]]:
+    """Play every pair. Returns the results both ways round, and each player's match against `perfect`."""
+    results = {}
+    against_perfect = {}
+    scale = Scale.of(game)
+    for rival, own in tracked(list(combinations(range(len(players)), 2)), "Playing every pair", sampling.progress):
+        counts_regrets = _is_perfect(players[rival]) and sampling.exact and not grades[own].has_exact_scores
+        solution = game.solve() if counts_regrets else None
+        sides = players[own], players[rival]
+        played = match.play(game, sides, sampling.games, sampling.seed, f"{own} v {rival}", solution=solution)
+        results[own, rival] = Result.of(played, scale, players[rival].name, scores.get((own, rival)))
+        results[rival, own] = Result.of(played, scale, players[own].name, scores.get((rival, own)), side=1)
+        if _is_perfect(players[rival]):
+            against_perfect[own] = played
+        elif _is_perfect(players[own]):
+            against_perfect[rival] = match.Match(-played.results)
+    return results, against_perfect
+
+
+def _doubted(results: Mapping[Pair, Result], rungs: int) -> set[int]:
+    """The guests whose games contradict their exact scores: against a rung, or a guest that no rung has found out.
+
+    The first `rungs` places are the rungs', and the guests have the rest.
+    """
     pairs = [(own, rival) for (own, rival), result in results.items() if own >= rungs and result.contradicts_exact]
     found_out = {own for own, rival in pairs if rival < rungs}
     return found_out | {own for own, rival in pairs if rival not in found_out}

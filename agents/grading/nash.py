@@ -10,8 +10,9 @@ def weights(payoffs: np.ndarray) -> list[float]:
     """
     from scipy.optimize import linprog  # slow to import
 
-    count, payoffs = len(payoffs), np.round(payoffs, 7)  # a difference below this is rounding
-    limits = {"A_ub": payoffs, "b_ub": np.zeros(count), "A_eq": np.ones((1, count)), "b_eq": [1]}
-    solved = [linprog(-favoured, **limits) for favoured in np.eye(count)]
-    mix = np.mean([each.x for each in solved if each.success], axis=0).round(9).clip(0) + 0.0
+    count = len(payoffs)
+    payoffs = np.round(payoffs, 7)  # a difference below this is rounding
+    constraints = {"A_ub": payoffs, "b_ub": np.zeros(count), "A_eq": np.ones((1, count)), "b_eq": [1]}
+    results = [linprog(-favoured, **constraints) for favoured in np.eye(count)]
+    mix = np.mean([result.x for result in results if result.success], axis=0).round(9).clip(0) + 0.0  # never -0.0
     return (mix / mix.sum()).tolist()

@@ -1,15 +1,12 @@
 """An agent's strategy: its answers at every decision that it could face."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,13 +14,11 @@ from threadpoolctl import ThreadpoolController
 from agents.grading.progress import progress_bar, tracked
 from agents.loading.onnx_policy import OnnxPolicy
 from agents.network import Network
-from agents.results.scores import Scale
-from duel_core import Agent, InputError
+from duel_core import Agent
 from duel_core.compiled.jit import kernel
 from duel_core.engine import threads
 from duel_core.grader import Grader, Strategy
 from duel_core.io import memory
-from duel_core.solution import tidy
 from duel_core.view import VIEW_ENCODING, observe
 
 THREADS = 2  # each one more holds a pass's memory too
@@ -33,46 +28,53 @@ SMALLER = "use smaller rules, or sampled matches alone (--no-exact, or exact=Fal
 
 
 def members_of(agent: Agent) -> list[tuple[Agent, float]]:
-    """Whom a game may draw, with what chance. Any agent but a mixture is its own one member."""
+    """Each member that a mixture may draw, with its probability. Any other agent is its own one member."""
     return [(member, weight) for member, weight in agent.members or [(agent, 1.0)] if weight]
 
 
 def is_costly(agent: Agent) -> bool:
+    """Whether the agent, or any member of it, declares that its answers cost money or much time."""
     return any(getattr(member.policy, "costly", False) for member, _ in members_of(agent))
 
 
-def _shown(grader: Grader, agent: Agent, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if (encoding := grader.game.encoding(agent.encoding)).name == grader.encoding.name:
+def _observe(grader: Grader, agent: Agent, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The observations and masks of some decisions, in the agent's encoding."""
+    encoding = grader.game.encoding(agent.encoding)
+    if encoding.name == grader.encoding.name:
         return grader.observe(decisions)
     return observe(grader.game, *grader.states(decisions), encoding)
 
 
-def why_not_exact(grader: Grader, agent: Agent) -> str | None:
+def why_not_enumerable(grader: Grader, agent: Agent) -> str | None:
     """What stops an agent, or a member of a mixture, from being asked about every decision; or None."""
-    if agent.policy is None:
+    if agent.is_rung:
         return None
     if is_costly(agent):
         return "its answers are costly"
     if agent.members:
-        reasons = ((member.name, why_not_exact(grader, member)) for member, _ in members_of(agent))
-        return next((f"of its member {name}, {reason}" for name, reason in reasons if reason), None)
+        for member, _ in members_of(agent):
+            if reason := why_not_enumerable(grader, member):
+                return f"of its member {member.name}, {reason}"
+        return None
     if agent.stateful:
         return "it has memory"
     if agent.encoding == VIEW_ENCODING:
         return "it reads views, which are too many to enumerate"
-    if (encoding := grader.game.encoding(agent.encoding).name) not in (grader.encoding.name, *grader.other_encodings):
+    encoding = grader.game.encoding(agent.encoding).name
+    if encoding not in (grader.encoding.name, *grader.other_encodings):
         cure = f"for an exact grade, train with the encoding {grader.encoding.name}"
         return f"the {encoding} encoding has too many observations to enumerate ({cure})"
     probes = grader.probes(PROBES)
     sampled = replace(agent, greedy=False)
-    first = sampled.answer(*_shown(grader, agent, probes)).copy()
+    first = sampled.answer(*_observe(grader, agent, probes)).copy()
     if first.ndim == 1 and not agent.deterministic:
         return "it returns actions, and does not declare `deterministic = True`"
-    again = sampled.answer(*_shown(grader, agent, probes[::-1].copy()))[::-1]
-    # Rounding differs with a row's place in the batch, which can tip a near tie.
-    if first.shape != again.shape or (np.abs(first - again).reshape(len(probes), -1).max(axis=1) > 1e-3).sum() > 2:
-        return "it answers the same observations differently when asked again"
-    return None
+    again = sampled.answer(*_observe(grader, agent, probes[::-1].copy()))[::-1]
+    if first.shape == again.shape:
+        differences = np.abs(first - again).reshape(len(probes), -1).max(axis=1)
+        if (differences > 1e-3).sum() <= 2:  # rounding differs with a row's place in the batch, and can tip a near tie
+            return None
+    return "it answers the same observations differently when asked again"
 
 
 @kernel
@@ -89,7 +91,7 @@ def _replace_illegal(chosen: np.ndarray, masks: np.ndarray, played: np.ndarray) 
 
 @cache
 def _blas(process: int) -> tuple[ThreadpoolController, Lock]:
-    """Its limit is the whole process's, so two gradings at once would each put back what the other had set."""
+    """This process's control of BLAS threads, and a lock: two gradings at once would each undo the other's limit."""
     return ThreadpoolController().select(user_api="blas"), Lock()
 
 
@@ -112,24 +114,21 @@ def in_threads(
         return list(tracked(mapper(work, items), label, progress, len(items)))
 
 
-def is_ours(agent: Agent) -> bool:
-    """Whether it may be asked in another thread. A user's code stays in the caller's."""
-    return all(member.policy is None or type(member.policy) in (Network, OnnxPolicy) for member, _ in members_of(agent))
+def is_thread_safe(agent: Agent) -> bool:
+    """Whether an agent may be asked from another thread. A user's code stays in the caller's."""
+    return all(member.is_rung or type(member.policy) in (Network, OnnxPolicy) for member, _ in members_of(agent))
 
 
-def room(grader: Grader, agents: Sequence[Agent]) -> AbstractContextManager[None]:
-    """The memory to grade these agents, of whom no more than two are held at once."""
-    largest = sorted(_bytes_of(grader, member) for agent in agents for member, _ in members_of(agent))[-2:]
-    return memory.needed(grader.working_bytes + sum(largest), "exact grading", SMALLER)
-
-
-def _bytes_of(grader: Grader, agent: Agent) -> int:
-    return 0 if agent.policy is None else grader.strategy_bytes(agent.greedy)
+def enough_memory(grader: Grader, agents: Sequence[Agent]) -> AbstractContextManager[None]:
+    """A block that refuses to start without the memory to grade these agents, holding two strategies at a time."""
+    policies = [member for agent in agents for member, _ in members_of(agent) if not member.is_rung]
+    sizes = sorted(grader.strategy_bytes(member.greedy) for member in policies)
+    return memory.needed(grader.working_bytes + sum(sizes[-2:]), "exact grading", SMALLER)
 
 
 def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: bool = True) -> Strategy:
-    """The strategy of an agent that `why_not_exact` has passed, and that has one: see `is_searched`."""
-    if agent.policy is None:
+    """The strategy of an agent that `why_not_enumerable` has passed. A mixture has one only if the grader `blends`."""
+    if agent.is_rung:
         return grader.rung(agent.name)
     if agent.members:
         return grader.blend((strategy_of(grader, member, progress), weight) for member, weight in members_of(agent))
@@ -137,7 +136,7 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: 
     sampled = replace(agent, greedy=False)
 
     def ask(decisions: np.ndarray) -> int:
-        observations, masks = _shown(grader, agent, decisions)
+        observations, masks = _observe(grader, agent, decisions)
         if agent.greedy and grader.stores_actions:
             answers = sampled.answer(observations, masks)
             grader.store(strategy, decisions, answers if answers.ndim == 1 else answers.argmax(axis=1))
@@ -148,7 +147,7 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: 
         return len(decisions)
 
     with (
-        _mapper(threaded and is_ours(agent) and grader.decisions > CHUNK) as mapper,
+        _mapper(threaded and is_thread_safe(agent) and grader.decisions > CHUNK) as mapper,
         progress_bar(f"Asking {agent.name} about its decisions", progress, grader.decisions) as advance,
     ):
         for decisions in grader.questions(strategy):
@@ -156,45 +155,3 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: 
             for asked in mapper(ask, chunks):
                 advance(asked)
     return strategy
-
-
-class Referee:
-    """Exact scores between agents that `why_not_exact` has passed, for the length of a `with` block.
-
-    Each policy is asked once. Its strategy then waits on disk, so memory does not grow with the number of agents.
-    """
-
-    def __init__(self, grader: Grader, progress: bool = False) -> None:
-        self.grader, self.progress = grader, progress
-        self._files: dict[Agent, Path] = {}
-
-    def __enter__(self) -> Self:
-        self._folder = TemporaryDirectory(prefix="duel-strategies-")
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._folder.cleanup()
-
-    def strategy(self, agent: Agent) -> Strategy:
-        """As `strategy_of`."""
-        if agent.policy is None:
-            return self.grader.rung(agent.name)
-        if agent in self._files:
-            return np.load(self._files[agent])
-        if (size := _bytes_of(self.grader, agent)) > shutil.disk_usage(self._folder.name).free:
-            shortage = f"another {size / 1e6:,.0f} MB of room in {gettempdir()}"
-            raise InputError(f"exact grading needs {shortage}: set TMPDIR, or {SMALLER}")
-        strategy = strategy_of(self.grader, agent, self.progress)
-        np.save(file := Path(self._folder.name, f"{len(self._files)}.npy"), strategy)
-        self._files[agent] = file
-        return strategy
-
-    def score(self, agent: Agent, rival: Agent) -> float:
-        """The first agent's. A mixture's is the weighted mean of its members'."""
-        with room(self.grader, [agent, rival]):
-            earned = sum(
-                weight * share * self.grader.duel(self.strategy(own), self.strategy(other))
-                for own, weight in members_of(agent)
-                for other, share in members_of(rival)
-            )
-        return Scale.of(self.grader.game).score(tidy(earned))

@@ -1,6 +1,6 @@
 """A replay move by move, with what each move cost by the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,11 +25,18 @@ class Turn:
 
     seat: int
     move: int
-    name: str  # the move's
-    before: View  # the spectator's
+    name: str
+    before: View
     after: View
-    cost: float | None = None  # the expected reward given away against `perfect`; None if the game was not solved
-    best: tuple[str, ...] = ()  # the names of the moves that cost nothing
+    cost: float | None = None
+    best: tuple[str, ...] = ()
+
+
+def to_review(replay: Replay) -> Replay:
+    """The same moves, in the game whose solution judges them: see `Solver.game_for`."""
+    if replay.start is None:
+        return replay
+    return replace(replay, game=replay.game.solver().game_for(replay.start))
 
 
 def review(replay: Replay, *, costs: bool = True) -> list[Turn]:
@@ -39,18 +46,23 @@ def review(replay: Replay, *, costs: bool = True) -> list[Turn]:
         replay: The game.
         costs: With False the game is not solved, and no move has a cost. Nor has any in a game too large to solve.
     """
-    game, views = replay.game, replay.views()
-    verdicts: list[tuple[float | None, tuple[str, ...]]] = [(None, ())] * len(replay.moves)
-    if costs and replay.moves and game.why_unsolvable() is None:
-        solution, states = game.solve(), replay.states()[: len(replay.moves)]
-        seats, moves = (np.array(column, np.int64) for column in zip(*replay.moves, strict=True))
-        values = solution.move_values(states, seats)[0]
-        free = np.nanmax(values, axis=1, keepdims=True) - values <= 100 * TIE
-        verdicts = [
-            (cost, tuple(map(game.action_name, np.flatnonzero(row).tolist())))
-            for cost, row in zip(solution.regrets(states, seats, moves).tolist(), free, strict=True)
-        ]
+    views = replay.views()
+    turns = [
+        Turn(seat, move, replay.game.action_name(move), views[number], views[number + 1])
+        for number, (seat, move) in enumerate(replay.moves)
+    ]
+    if not costs or not turns:
+        return turns
+    replay = to_review(replay)
+    game = replay.game
+    if game.why_unsolvable():
+        return turns
+    states = replay.states()[: len(turns)]
+    seats, moves = np.array(replay.moves, np.int64).T.copy()
+    values, _ = game.solve().move_values(states, seats)
+    is_best = np.nanmax(values, axis=1, keepdims=True) - values <= 100 * TIE
+    regrets = game.solve().regrets(states, seats, moves).tolist()
     return [
-        Turn(seat, move, game.action_name(move), before, after, *verdict)
-        for (seat, move), before, after, verdict in zip(replay.moves, views, views[1:], verdicts, strict=False)
+        replace(turn, cost=cost, best=tuple(map(game.action_name, np.flatnonzero(row).tolist())))
+        for turn, cost, row in zip(turns, regrets, is_best, strict=True)
     ]

@@ -17,8 +17,8 @@ class LadderRow:
 
     Attributes:
         name: The agent's.
-        play: As in a `Report`.
-        verified: Likewise.
+        play: How it chooses its moves, as in a `Report`.
+        verified: Whether a checkpoint shows that it was made for these rules.
         mean_score: Over its rivals: exact scores where there are any, and sampled ones elsewhere.
         exploitability: The exact figure, or None.
         loss_to_perfect: As in a `Report`.
@@ -81,10 +81,10 @@ class Ladder(Shown):
         for agent in self.agents:
             row = {key: getattr(agent, key) for key in ("play", "verified", "mean_score", "sampled", "exploitability")}
             row |= {f"exploitability_{end}": getattr(agent.bounds, end, None) for end in ("low", "high")}
-            scores = {
-                f"score/{name}": result and result.best for name, result in zip(rivals, agent.results, strict=True)
-            }
-            rows.append({"agent": agent.name, **row, "nash": agent.nash, **scores})
+            row["nash"] = agent.nash
+            for name, result in zip(rivals, agent.results, strict=True):
+                row[f"score/{name}"] = result.best if result else None
+            rows.append({"agent": agent.name, **row})
         return as_frame(rows)
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
@@ -31,6 +32,7 @@ _PAIRS = {
 }
 
 Manner = Literal["sampled", "greedy", "deterministic", "scripted"]
+Grading = Literal["exact", "searched", "split", "sampled"]
 
 
 @dataclass(frozen=True)
@@ -91,20 +93,50 @@ class Result:
 
     @classmethod
     def of(cls, match: "Match", scale: Scale, rival: str, exact: float | None, side: int = 0) -> "Result":
-        results, games, order = match.results * (1 - 2 * side), len(match.results), (side, 1 - side)
-        wins, losses = int((results > 0).sum()), int((results < 0).sum())
-        first, second = (scale.score(results[parity::2].mean()) for parity in order)
-        points = None if match.points is None else tuple((match.points[list(order)] / games).tolist())
+        """Sum up a match from the first agent's side or, if `side` is 1, from the second's."""
+        payoffs = match.results * (1 - 2 * side)
+        games = len(payoffs)
+        wins = int((payoffs > 0).sum())
+        losses = int((payoffs < 0).sum())
+        points = None
+        if match.points is not None:
+            points = float(match.points[side] / games), float(match.points[1 - side] / games)
         return cls(
-            *(rival, wins, losses, games - wins - losses, scale.mean(results), scale.interval(results), exact),
-            *((first, second), points, match.illegal[side], match.unreadable[side], scale.stakes),
+            name=rival,
+            wins=wins,
+            losses=losses,
+            shared=games - wins - losses,
+            score=scale.mean(payoffs),
+            interval=scale.interval(payoffs),
+            exact=exact,
+            seat_scores=(scale.score(payoffs[side::2].mean()), scale.score(payoffs[1 - side :: 2].mean())),
+            points=points,
+            illegal_moves=match.illegal[side],
+            unreadable_moves=match.unreadable[side],
+            stakes=scale.stakes,
         )
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A sampled figure."""
+
     value: float
     interval: tuple[float, float]  # 95%
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The variants of a game's rules over which a figure is the mean."""
+
+    variants: str  # what the game calls them, such as "floors"
+    graded: int
+    total: int  # how many the game draws from
+
+    def __str__(self) -> str:
+        if self.graded < self.total:
+            return f"a fixed sample of {self.graded} of the {self.total:,} {self.variants}"
+        return f"each of the {self.total} {self.variants}"
 
 
 @dataclass(frozen=True)
@@ -116,29 +148,36 @@ class Bounds:
         high: It is at most this. The two are equal where it is exact.
         confidence: With which they hold. It is 1 where nothing was sampled.
         method: How they were found, in words.
+        grading: The same as data: `"exact"`, by a best response; `"searched"`, over beliefs about a mixture's member;
+            `"split"`, one variant of the rules at a time; or `"sampled"`, from games.
+        sample: With `"split"`, how many `variants` were `graded`, of what `total`.
     """
 
     low: float
     high: float
     confidence: float
     method: str
+    grading: Grading = "sampled"
+    sample: Sample | None = None
 
     @property
     def exact(self) -> float | None:
+        """The exploitability, if the bounds meet for certain; or None."""
         return self.low if self.low == self.high and self.confidence == 1 else None
 
     @property
     def scope(self) -> str:
         """Where an exact figure holds, as in " on each of the 20 floors"; or nothing, if in the whole game."""
-        return self.method.removeprefix(BY_RESPONSE) if self.method.startswith(BY_RESPONSE) else ""
+        return f" on {self.sample}" if self.sample and self.exact is not None else ""
 
     def rounded(self) -> tuple[float, float]:
         """Return the bounds to three decimal places, rounded outwards so that they still hold."""
         return math.floor(self.low * 1000 + 1e-6) / 1000, math.ceil(self.high * 1000 - 1e-6) / 1000
 
     @classmethod
-    def exactly(cls, value: float) -> "Bounds":
-        return cls(value, value, 1.0, BY_RESPONSE)
+    def exactly(cls, value: float, grading: Grading = "exact") -> "Bounds":
+        """The bounds of an agent whose best response earns this value."""
+        return cls(value, value, 1.0, BY_RESPONSE, grading)
 
 
 @dataclass(frozen=True)
@@ -249,12 +288,11 @@ class Report(Shown):
         for rung in inputs.items(data.get("rungs", ()), "rungs"):
             inputs.fields(rung, "a result", [part.name for part in fields(Result) if part.default is MISSING])
         report = stored.convert({**data, "replays": {}}, cls, "the report")
-        if "bounds" in data:
-            return report
-        if report.exploitability is not None:
-            return replace(report, bounds=Bounds.exactly(report.exploitability))
-        loss = report.loss_to_perfect
-        return replace(report, bounds=Bounds(loss.interval[0], 1.0, 0.95, BY_REGRETS) if loss else None)
+        if "bounds" not in data:
+            return replace(report, bounds=_bounds_from_figures(report))
+        if report.bounds and "grading" not in data["bounds"]:
+            return replace(report, bounds=_with_grading(report.bounds))
+        return report
 
     def to_frame(self) -> "pandas.DataFrame":
         """A pandas table with a row for each rung. Each pair of figures in a `Result` becomes two columns."""
@@ -275,11 +313,32 @@ class Report(Shown):
         return f"<Report of {self.agent} on {self.game}: exploitability {figure}>"
 
 
+def _bounds_from_figures(report: Report) -> Bounds | None:
+    """The bounds of a report that was stored without any."""
+    if report.exploitability is not None:
+        return Bounds.exactly(report.exploitability)
+    if report.loss_to_perfect is None:
+        return None
+    return Bounds(report.loss_to_perfect.interval[0], 1.0, 0.95, BY_REGRETS)
+
+
+def _with_grading(bounds: Bounds) -> Bounds:
+    """Bounds that were stored with their method in words alone, with the fields that those words imply."""
+    if split := re.search(r" on (?:a fixed sample of (\d{1,9})|each) of the (\d[\d,]{0,11}) (\w+)$", bounds.method):
+        total = int(split[2].replace(",", ""))
+        return replace(bounds, grading="split", sample=Sample(split[3], int(split[1] or total), total))
+    if bounds.method.startswith("a search"):
+        return replace(bounds, grading="searched")
+    return bounds if bounds.exact is None else replace(bounds, grading="exact")
+
+
 def as_json(result: Any) -> dict[str, Any]:
+    """A report or a ladder as plain JSON data, with the format's version."""
     return {"format": FORMAT, **json.loads(json.dumps(asdict(result)))}
 
 
 def _flat(result: Result) -> dict[str, Any]:
+    """A result's columns in a frame, where each pair of figures is two."""
     row = {key: value for key, value in asdict(result).items() if key not in ("name", "stakes")}
     for key, columns in _PAIRS.items():
         row |= dict(zip(columns, row.pop(key) or (), strict=False))
@@ -287,6 +346,7 @@ def _flat(result: Result) -> dict[str, Any]:
 
 
 def as_frame(rows: list[dict[str, Any]]) -> "pandas.DataFrame":
+    """A pandas table of these rows, with NaN for None."""
     import pandas
 
     return pandas.DataFrame([{key: math.nan if value is None else value for key, value in row.items()} for row in rows])

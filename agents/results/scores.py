@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.results.intervals import mean_reach, score_interval
+from agents.results.intervals import margin_of_error, score_interval
 from duel_core import Game
 
 
 @dataclass(frozen=True)
 class Scale:
+    """Converts between a game's payoffs and its scores."""
+
     stakes: float | None = None  # the largest payoff, in a game that has stakes
 
     @classmethod
@@ -23,10 +25,12 @@ class Scale:
 
     @property
     def even(self) -> float:
+        """The score of an even match."""
         return self.score(0.0)
 
     @property
     def span(self) -> tuple[float, float]:
+        """The lowest score, and the highest."""
         return self.score(-self.most), self.score(self.most)
 
     def score(self, payoff: float) -> float:
@@ -44,8 +48,9 @@ class Scale:
         return float(payoffs.mean() if self.stakes else (len(payoffs) + payoffs.sum()) / 2 / len(payoffs))
 
     def interval(self, payoffs: np.ndarray, risk: float = 0.05) -> tuple[float, float]:
-        """For the score of some games."""
+        """The interval for the score of some games, which misses it with a probability of `risk`."""
         if not self.stakes:
             return score_interval((len(payoffs) + float(payoffs.sum())) / 2, len(payoffs), risk)
-        mean, reach = self.mean(payoffs), mean_reach(payoffs, risk, self.most)
-        return max(mean - reach, -self.most), min(mean + reach, self.most)
+        mean = self.mean(payoffs)
+        margin = margin_of_error(payoffs, risk, self.most)
+        return max(mean - margin, -self.most), min(mean + margin, self.most)

@@ -56,7 +56,7 @@ def evaluate(
 ) -> None:
     """Play one agent, or a mixture, against every rung, and say how far it is from perfect play."""
     import agents
-    from agents.grading import floors
+    from agents.grading import splits
     from duel_core.io import files
 
     common.check_normaliser(normaliser, len(agent))
@@ -66,7 +66,7 @@ def evaluate(
         player = agents.load(
             game, common.weighted(agent), greedy=greedy, force=force, trust=trust, normaliser=normaliser
         )
-        game = floors.by_default(game, game_name, common.pairs(option, "--option"), [player])
+        game = splits.on_own_variants(game, game_name, common.pairs(option, "--option"), [player])
         report = agents.evaluate(
             game, player, games, seed, exact=exact, mistakes=mistakes, rungs=rung or None, exploiter=exploiter
         )
@@ -105,7 +105,7 @@ def ladder(
 ) -> None:
     """Play the rungs and any other agents, everyone against everyone."""
     import agents
-    from agents.grading import floors
+    from agents.grading import splits
     from duel_core.io import files
 
     common.check_normaliser(normaliser, len(guests or []))
@@ -120,7 +120,7 @@ def ladder(
             agents.load(game, guest, greedy=greedy, force=force, trust=trust, normaliser=normaliser)
             for guest in guests or []
         ]
-        game = floors.by_default(game, game_name, common.pairs(option, "--option"), players)
+        game = splits.on_own_variants(game, game_name, common.pairs(option, "--option"), players)
         table = agents.ladder(
             game, *players, games=games, seed=seed, exact=exact, rungs=rung or None, exploiter=exploiter
         )

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
-from agents.grading import exact, strategies
+from agents.grading.grade import choose, grade
 from agents.loading import replays
 from agents.reports.tables import frequency_text, game_title
 from duel_cli import coach
@@ -78,9 +78,10 @@ def _was_played_in(game: WebGame | Replay) -> bool:
 
 
 def _why_unsearchable(game: Game, agent: Agent) -> str | None:
+    """What stops an agent's costliest mistakes from being computed, or None."""
     if agent.members:
         return "it is a mixture"
-    return game.why_unsolvable() or strategies.why_not_exact(game.solve(), agent)
+    return game.why_unsolvable() or choose(game, agent).why_not_exact
 
 
 def _can_search(game: Game, agent: Agent) -> bool:
@@ -233,7 +234,7 @@ class Api:
         if reason := _why_unsearchable(game, agent):
             raise InputError(f"Its decisions cannot all be searched: {reason}.")
         found = []
-        for mistake in exact.grade(game.solve(), agent, MISTAKES).mistakes:
+        for mistake in grade(game, agent, mistakes=MISTAKES).mistakes:
             players = (Agent(PERFECT), agent) if mistake.seat else (agent, Agent(PERFECT))
             replay = self._played(game, players, {"view": mistake.view})
             step = [seat for seat, _ in replay.moves].index(mistake.seat)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.grading.exact import SMALLEST_COST
+from agents.grading.mistakes import SMALLEST_COST
 from agents.grading.strategies import members_of
 from agents.loading import any_agent
 from agents.reports import commentary

@@ -7,7 +7,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +15,8 @@ from typing import Any, Literal
 
 from agents import copies
 from agents.grading import match, strategies
+from agents.grading.grade import choose
+from agents.grading.referee import Referee
 from agents.results.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.io.sources import digest_of
@@ -273,29 +275,31 @@ class Duels(Job):
                 watcher().pin(entry.survey.contents, entry.places)
 
     def work(self, game: Game) -> list[Duel | Failure]:
-        last: dict[str, tuple[Run, Agent]] = {}
+        last: dict[str, tuple[Run, Agent]] = {}  # by the entry's key
 
         def play(*pair: Entry) -> Duel:
             for entry in pair:
                 if entry.key not in last:
-                    kind, objects = entry.algorithm.open()
-                    run = Run.stored(self.folder / run_place(entry, self.seed), kind, entry.chosen | objects)
+                    algorithm, objects = entry.algorithm.open()
+                    run = Run.stored(self.folder / run_place(entry, self.seed), algorithm, entry.chosen | objects)
                     last[entry.key] = run, run.recalled_agent(checked=False)
             # Only now, as loading one algorithm can change another: each may import a `helper.py` of its own in play.
             for entry in pair:
                 run, agent = last[entry.key]
                 run.check_restored(agent)
-            return duel(game, referee, (last[pair[0].key][1], last[pair[1].key][1]), self.seed)
+            first, second = (last[entry.key][1] for entry in pair)
+            return duel(referee, (first, second), self.seed)
 
         enrol(type(game))
-        with nullcontext() if game.why_ungradable() else strategies.Referee(game.grader()) as referee:
+        with Referee(game) as referee:
             return [attempt(play, *pair) for pair in self.pairs]
 
 
-def duel(game: Game, referee: strategies.Referee | None, both: tuple[Agent, Agent], seed: int) -> Duel:
-    """Exact where it can be."""
-    few = len(strategies.members_of(both[0])) * len(strategies.members_of(both[1])) <= MOST_PAIRS
-    if referee and few and not any(strategies.why_not_exact(referee.grader, agent) for agent in both):
-        return Duel(seed, referee.score(*both))
-    results = match.play(game, both, GAMES, seed, "comparison").results
+def duel(referee: Referee, sides: tuple[Agent, Agent], seed: int) -> Duel:
+    """The first agent's score against the second: exact where it can be, and otherwise sampled."""
+    game = referee.game
+    member_pairs = len(strategies.members_of(sides[0])) * len(strategies.members_of(sides[1]))
+    if member_pairs <= MOST_PAIRS and all(choose(game, agent).has_exact_scores for agent in sides):
+        return Duel(seed, referee.score(*sides))
+    results = match.play(game, sides, GAMES, seed, "comparison").results
     return Duel(seed, Scale.of(game).mean(results), GAMES)

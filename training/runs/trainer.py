@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 import agents
-from agents.grading import bounds, exact, floors
+from agents.grading import bounds, curves
+from agents.grading.grade import can_grade
+from agents.grading.sampled import Sampling
 from duel_core import Game, InputError
 from duel_core.io import inputs, memory, user_code
 from duel_core.registry import name_of
@@ -25,7 +27,6 @@ from training.runs.folder import explaining_a_full_disk, holds_run
 from training.runs.origin import Origin, names_code
 from training.runs.plan import command_of, new_run, resume_command, stored_run
 from training.runs.run import Run
-from training.sb3.callback import measure
 
 ROWS = 25  # logged rows in a run, beside those of gradings, unless `gradings` is set
 SAVE_SECONDS = 10
@@ -155,7 +156,7 @@ def _learn(
         if (grade or due) and now < 1 and not caught:
             display.update(history, now, "grading" if grade else "")
             row = run.log(_measure(run, algorithm, grade) | figures)
-            if grade or not exact.can_grade(run.game):
+            if grade or not can_grade(run.game):
                 _keep_if_best(run, algorithm, row)
                 saved = history.seconds
         if history.seconds - saved > SAVE_SECONDS or now >= 1:
@@ -193,13 +194,13 @@ def _number(value: Any, what: str) -> float:
 
 
 def _measure(run: Run, algorithm: Algorithm, grade: bool) -> dict[str, float]:
-    """What `measure` gives, with the bounds `low` and `high` where a grade cannot be exact."""
-    game, agent, seed = run.game, run.agent_of(algorithm), run.history.steps
-    figures = measure(game, agent, exactly=grade, seed=seed)
-    if not grade or "exploitability" in figures or (game.why_unsolvable() and floors.why_not_exact(game, agent)):
+    """The figures of the algorithm's agent. A `grade` adds its exploitability, or else the bounds `low` and `high`."""
+    agent = run.agent_of(algorithm)
+    figures = curves.measure(run.game, agent, exactly=grade, seed=run.history.steps)
+    if not grade or "exploitability" in figures:
         return figures
-    found = bounds.of(game, agent, seed=seed)
-    return figures | {"low": found.low, "high": found.high}
+    known = bounds.find(run.game, agent, Sampling(seed=run.history.steps))
+    return figures if known is None else figures | {"low": known.low, "high": known.high}
 
 
 def _save(run: Run, algorithm: Algorithm) -> None:
@@ -236,14 +237,7 @@ def _conclude(
         run.export_best(command_of(run), algorithm)
         return None
     report = agents.evaluate(run.game, run.agent_of(algorithm), seed=run.recipe.seed, progress=progress)
-    grades = {f"score/{rung.name}": rung.score for rung in report.rungs}
-    if report.exploitability is not None:
-        grades["exploitability"] = report.exploitability
-        if report.floors and (held := report.floors["held_out"]) is not None:
-            grades["held_out"] = held
-    elif report.bounds is not None:
-        grades |= {"low": report.bounds.low, "high": report.bounds.high}
-    last_is_best = _keep_if_best(run, algorithm, run.log(grades | figures))
+    last_is_best = _keep_if_best(run, algorithm, run.log(curves.figures_of(report) | figures))
     run.export_best(command_of(run), algorithm)
     if not last_is_best and run.has_agent:
         best = replace(agents.load(run.game, run.folder), name=str(run.folder))

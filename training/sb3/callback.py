@@ -5,24 +5,9 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 
 import agents
-from agents.grading import exact, floors
-from duel_core import Agent, Game
+from agents.grading.curves import GAMES, measure
+from duel_core import Game
 from duel_core.io import inputs
-
-GAMES = 400
-
-
-def measure(game: Game, agent: Agent, *, exactly: bool, games: int = GAMES, seed: int = 0) -> dict[str, float]:
-    """`score/RUNG` for each rung and, if asked for and within reach, `exploitability`.
-
-    On drawn floors there is also `held_out`, by which nothing may be chosen.
-    """
-    report = agents.evaluate(game, agent, games, seed, exact=False, progress=False)
-    figures = {f"score/{rung.name}": rung.score for rung in report.rungs}
-    if exactly and (exploitability := exact.exploitability(game, agent)) is not None:
-        held = floors.held_out(game, agent)
-        figures |= {"exploitability": exploitability} | ({} if held is None else {"held_out": held})
-    return figures
 
 
 class LadderCallback(BaseCallback):
@@ -53,25 +38,31 @@ class LadderCallback(BaseCallback):
         self.game = agents.make_game(game, **options)
         self.every = inputs.whole_number(every, "every", 1)
         self.exact_every = None if exact_every is None else inputs.whole_number(exact_every, "exact_every", 1)
-        self.games, self.greedy = inputs.whole_number(games, "games", 1), greedy
+        self.games = inputs.whole_number(games, "games", 1)
+        self.greedy = greedy
         self.history: list[dict[str, float]] = []
 
     def _on_training_start(self) -> None:
         self._agent = agents.load(self.game, self.model, greedy=self.greedy)
-        self._seen = self.model.num_timesteps
+        self._steps_before = self.model.num_timesteps
 
     def _on_step(self) -> bool:
-        before, self._seen = self._seen, self.num_timesteps
-        exactly = self.exact_every is not None and before // self.exact_every != self._seen // self.exact_every
-        if exactly or before // self.every != self._seen // self.every:
+        exactly = self.exact_every is not None and self._is_due(self.exact_every)
+        if exactly or self._is_due(self.every):
             self._log(exactly)
+        self._steps_before = self.num_timesteps
         return True
+
+    def _is_due(self, every: int) -> bool:
+        """Whether the last step took the count of steps past a multiple of `every`."""
+        return self._steps_before // every != self.num_timesteps // every
 
     def _on_training_end(self) -> None:
         self._log(self.exact_every is not None)
         self.logger.dump(self.num_timesteps)
 
     def _log(self, exactly: bool) -> None:
+        """Measure the model, in place of any measurement at the same step."""
         figures = measure(self.game, self._agent, exactly=exactly, games=self.games, seed=self.num_timesteps)
         self.history = [row for row in self.history if row["steps"] != self.num_timesteps]
         self.history.append({"steps": self.num_timesteps, **figures})
