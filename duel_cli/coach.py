@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from agents.reports.review import Turn
-from agents.reports.tables import cost_text, mix_text
+from agents.reports.wording import cost_text, mix_text
 from agents.results.scores import Scale
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View

@@ -7,8 +7,8 @@ and hand both kinds back to the grader. Returns are in the game's own units, ave
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -115,13 +115,3 @@ class Grader(ABC):
         Those that it cannot meet, against any rival, may be left out.
         """
         yield np.arange(self.decisions)
-
-
-class Variants(NamedTuple):
-    """Fixed samples of the rules that a game draws in public for each deal, by name. Each is graded by itself."""
-
-    own: Sequence[str]  # of those that it draws
-    total: int  # how many it draws from
-    training: Sequence[str]  # those of `own` that are not held out, or if all are, a sample of the others
-    held_out: Sequence[str]  # on which no agent is trained
-    grader: Callable[[str], Grader]

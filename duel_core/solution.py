@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from duel_core.grader import Grader, Strategy, Variants
+from duel_core.grader import Grader, Strategy
 from duel_core.io.cache import Arrays, cached
 from duel_core.translation import recall, recode, recode_odds
 from duel_core.view import Encoding, View, observe, view_of
@@ -75,10 +75,6 @@ class Solver:
     def grader(self) -> Grader:
         """The grader of a game that cannot be solved, and that `why_ungradable` has passed."""
         raise NotImplementedError
-
-    def variants(self) -> Variants | None:
-        """For a game that draws its rules for each deal, if each can be graded."""
-        return None
 
     # Only a game that draws a *variant* of its rules for each deal, in public, needs the rest.
 

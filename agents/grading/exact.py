@@ -5,7 +5,6 @@ from typing import Any
 
 from agents.grading import beliefs
 from agents.grading.grade import WORK, choose, grade
-from agents.grading.grade import can_grade as can_grade
 from agents.grading.splits import bounds_of_each
 from agents.grading.strategies import enough_memory, strategy_of
 from agents.grading.watching import watcher

@@ -304,7 +304,7 @@ class Report(Shown):
 
     def __repr__(self) -> str:
         if self.exploitability is not None:
-            figure = f"{self.exploitability:.4f}"
+            figure = f"{self.exploitability:.2g}" if 0 < self.exploitability < 0.001 else f"{self.exploitability:.4f}"
         elif self.bounds:
             low, high = self.bounds.rounded()
             figure = f"{low:.3f}-{high:.3f}"

@@ -110,9 +110,9 @@ def ladder(
 
     common.check_normaliser(normaliser, len(guests or []))
     if heatmap:
-        from agents.reports import charts
+        from agents.reports.heatmap import heatmap_format, write_heatmap
 
-        charts.heatmap_format(heatmap)
+        heatmap_format(heatmap)
         files.check_writable(heatmap)
     game = common.make_game(game_name, option)
     with common.results_only():
@@ -129,9 +129,10 @@ def ladder(
     else:
         common.show(table)
     if heatmap:
-        charts.write_heatmap(table, heatmap)
+        write_heatmap(table, heatmap)
         _note(f"Wrote {heatmap}")
 
 
 def _note(text: str) -> None:
+    """Print to standard error, so that standard output holds the results alone."""
     typer.echo(text, err=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.grading.grade import choose, grade
 from agents.loading import replays
-from agents.reports.tables import frequency_text, game_title
+from agents.reports.wording import frequency_text, game_title
 from duel_cli import coach
 from duel_cli.live_game import LiveGame, Players, seat_of
 from duel_cli.web import inside

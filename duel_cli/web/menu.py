@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.grading.evaluation import playable_rungs
 from agents.loading import any_agent
-from agents.reports.tables import game_title
+from agents.reports.wording import game_title
 from duel_cli.live_game import LiveGame, default_rival
 from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError

@@ -2,7 +2,7 @@
 
 A *position* is a floor, and where both couriers stand. A march leads to a position or to a delivery, and the two
 deliveries are numbered after the positions. Decisions are numbered by wind, lead, house and position.
-Values are Ivory's.
+Values are Ivory's expected rewards, unless a house is named. Winds count from 0.
 """
 
 from collections.abc import Callable
@@ -30,8 +30,10 @@ if TYPE_CHECKING:
 
 @kernel
 def _march_all(rule_row: ndarray, squares: ndarray, numbers: ndarray, outcomes: ndarray) -> None:
+    """Fill in where each march leads, by [lead, position, Ivory's winding, Coral's winding]."""
     for lead, position in np.ndindex(outcomes.shape[:2]):
-        floor, own, other = squares[position, 0], squares[position, 1], squares[position, 2]
+        floor = squares[position, 0]
+        own, other = squares[position, 1], squares[position, 2]
         for first, second in np.ndindex(WINDINGS, WINDINGS):
             ivory, coral, winner, _ = rules.march(rule_row[0], floor, own, other, lead, (first, second))
             reached = numbers[floor, ivory, coral]
@@ -40,60 +42,66 @@ def _march_all(rule_row: ndarray, squares: ndarray, numbers: ndarray, outcomes: 
 
 @kernel
 def _wear_out(rule_row: ndarray, squares: ndarray, lead: int, winners: ndarray) -> None:
+    """Fill in the house that wins at each position, if the last wind ends there."""
     for position in range(len(squares)):
         winners[position] = rules.worn_out_winner(rule_row[0], squares[position, 1], squares[position, 2], lead)
 
 
 @kernel
 def _against(outcomes: ndarray, after: ndarray, house: int, rival: ndarray, values: ndarray) -> None:
-    """Add up each of a house's windings' value, at each position, against the rival's mix there."""
+    """Add up values by [position, the house's winding], against the rival's mixes. `after` has each outcome's value."""
     for position in range(len(outcomes)):
         for other in range(WINDINGS):
-            chance = rival[position, other]
-            if chance > 0:
+            prob = rival[position, other]
+            if prob > 0:
                 for own in range(WINDINGS):
                     outcome = outcomes[position, other, own] if house else outcomes[position, own, other]
-                    values[position, own] += chance * after[outcome]
+                    values[position, own] += prob * after[outcome]
 
 
 class MainspringGrader(Grader):
+    """The grader of any rules of Mainspring. A strategy is a table by [decision, winding]."""
+
     game: "Mainspring"
     other_encodings = ("plan",)
 
     def __init__(self, game: "Mainspring") -> None:
-        self.game, self.encoding, floors = game, game.encoding(), game.floors
-        standing = (floors.distances > 0) & (floors.distances < CUT_OFF)
+        self.game = game
+        self.encoding = game.encoding()
+        floors = game.floors
+        standing = (floors.distances > 0) & (floors.distances < CUT_OFF)  # [floor, house, square]
         placings = standing[:, 0, :, None] & standing[:, 1, None, :] & ~np.eye(floors.squares, dtype=np.bool_)
         self._squares = np.ascontiguousarray(np.argwhere(placings))  # [position]: its floor, and the couriers' squares
-        self._numbers = np.zeros(placings.shape, np.int32)
+        self._numbers = np.zeros(placings.shape, np.int32)  # [floor, Ivory's square, Coral's]: the position
         self._numbers[placings] = range(len(self._squares))
-        self._openings = self._numbers[np.arange(len(floors)), *floors.starts.T]
+        self._openings = self._numbers[np.arange(len(floors)), *floors.starts.T]  # [floor]: its first position
         self._shape = (game.winds, 2, 2, len(self._squares))
         self.decisions = int(np.prod(self._shape))
 
     @cached_property
     def _outcomes(self) -> ndarray:
-        """[lead, position, Ivory's winding, Coral's winding]."""
+        """Where each march leads, by [lead, position, Ivory's winding, Coral's winding]."""
         outcomes = np.empty((2, len(self._squares), WINDINGS, WINDINGS), np.uint16)
         _march_all(self.game.rules, self._squares, self._numbers, outcomes)
         return outcomes
 
     def _lead_chances(self, wind: int) -> ndarray:
-        """Here and below, winds count from 0."""
+        """The probability that each house leads this wind."""
         return np.eye(2)[wind % 2] if self.game.alternating else np.full(2, 0.5)
 
     def _at_opening(self, values: ndarray) -> float:
+        """The value of a whole game, given values by [wind, lead, position]."""
         return self._lead_chances(0) @ values[0][:, self._openings].mean(axis=1)
 
     def _after(self, values: ndarray, wind: int, lead: int) -> ndarray:
-        """The value of each outcome of a march."""
+        """The value of each outcome of a march in this wind, given the later winds' `values`."""
         if wind + 1 < self.game.winds:
             return np.r_[self._lead_chances(wind + 1) @ values[wind + 1], 1.0, -1.0]
         return self._endings[lead]
 
     @cached_property
     def _endings(self) -> ndarray:
-        """[lead, outcome]: the value, after the last wind."""
+        """The values of the last wind's outcomes, by [lead, outcome]."""
         winners = np.zeros((2, len(self._squares) + 2))
         winners[:, -1] = 1
         for lead in range(2):
@@ -108,13 +116,13 @@ class MainspringGrader(Grader):
         return values
 
     def _winding_values(self, lead: int, after: ndarray, house: int, rival: ndarray) -> ndarray:
-        """[position, winding]: the value to `house`, against the rival's mixes."""
+        """What a house earns against the rival's mixes, by [position, winding], given each outcome's value `after`."""
         values = np.zeros(rival.shape)
         _against(self._outcomes[lead], after, house, np.ascontiguousarray(rival), values)
         return values * (1 - 2 * house)
 
     def _mixes(self, strategy: Strategy) -> ndarray:
-        """[wind, lead, house, position, winding]."""
+        """A strategy's probabilities, normalised, by [wind, lead, house, position, winding]."""
         mixes = strategy.astype(np.float64).reshape(*self._shape, WINDINGS)
         mixes /= mixes.sum(axis=-1, keepdims=True)
         return mixes
@@ -122,20 +130,19 @@ class MainspringGrader(Grader):
     def states(self, decisions: ndarray) -> tuple[ndarray, ndarray]:
         winds, leads, seats, positions = np.unravel_index(decisions, self._shape)
         states = np.repeat(fresh_state(0, (0, 0), 1, 0), len(decisions))
-        boards, squares = states["board"], self._squares[positions]
-        boards["floor"], boards["couriers"], boards["wind"], boards["lead"] = (
-            squares[:, 0],
-            squares[:, 1:],
-            winds + 1,
-            leads,
-        )
+        boards = states["board"]
+        squares = self._squares[positions]
+        boards["floor"] = squares[:, 0]
+        boards["couriers"] = squares[:, 1:]
+        boards["wind"] = winds + 1
+        boards["lead"] = leads
         return states, np.ascontiguousarray(seats)
 
     def rung(self, name: str) -> Strategy:
         name = one_of(name, self.game.rungs[:-1], "mainspring rung")
         states, seats = self.states(np.arange(self.decisions // self.game.winds))  # these rungs ignore the wind
-        odds = even_odds(self.game, self.game.rung_tables, name, states, seats).astype(np.float64)
-        return np.tile(odds / odds.sum(axis=1, keepdims=True), (self.game.winds, 1))
+        probs = even_odds(self.game, self.game.rung_tables, name, states, seats).astype(np.float64)
+        return np.tile(probs / probs.sum(axis=1, keepdims=True), (self.game.winds, 1))
 
     def mix(self, strategy: Strategy, decision: int) -> ndarray:
         return strategy[decision] / strategy[decision].sum()
@@ -147,13 +154,17 @@ class MainspringGrader(Grader):
 
             return self._at_opening(self._induct(stage))
 
-        ours, theirs = self._mixes(strategy), self._mixes(rival)
+        ours = self._mixes(strategy)
+        theirs = self._mixes(rival)
         return tidy((ivory_return(ours, theirs) - ivory_return(theirs, ours)) / 2)
 
     def respond(self, strategy: Strategy) -> tuple[float, ndarray]:
-        mixes, response = self._mixes(strategy), np.empty(self._shape, np.int8)
+        mixes = self._mixes(strategy)
+        response = np.empty(self._shape, np.int8)
 
         def ivory_return(house: int) -> float:
+            """Ivory's return when this house responds. The house's part of `response` is filled in on the way."""
+
             def stage(wind: int, lead: int, after: ndarray) -> ndarray:
                 values = self._winding_values(lead, after, house, mixes[wind, lead, 1 - house])
                 response[wind, lead, house] = values.argmax(axis=1)

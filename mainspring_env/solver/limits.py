@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from duel_core.grader import HELD_OUT, OWN, TRAINING, Grader, Variants
+from duel_core.grader import HELD_OUT, OWN, TRAINING, Grader
 from duel_core.solution import Solution, Solver
 from duel_core.view import View
 from mainspring_env import floors
@@ -41,12 +41,6 @@ class MainspringSolver(Solver):
         from mainspring_env.solver.solution import MainspringSolution
 
         return MainspringSolution(self.game)
-
-    def variants(self) -> Variants | None:
-        splits = self.splits()
-        if not splits:
-            return None
-        return Variants(splits[OWN], len(self.game.floors), splits[TRAINING], splits[HELD_OUT], self.variant_grader)
 
     def variant_names(self) -> Sequence[str]:
         return self.game.floors.drawings

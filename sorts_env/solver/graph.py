@@ -46,6 +46,8 @@ EDGES_A_PAIR = 2  # no node has more
 
 
 class Graph(NamedTuple):
+    """The nodes of one set of rules, and the flips between them."""
+
     nodes: ndarray  # those that can occur, in order; a node's index here is its row
     edges: ndarray
     next_rank: ndarray  # [claimed letters, edge's claims, edge's keeps, rank]: the rank of the next mover's stick
@@ -54,13 +56,17 @@ class Graph(NamedTuple):
 
 def build(rules: ndarray, numbering: Numbering) -> Arrays:
     """A graph as arrays for the cache. Records go as bytes, which NumPy reads several times faster."""
-    pairs, counts = int(rules[0]["pairs"]), numbering.counts
+    pairs = int(rules[0]["pairs"])
+    counts = numbering.counts
     numbers = np.flatnonzero(np.diff(numbering.first))
     turned = numbers % (2 * pairs + 1)
     nodes = np.zeros(len(numbers), NODE)
-    nodes["number"], nodes["first"], nodes["opens"] = numbers, numbering.first[numbers], turned == 0
+    nodes["number"] = numbers
+    nodes["first"] = numbering.first[numbers]
+    nodes["opens"] = turned == 0
     nodes["ranks"] = numbering.first[numbers + 1] - numbering.first[numbers]
 
+    # The first flips' slots come first, then those that the second flips share, and then the ends'.
     lasting = np.cumsum(np.r_[0, nodes["ranks"] * nodes["opens"]])
     nodes["slot"] = np.where(turned == 0, lasting[:-1], lasting[-1] + (turned - 1) * counts.max())
     ends = lasting[-1] + 2 * pairs * counts.max() + np.cumsum(np.r_[0, counts])
@@ -68,20 +74,23 @@ def build(rules: ndarray, numbering: Numbering) -> Arrays:
     slots[numbers] = nodes["slot"]
 
     edges = np.empty(len(nodes) * EDGES_A_PAIR * pairs, EDGE)  # pages that stay unused cost no memory
-    found = _find_edges(rules, nodes, slots, ends, np.zeros(2, STATE), edges)
+    count = _find_edges(rules, nodes, slots, ends, np.zeros(2, STATE), edges)
     next_rank = _next_ranks(rules[0]["worths"][:pairs].tolist(), numbering)
-    return {"nodes": nodes.view("u1"), "edges": edges[:found].view("u1"), "next_rank": next_rank, "ends": ends}
+    return {"nodes": nodes.view("u1"), "edges": edges[:count].view("u1"), "next_rank": next_rank, "ends": ends}
 
 
 def from_arrays(arrays: Arrays) -> Graph:
+    """The graph whose arrays `build` returned."""
     return Graph(arrays["nodes"].view(NODE), arrays["edges"].view(EDGE), arrays["next_rank"], arrays["ends"])
 
 
 def _next_ranks(worths: list[int], numbering: Numbering) -> ndarray:
+    """The table `Graph.next_rank`."""
     next_rank = np.zeros((len(numbering.counts), 1 + len(worths), 2, numbering.sticks.shape[1]), np.uint16)
     for claimed, count in enumerate(numbering.counts):
         for claims, worth in enumerate([0, *worths]):
-            if not claimed & (letter := 1 << claims >> 1):
+            letter = 1 << (claims - 1) if claims else 0
+            if not claimed & letter:
                 own = numbering.rank[claimed | letter, numbering.sticks[claimed, :count] + worth]
                 rivals = numbering.counts[claimed | letter] - 1 - own  # the rival's rank mirrors the mover's
                 next_rank[claimed, claims, :, :count] = rivals, own
@@ -92,42 +101,62 @@ def _next_ranks(worths: list[int], numbering: Numbering) -> ndarray:
 def _find_edges(
     rule_row: ndarray, nodes: ndarray, slots: ndarray, ends: ndarray, scratch: ndarray, edges: ndarray
 ) -> int:
-    rules, found = rule_row[0], 0
+    """Play every flip at every node, fill in the edges, and return their number. `scratch` holds two states."""
+    rules = rule_row[0]
     before, after = scratch[0], scratch[1]
+    count = 0
     for node in nodes:
         pose(rules, before, wide(node.number), 0)
-        node.first_edge, node.claimed = found, before.board.claimed
+        node.first_edge = count
+        node.claimed = before.board.claimed
         for action in bits.each(allowed(rules, Sight(before.board, 0, 0), LETTERS)):
-            left = places = places_of(rules, before.board, action)
+            places = places_of(rules, before.board, action)
+            left = places
             while left:
                 place = bits.lowest(left)
-                alike = left & (3 << (place & ~1))  # a letter's two places are neighbours
-                left ^= alike
+                same_letter = left & (3 << (place & ~1))  # a letter's two places are neighbours
+                left ^= same_letter
                 scratch[1] = before
                 play(rules, after, 0, place)
-                edge, taken = edges[found], wide(after.board.claimed ^ before.board.claimed)
+                taken = wide(after.board.claimed ^ before.board.claimed)
+                edge = edges[count]
                 edge.target = slots[board_node(rules, after.board)] if after.board.movers else ends[after.board.claimed]
-                edge.claims, edge.keeps = 1 + bits.lowest(taken) if taken else 0, after.board.movers == 1
-                edge.action, edge.ways, edge.places = action, bits.count(alike), bits.count(places)
-                found += 1
-        node.edge_count = found - node.first_edge
-    return found
+                edge.claims = 1 + bits.lowest(taken) if taken else 0
+                edge.keeps = after.board.movers == 1
+                edge.action = action
+                edge.ways = bits.count(same_letter)
+                edge.places = bits.count(places)
+                count += 1
+        node.edge_count = count - node.first_edge
+    return count
 
 
 @compiled
 def edges_of(node: Record) -> slice:
+    """Where a node's edges lie in `Graph.edges`."""
     return slice(wide(node.first_edge), node.first_edge + wide(node.edge_count))
 
 
 @compiled
 def next_slot(graph: Graph, node: Record, edge: Record, rank: int) -> int:
+    """The slot to which an edge leads from a node's decision of this rank."""
     return wide(edge.target) + wide(graph.next_rank[node.claimed, edge.claims, edge.keeps, rank])
+
+
+@compiled
+def second_flip(graph: Graph, row: int, edge: Record) -> Record:
+    """The node to which an edge leads from the first flip in this row."""
+    later = row + 1
+    while graph.nodes[later].slot != edge.target:
+        later += 1
+    return graph.nodes[later]
 
 
 @kernel
 def pose_decisions(
     rules: ndarray, nodes: ndarray, sticks: ndarray, rows: ndarray, decisions: ndarray, states: ndarray
 ) -> None:
+    """Set up a state for each decision. `rows` has the decisions' nodes."""
     for index, row in enumerate(rows):
         node = nodes[row]
         pose(rules[0], states[index], wide(node.number), wide(sticks[node.claimed, decisions[index] - node.first]))
@@ -136,7 +165,8 @@ def pose_decisions(
 @kernel
 def tabulate(rule_row: ndarray, nodes: ndarray, rung: int, tables: Any, scratch: ndarray, sets: ndarray) -> None:
     """The actions that a rung picks among, by node and throw of its coins, for a rung that ignores the sticks."""
-    rules, state = rule_row[0], scratch[0]
+    rules = rule_row[0]
+    state = scratch[0]
     for row, node in enumerate(nodes):
         pose(rules, state, wide(node.number), 0)
         for dice in range(sets.shape[1]):

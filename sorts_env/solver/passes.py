@@ -15,32 +15,37 @@ from numpy import ndarray
 from duel_core.compiled import bits
 from duel_core.compiled.jit import Record, compiled, kernel, wide
 from duel_core.solution import TIE
-from sorts_env.solver.graph import Graph, edges_of, next_slot
+from sorts_env.solver.graph import Graph, edges_of, next_slot, second_flip
 
 
 @compiled
 def _by_node(graph: Graph, strategy: Any) -> bool:
+    """Whether a strategy's sets are by node, as those of a rung that ignores the sticks are."""
     return len(strategy[1]) == len(graph.nodes)
 
 
 @compiled
-def edge_chances(graph: Graph, strategy: Any, row: int, rank: int, chances: ndarray) -> None:
+def edge_probs(graph: Graph, strategy: Any, row: int, rank: int, probs: ndarray) -> None:
     """Set the probability of each of a node's edges, when the strategy moves there."""
-    node, (weights, sets) = graph.nodes[row], strategy
-    edges, decision, total = graph.edges[edges_of(node)], node.first + rank, 0.0
+    weights, sets = strategy
+    node = graph.nodes[row]
+    edges = graph.edges[edges_of(node)]
+    decision = node.first + rank
     for index, edge in enumerate(edges):
-        chances[index] = weights[decision, edge.action] * (edge.ways / edge.places) if len(weights) else 0.0
+        probs[index] = weights[decision, edge.action] * (edge.ways / edge.places) if len(weights) else 0.0
     for throw in range(sets.shape[1]):
-        actions, places = wide(sets[row if _by_node(graph, strategy) else decision, throw]), 0
+        actions = wide(sets[row if _by_node(graph, strategy) else decision, throw])
+        places = 0
         for edge in edges:
             places += bits.has(actions, wide(edge.action)) * wide(edge.ways)
         for index, edge in enumerate(edges):
             ways = bits.has(actions, wide(edge.action)) * wide(edge.ways)
-            chances[index] += ways / places if places else edge.ways / edge.places
+            probs[index] += ways / places if places else edge.ways / edge.places
+    total = 0.0
     for index in range(len(edges)):
-        total += chances[index]
+        total += probs[index]
     for index in range(len(edges)):
-        chances[index] *= 1 / total
+        probs[index] *= 1 / total
 
 
 @compiled
@@ -57,23 +62,26 @@ def unasked(graph: Graph, strategy: Any, decision: int) -> bool:
 
 @compiled
 def _edge_value(graph: Graph, node: Record, edge: Record, rank: int, ours: ndarray, theirs: ndarray) -> float:
+    """The mover's value after an edge. `ours` and `theirs` are its values and its rival's, when each is to move."""
     slot = next_slot(graph, node, edge, rank)
     return ours[slot] if edge.keeps else -theirs[slot]
 
 
 @compiled
-def _expect(graph: Graph, node: Record, rank: int, chances: ndarray, ours: ndarray, theirs: ndarray) -> float:
+def _expect(graph: Graph, node: Record, rank: int, probs: ndarray, ours: ndarray, theirs: ndarray) -> float:
+    """The mover's expected value at a decision, given the probability of each edge."""
     total = 0.0
     for index, edge in enumerate(graph.edges[edges_of(node)]):
-        if chances[index] > 0:
-            total += chances[index] * _edge_value(graph, node, edge, rank, ours, theirs)
+        if probs[index] > 0:
+            total += probs[index] * _edge_value(graph, node, edge, rank, ours, theirs)
     return total
 
 
 @compiled
-def _weigh(graph: Graph, node: Record, rank: int, ours: ndarray, theirs: ndarray, q: ndarray) -> int:
+def _action_values(graph: Graph, node: Record, rank: int, ours: ndarray, theirs: ndarray, q: ndarray) -> int:
     """Set `q` to the value of each legal action, and return those actions. An action's edges are neighbours."""
-    actions, total = 0, 0.0
+    actions = 0
+    total = 0.0
     for edge in graph.edges[edges_of(node)]:
         total = total if bits.has(actions, wide(edge.action)) else 0.0
         total += edge.ways / edge.places * _edge_value(graph, node, edge, rank, ours, theirs)
@@ -85,9 +93,10 @@ def _weigh(graph: Graph, node: Record, rank: int, ours: ndarray, theirs: ndarray
 @compiled
 def _best(actions: int, q: ndarray) -> tuple[int, float]:
     """Those of the actions that have the highest value, and that value."""
-    top, best = -np.inf, 0
+    top = -np.inf
     for action in bits.each(actions):
         top = max(top, q[action])
+    best = 0
     for action in bits.each(actions):
         best |= wide(q[action] >= top - TIE) << action
     return best, top
@@ -95,12 +104,12 @@ def _best(actions: int, q: ndarray) -> tuple[int, float]:
 
 @kernel
 def solve(graph: Graph, values: ndarray, leads: ndarray, best: ndarray, q: ndarray) -> None:
-    """Perfect play: the highest value and, among equals, the highest lead in points."""
+    """Fill in `values`, and the `best` actions: of the highest value and, among equals, the highest lead in points."""
     for row in range(len(graph.nodes) - 1, -1, -1):
         node = graph.nodes[row]
         for rank in range(node.ranks):
-            tied, values[node.slot + rank] = _best(_weigh(graph, node, rank, values, values, q), q)
-            _weigh(graph, node, rank, leads, leads, q)
+            tied, values[node.slot + rank] = _best(_action_values(graph, node, rank, values, values, q), q)
+            _action_values(graph, node, rank, leads, leads, q)
             best[node.first + rank], leads[node.slot + rank] = _best(tied, q)
 
 
@@ -110,22 +119,23 @@ def respond(graph: Graph, strategy: Any, ours: ndarray, theirs: ndarray, respons
     for row in range(len(graph.nodes) - 1, -1, -1):
         node = graph.nodes[row]
         for rank in range(node.ranks):
-            tied, theirs[node.slot + rank] = _best(_weigh(graph, node, rank, theirs, ours, scratch), scratch)
+            tied, theirs[node.slot + rank] = _best(_action_values(graph, node, rank, theirs, ours, scratch), scratch)
             response[node.first + rank] = bits.lowest(tied)
             if not unasked(graph, strategy, node.first + rank):
-                edge_chances(graph, strategy, row, rank, scratch)
+                edge_probs(graph, strategy, row, rank, scratch)
                 ours[node.slot + rank] = _expect(graph, node, rank, scratch, ours, theirs)
 
 
 @kernel
-def spread(graph: Graph, strategies: Any, flows: ndarray, visits: ndarray, chances: ndarray) -> None:
+def spread(graph: Graph, strategies: Any, flows: ndarray, visits: ndarray, probs: ndarray) -> None:
     """Move each player's `flows` on from slot to slot, until all of them rest at the ends.
 
-    If there is room in `visits`, note there what passes through each of the first player's decisions.
+    Unless `visits` is empty, note there what passes through each of the first player's decisions.
     """
     for row, node in enumerate(graph.nodes):
         for player in range(2):
-            strategy, known = strategies[player], False
+            strategy = strategies[player]
+            known = False  # whether `probs` holds for every rank of the node
             for rank in range(node.ranks):
                 flow = flows[player, node.slot + rank]
                 if flow == 0:
@@ -134,70 +144,71 @@ def spread(graph: Graph, strategies: Any, flows: ndarray, visits: ndarray, chanc
                 if player == 0 and len(visits):
                     visits[node.first + rank] = flow
                 if not known:
-                    edge_chances(graph, strategy, row, rank, chances)
+                    edge_probs(graph, strategy, row, rank, probs)
                     known = _by_node(graph, strategy)
                 for index, edge in enumerate(graph.edges[edges_of(node)]):
-                    if chances[index] > 0:
+                    if probs[index] > 0:
                         mover = player if edge.keeps else 1 - player
-                        flows[mover, next_slot(graph, node, edge, rank)] += flow * chances[index]
+                        flows[mover, next_slot(graph, node, edge, rank)] += flow * probs[index]
 
 
 @kernel
 def cost(graph: Graph, strategy: Any, values: ndarray, visits: ndarray, costs: ndarray, scratch: ndarray) -> None:
-    """What a strategy gives away, beside perfect play's `values`, at each decision that it visits."""
+    """Fill in what a strategy gives away, beside perfect play's `values`, at each decision that it visits."""
     for row in range(len(graph.nodes) - 1, -1, -1):
         node = graph.nodes[row]
         for rank in range(node.ranks):
             if visits[node.first + rank] > 0:
                 if not node.opens:
-                    values[node.slot + rank] = _best(_weigh(graph, node, rank, values, values, scratch), scratch)[1]
-                edge_chances(graph, strategy, row, rank, scratch)
-                costs[node.first + rank] = values[node.slot + rank] - _expect(
-                    graph, node, rank, scratch, values, values
-                )
+                    values[node.slot + rank] = _best(
+                        _action_values(graph, node, rank, values, values, scratch), scratch
+                    )[1]
+                edge_probs(graph, strategy, row, rank, scratch)
+                expected = _expect(graph, node, rank, scratch, values, values)
+                costs[node.first + rank] = values[node.slot + rank] - expected
 
 
 @kernel
 def action_values(graph: Graph, values: ndarray, rows: ndarray, decisions: ndarray, q: ndarray, out: ndarray) -> None:
-    """Each legal action's value at these decisions, from perfect play's `values`, which are only read."""
+    """Fill in each legal action's value at these decisions, from perfect play's `values`, which are only read."""
     for index, row in enumerate(rows):
         node = graph.nodes[row]
         rank = decisions[index] - node.first
         if not node.opens:
-            _weigh(graph, node, rank, values, values, out[index])
+            _action_values(graph, node, rank, values, values, out[index])
             continue
         for edge in graph.edges[edges_of(node)]:
             out[index, edge.action] = 0.0
         for edge in graph.edges[edges_of(node)]:
-            later = row + 1
-            while graph.nodes[later].slot != edge.target:
-                later += 1
-            value = _best(_weigh(graph, graph.nodes[later], rank, values, values, q), q)[1]
+            value = _best(_action_values(graph, second_flip(graph, row, edge), rank, values, values, q), q)[1]
             out[index, edge.action] += edge.ways / edge.places * value
 
 
 @kernel
 def mark_first_flips(graph: Graph, marked: ndarray) -> None:
+    """Mark the decisions at which no sort is turned."""
     for node in graph.nodes:
         for rank in range(node.ranks):
             marked[node.first + rank] = node.opens
 
 
 @kernel
-def mark_second_flips(graph: Graph, strategy: Any, reached: ndarray, marked: ndarray, chances: ndarray) -> None:
+def mark_second_flips(graph: Graph, strategy: Any, reached: ndarray, marked: ndarray, probs: ndarray) -> None:
     """Mark the decisions to which a strategy's first flips can lead. `reached` is by slot, and starts clear."""
     for row, node in enumerate(graph.nodes):
         for rank in range(node.ranks):
-            marked[node.first + rank], reached[node.slot + rank] = reached[node.slot + rank], False
+            marked[node.first + rank] = reached[node.slot + rank]
+            reached[node.slot + rank] = False
             if node.opens:
-                edge_chances(graph, strategy, row, rank, chances)
+                edge_probs(graph, strategy, row, rank, probs)
                 for index, edge in enumerate(graph.edges[edges_of(node)]):
-                    reached[next_slot(graph, node, edge, rank)] = chances[index] > 0
+                    reached[next_slot(graph, node, edge, rank)] = probs[index] > 0
 
 
 @kernel
-def mix_at(graph: Graph, strategy: Any, row: int, decision: int, chances: ndarray, mix: ndarray) -> None:
+def mix_at(graph: Graph, strategy: Any, row: int, decision: int, probs: ndarray, mix: ndarray) -> None:
+    """Add up in `mix` the probability of each action at one decision, which is of the node in this row."""
     node = graph.nodes[row]
-    edge_chances(graph, strategy, row, decision - node.first, chances)
+    edge_probs(graph, strategy, row, decision - node.first, probs)
     for index, edge in enumerate(graph.edges[edges_of(node)]):
-        mix[edge.action] += chances[index]
+        mix[edge.action] += probs[index]
