@@ -1,17 +1,17 @@
 """What a person is told about their play, in the terminal or on the web page: hints, the look back, and lessons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from agents.reports.review import Turn
+from agents.reports.review import to_review as to_review
 from agents.reports.wording import cost_text, mix_text
 from agents.results.scores import Scale
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View
 from duel_core.display.guide import Lesson
-from duel_core.engine.replay import Replay
 from mainspring_env import MainspringView
 
 LESSON_PLAYERS = (None, Agent("rival"))  # in a posed position, the lesson makes the rival's move
@@ -19,12 +19,16 @@ LESSON_PLAYERS = (None, Agent("rival"))  # in a posed position, the lesson makes
 
 @dataclass(frozen=True)
 class Hint:
+    """Advice on the next move."""
+
     text: str
-    odds: dict[int, float]  # of the moves that it recommends
+    odds: dict[int, float]  # the probability of each move that it recommends
 
 
 @dataclass(frozen=True)
 class LookBack:
+    """What a person is told after a game about their costliest move."""
+
     heading: str
     number: int | None = None  # of the costliest move, from 1; None if no move cost anything
     verdict: str = ""
@@ -32,19 +36,11 @@ class LookBack:
 
 def to_solve(game: Game, view: View) -> Game:
     """The game whose solution judges this view. Where drawn floors are too many to solve, it has that floor alone."""
-    if isinstance(view, MainspringView) and view.floor is not None and game.why_unsolvable():
-        return game.create(game.options | {"floors": [view.floor]})
-    return game
-
-
-def to_review(replay: Replay) -> Replay:
-    """The same moves, in the game whose solution judges them."""
-    if replay.start is None:
-        return replay
-    return replace(replay, game=to_solve(replay.game, replay.start))
+    return game.solver().game_for(view)
 
 
 def has_hints(game: Game, view: View) -> bool:
+    """Whether `hint` can give any for this view."""
     return to_solve(game, view).why_unsolvable() is None
 
 
@@ -60,22 +56,26 @@ def hint(game: Game, view: View, seat: int) -> Hint:
     else:
         advice = f"would choose at random, with these odds: {mix_text({m.name: m.probability for m in mix})}"
     score = Scale.of(game).score(max(move.value for move in values))
-    outlook = {0.0: "you cannot avoid losing", 1.0: "you are sure to win"}.get(
-        score, f"your chances are {min(max(score, 0.01), 0.99):.0%}"
-    )
     if game.has_stakes:
         outlook = f"your expected payoff is {score:+z.3f}"
+    elif score == 0:
+        outlook = "you cannot avoid losing"
+    elif score == 1:
+        outlook = "you are sure to win"
+    else:
+        outlook = f"your chances are {min(max(score, 0.01), 0.99):.0%}"
     text = f"Hint: a perfect player {advice}. If both sides play perfectly from here, {outlook}."
     return Hint(text, {move.action: move.probability for move in mix})
 
 
 def why_ungraded(game: Game) -> str | None:
+    """A sentence that says why this game's moves have no costs, or None if they have."""
     reason = game.why_unsolvable()
     return reason and f"Moves cannot be graded under these rules: {reason}."
 
 
 def wind_of(view: View) -> int | None:
-    """People count Mainspring in winds, each of which is two of a replay's moves."""
+    """The wind of a Mainspring view, or None in another game. People count in winds, each of which is two moves."""
     return view.wind if isinstance(view, MainspringView) else None
 
 
@@ -89,10 +89,12 @@ def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your")
         return LookBack(
             f"There is no costliest move to show: none of {whose} moves gave anything away to perfect play."
         )
-    guide, scale = game.guide(), Scale.of(game)
+    guide = game.guide()
+    scale = Scale.of(game)
     harm = "cost" if scale.stakes else f"lowered {whose} chances by"
     better = guide.either(worst.before, [game.parse_move(name) for name in worst.best])
-    when = f"in wind {wind}" if (wind := wind_of(worst.before)) else f"move {number} of the game"
+    wind = wind_of(worst.before)
+    when = f"in wind {wind}" if wind else f"move {number} of the game"
     return LookBack(
         f"{whose[0].upper()}{whose[1:]} costliest move was {when}",
         number,
@@ -102,7 +104,7 @@ def look_back(game: Game, turns: Sequence[Turn], seat: int, whose: str = "your")
 
 
 def next_rung(game: Game, lesson: Lesson) -> str | None:
-    """The one above the lesson's rival, if there are both."""
+    """The rung above the lesson's rival, or None if there is no rival or no such rung."""
     return dict(pairwise(game.playable_rungs())).get(lesson.rival or "")
 
 
@@ -112,6 +114,7 @@ def lesson_options(game: Game, lesson: Lesson) -> dict[str, Any]:
 
 
 def lesson_hint(game: Game, lesson: Lesson) -> Hint:
+    """The hint for a position that a lesson poses: its first accepted move."""
     return Hint(f"Hint: play {lesson.accepted[0]}", {game.parse_move(lesson.accepted[0]): 1.0})
 
 

@@ -1,22 +1,18 @@
 """Mainspring under one set of rule options: its parts, gathered for `duel_core`."""
 
 from collections.abc import Mapping
-from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
-from duel_core import Encoding, Functions, Game, Guide, InputError, Record, Solution, Solver, inputs, same_number
-from duel_core.grader import Grader, Variants
+from duel_core import Encoding, Functions, Game, Guide, InputError, Record, Solver, inputs, same_number
 from mainspring_env import floors as floor_lists
 from mainspring_env import observation, rules, rungs, view
 from mainspring_env.display.guide import MainspringGuide
-from mainspring_env.floor import FLOORS, VISE, Floor
-from mainspring_env.floors import ALL, DRAWN, HELD_OUT, SAMPLE
+from mainspring_env.floor import FLOORS, Floor
+from mainspring_env.floors import ALL, DRAWN, HELD_OUT
+from mainspring_env.solver.limits import MainspringSolver
 from mainspring_env.view import MainspringView
-
-MAX_SOLVED_SQUARES = 64
-MAX_SOLVED_STAGES = 100_000
 
 
 class Mainspring(Game):
@@ -175,45 +171,3 @@ class Mainspring(Game):
         lead = (wind - 1) % 2 if self.alternating else int(rng.integers(2))
         position = {"couriers": [floor.name(ivory), floor.name(coral)], "wind": wind, "lead": lead}
         return position | {"floor": floor.drawing} if self.drawn else position
-
-
-class MainspringSolver(Solver):
-    game: Mainspring
-
-    def why_unsolvable(self) -> str | None:
-        floors = self.game.floors
-        free = floors.squares - floors.vises.sum(axis=1)
-        if free.max() > MAX_SOLVED_SQUARES:
-            return f"the solver's limit is {MAX_SOLVED_SQUARES} free squares, and this floor has {free.max()}"
-        stages = 2 * self.game.winds * (free * (free - 1)).sum()
-        if stages > MAX_SOLVED_STAGES:
-            subject = f"these {len(floors):,} floors" if len(floors) > 1 else "these rules"
-            return (
-                f"the solver's limit is {MAX_SOLVED_STAGES:,} matrix games (2 × winds × ways to place the couriers), "
-                f"and {subject} have {stages:,}"
-            )
-        return None
-
-    def solve(self, reward: str) -> Solution:
-        from mainspring_env.solver.solution import MainspringSolution
-
-        return MainspringSolution(self.game)
-
-    def variants(self) -> Variants | None:
-        game = self.game
-        if not game.drawn:
-            return None
-        same_size = (game.floors.width, game.floors.height) == (7, 3)
-        held, own = floor_lists.held_out() if same_size else (), game.floors.drawings[:SAMPLE]
-        if self._alone(min([*own, *held], key=lambda drawing: drawing.count(VISE))).why_unsolvable():
-            return None
-        training = tuple(filterfalse(floor_lists.is_held_out, own)) or floor_lists.training()[:SAMPLE]
-        return Variants(own, len(game.floors), training, held, self._grader)
-
-    def _alone(self, drawing: str) -> Mainspring:
-        return type(self.game).create(self.game.options | {"floors": [drawing]})
-
-    def _grader(self, drawing: str) -> Grader:
-        from mainspring_env.solver.grader import MainspringGrader
-
-        return MainspringGrader(self._alone(drawing))

@@ -124,12 +124,11 @@ def mistake_view(game: Game, mistake: Mistake) -> View:
 
 def _weakest_floors(game: Game, report: Report) -> list[tuple[str, float, Board]]:
     """Return the drawing, the exploitability and the opening board of each of the agent's weakest held-out floors."""
-    variants = game.solver().variants()
-    if not report.floors or variants is None:
+    if not report.floors:
         return []
     weakest = []
     for drawing, exploitability in summaries.weakest_floors(report.floors, WEAKEST_FLOORS):
-        on_floor = variants.grader(drawing).game
+        on_floor = game.solver().variant_grader(drawing).game
         (opening,) = _boards(on_floor, view_of(on_floor, on_floor.opening(), 0, None))
         weakest.append((drawing, exploitability, opening))
     return weakest

@@ -18,8 +18,8 @@ def solve(
     json: Json = False,
 ) -> None:
     """Give the game's value under perfect play, or the value of every move in a position."""
-    from agents.reports import tables
-    from agents.results import report as results
+    from agents.reports import summaries, wording
+    from agents.results.report import FORMAT
     from duel_core.io import inputs
     from duel_core.registry import name_of
     from duel_core.view import view_of
@@ -29,20 +29,24 @@ def solve(
     state = None if view is None else game.state_of(posed)  # a bad view is refused before the solve
     solution = game.solve(reward)
     position = None if view is None else solution.position(posed)
-    value, reward = (position or solution).value, inputs.one_of(reward, game.rewards, "reward")
+    value = (position or solution).value
+    reward = inputs.one_of(reward, game.rewards, "reward")
     name = name_of(game)
     if json:
-        data: dict[str, Any] = {"format": results.FORMAT, "game": name, "version": game.version}
+        data: dict[str, Any] = {"format": FORMAT, "game": name, "version": game.version}
         data |= {"options": game.options, "reward": reward, "value": value}
         if position is not None:
             data["moves"] = [{"seat": seat, **asdict(move)} for seat in range(2) for move in position.moves[seat]]
         common.show_json(data)
         return
-    common.show(f"{tables.game_title(name, game.options)}, under perfect play")
+    common.show(f"{wording.game_title(name, game.options)}, under perfect play")
     if state is not None:
         common.show(f"\n{game.text(view_of(game, state, 0, None))}\n")
-    score = f", a score of {(1 + value) / 2:.2%}" if reward == "outcome" else " of all the points"
-    what, score = ("payoff", "") if game.has_stakes else (reward, score)
-    common.show(f"player_0's expected {what}: {value:+.7f}{score}")
+    if game.has_stakes:
+        common.show(f"player_0's expected payoff: {value:+.7f}")
+    elif reward == "outcome":
+        common.show(f"player_0's expected outcome: {value:+.7f}, a score of {(1 + value) / 2:.2%}")
+    else:
+        common.show(f"player_0's expected {reward}: {value:+.7f} of all the points")
     if position is not None:
-        common.show(tables.position(position))
+        common.show(summaries.position(position))

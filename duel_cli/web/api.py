@@ -24,7 +24,10 @@ MISTAKES = 5
 
 
 class NotHeldError(InputError):
-    pass
+    """A request names a game that the server does not hold."""
+
+
+# The bodies of requests.
 
 
 @dataclass
@@ -77,6 +80,11 @@ def _was_played_in(game: WebGame | Replay) -> bool:
     return isinstance(game, WebGame) and game.own_moves > 0
 
 
+def _against(rival: Agent, seat: int) -> Players:
+    """The players of a game in which the person has this seat."""
+    return (rival, None) if seat else (None, rival)
+
+
 def _why_unsearchable(game: Game, agent: Agent) -> str | None:
     """What stops an agent's costliest mistakes from being computed, or None."""
     if agent.members:
@@ -85,6 +93,7 @@ def _why_unsearchable(game: Game, agent: Agent) -> str | None:
 
 
 def _can_search(game: Game, agent: Agent) -> bool:
+    """Whether the page may offer to compute an agent's costliest mistakes."""
     try:
         return _why_unsearchable(game, agent) is None
     except Exception:  # a policy that fails in some other position can still be studied in this game
@@ -92,35 +101,42 @@ def _can_search(game: Game, agent: Agent) -> bool:
 
 
 class Api:
+    """The answers to the page's requests. Games and replays are held under random keys."""
+
     def __init__(self, menu: Menu, seed: int | None = None) -> None:
         """With a seed, every game has the same deal."""
-        self.menu, self.seed = menu, seed
+        self.menu = menu
+        self.seed = seed
         self.held: OrderedDict[str, WebGame | Replay] = OrderedDict()
         self.searched: dict[tuple[Game, str], list[dict[str, Any]]] = {}
 
     def _hold(self, game: WebGame | Replay) -> dict[str, str]:
-        """Games that are only watched or opened never push out one that a person has played in."""
-        self.held[key := secrets.token_hex(8)] = game
-        played = [each for each, held in self.held.items() if _was_played_in(held)]
-        others = [each for each, held in self.held.items() if not _was_played_in(held)]
+        """Hold a game, and return its key. One that is only watched never pushes out one that a person played in."""
+        key = secrets.token_hex(8)
+        self.held[key] = game
+        played = [name for name, held in self.held.items() if _was_played_in(held)]
+        others = [name for name, held in self.held.items() if not _was_played_in(held)]
         for oldest in played[:-MAX_HELD] + others[:-MAX_HELD]:
             del self.held[oldest]
         return {"key": key}
 
-    def _find(self, key: str, kind: Any = object) -> Any:
-        if key not in self.held or not isinstance(self.held[key], kind):
+    def _find(self, key: str, expected: Any = object) -> Any:
+        """The game that is held under a key, if it is of the expected type. It then counts as the latest."""
+        if key not in self.held or not isinstance(self.held[key], expected):
             raise NotHeldError(f"This game is gone. The server holds the last {MAX_HELD}, until it is stopped.")
         self.held.move_to_end(key)
         return self.held[key]
 
     def _finished(self, key: str) -> Replay:
-        found = self._find(key)
-        return found if isinstance(found, Replay) else found.replay()
+        """The replay of a held game. Raises `InputError` if that is not over."""
+        held = self._find(key)
+        return held if isinstance(held, Replay) else held.replay()
 
     def new_game(self, asked: NewGame) -> dict[str, str]:
         game = self.menu.game(asked.game)
-        rival, seat = self.menu.agent(game, asked.rival), seat_of(game, asked.seat, self.seed)
-        return self._hold(WebGame(game, (rival, None) if seat else (None, rival), self.seed))
+        rival = self.menu.agent(game, asked.rival)
+        seat = seat_of(game, asked.seat, self.seed)
+        return self._hold(WebGame(game, _against(rival, seat), self.seed))
 
     def new_lesson(self, asked: NewLesson) -> dict[str, str]:
         return self._hold(WebLesson(self.menu.game(asked.game), asked.number, self.seed))
@@ -131,6 +147,7 @@ class Api:
         return self._hold(self._played(game, (first, second)))
 
     def _played(self, game: Game, players: Players, options: dict[str, Any] | None = None) -> Replay:
+        """The replay of a new game between two agents."""
         live = LiveGame(game, players, self.seed, options)
         live.let_agents_move()
         return live.replay()
@@ -145,12 +162,12 @@ class Api:
         return self._hold(self._replay(data, name))
 
     def _replay(self, data: Any, name: str) -> Replay:
-        """Only for a game on offer, under any rules: reading one of another game could import that game."""
+        """Read a replay of a game on offer, under any rules. Reading one of another game could import that game."""
         if not (isinstance(data, dict) and data.keys() >= {"game", "moves"}):
             raise InputError(f"{name} is not a replay. Download one here after a game, or use duel play --save.")
-        kinds = sorted({game.name for game in self.menu.games.values()})
+        offered = sorted({game.name for game in self.menu.games.values()})
         try:
-            inputs.one_of(data["game"], kinds, "game", "; or start with --game")
+            inputs.one_of(data["game"], offered, "game", "; or start with --game")
             return replays.from_dict(data)
         except ValueError as error:  # a game of the user's may raise a plain one
             raise InputError(f"{name} cannot be opened: {error}") from None
@@ -159,9 +176,10 @@ class Api:
         """The person takes the mover's seat. The secrets are dealt afresh, as the replay has shown the old ones."""
         replay = self._finished(key)
         step = inputs.whole_number(asked.step, "the step", 0, len(replay.moves) - 1)
-        rival, seat = self.menu.agent(replay.game, asked.rival), replay.moves[step][0]
+        rival = self.menu.agent(replay.game, asked.rival)
+        seat, _ = replay.moves[step]
         options = {"view": replay.views()[step]}
-        return self._hold(WebGame(replay.game, (rival, None) if seat else (None, rival), self.seed, options))
+        return self._hold(WebGame(replay.game, _against(rival, seat), self.seed, options))
 
     def unfinished(self) -> list[dict[str, Any]]:
         """Every whole game in which the person has moved, and that is not over. The latest is first."""
@@ -178,7 +196,7 @@ class Api:
         ]
 
     def state(self, key: str) -> dict[str, Any]:
-        """A rival that is to move is asked. The `old` frames were made before that, and need not be acted out."""
+        """A game's state, after any move that the rival owes. The first `old` frames came before that move."""
         game = self._find(key, WebGame)
         old = len(game.frames)
         game.let_agents_move()
@@ -202,10 +220,10 @@ class Api:
         return self._finished(key).to_dict()
 
     def _subject(self, name: str | None, replay: Replay) -> Agent:
-        """Unless one is named: a player, the usual agent or the strongest, but not `perfect`, which is shown anyway."""
+        """The agent to study: the one named, or else a player, the usual or the strongest. `perfect` comes last."""
         offer = self.menu.offer(replay.game)
         likely = (*replay.players, offer["usual"], *reversed(offer["agents"]))
-        usual = next((each for each in likely if each in offer["agents"] and each != PERFECT), PERFECT)
+        usual = next((agent for agent in likely if agent in offer["agents"] and agent != PERFECT), PERFECT)
         return self.menu.agent(replay.game, name or usual)
 
     def inside(self, asked: Subject, key: str) -> dict[str, Any]:
@@ -218,26 +236,28 @@ class Api:
 
     def _recalled(self, game: Game, agent: Agent) -> list[dict[str, Any]] | None:
         """What an earlier search found, for as long as its games are held."""
-        found = self.searched.get((game, agent.name))
-        return found if found is not None and all(each["key"] in self.held for each in found) else None
+        mistakes = self.searched.get((game, agent.name))
+        if mistakes is None or any(mistake["key"] not in self.held for mistake in mistakes):
+            return None
+        return mistakes
 
     def mistakes(self, asked: Search) -> list[dict[str, Any]]:
         """An agent's costliest mistakes anywhere under a replay's rules."""
         game = self._replay(asked.replay, "This replay").game
         agent = self.menu.agent(game, asked.agent)
-        if (found := self._recalled(game, agent)) is None:
-            found = self.searched[game, agent.name] = self._search(game, agent)
-        return found
+        if self._recalled(game, agent) is None:
+            self.searched[game, agent.name] = self._search(game, agent)
+        return self.searched[game, agent.name]
 
     def _search(self, game: Game, agent: Agent) -> list[dict[str, Any]]:
-        """Each mistake begins a game against `perfect`."""
+        """Compute an agent's costliest mistakes, and hold for each a game against `perfect` that begins there."""
         if reason := _why_unsearchable(game, agent):
             raise InputError(f"Its decisions cannot all be searched: {reason}.")
-        found = []
+        mistakes = []
         for mistake in grade(game, agent, mistakes=MISTAKES).mistakes:
             players = (Agent(PERFECT), agent) if mistake.seat else (agent, Agent(PERFECT))
             replay = self._played(game, players, {"view": mistake.view})
             step = [seat for seat, _ in replay.moves].index(mistake.seat)
             often = frequency_text(mistake.frequency)
-            found.append({**self._hold(replay), "step": step, "cost": mistake.cost, "often": often})
-        return found
+            mistakes.append({**self._hold(replay), "step": step, "cost": mistake.cost, "often": often})
+        return mistakes

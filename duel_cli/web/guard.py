@@ -18,6 +18,7 @@ _HEADERS = {
 
 
 def _refusal(path: str, headers: Headers) -> tuple[int, str] | None:
+    """The status and the message with which to refuse a request, or None if it may pass."""
     host = headers.get("host", "")
     if not _LOOPBACK.fullmatch(host):  # another site's name, which has been pointed at this machine
         return 403, "This server answers only as 127.0.0.1 or localhost."
@@ -32,6 +33,8 @@ def _refusal(path: str, headers: Headers) -> tuple[int, str] | None:
 
 
 class Guard:
+    """Middleware that refuses foreign and large requests, and adds security headers to every answer."""
+
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
@@ -42,6 +45,8 @@ class Guard:
             await send(message)
 
         app = self.app
-        if scope["type"] != "lifespan" and (refusal := _refusal(scope["path"], Headers(scope=scope))):
-            app = JSONResponse({"error": refusal[1]}, refusal[0])
+        refusal = None if scope["type"] == "lifespan" else _refusal(scope["path"], Headers(scope=scope))
+        if refusal:
+            status, message = refusal
+            app = JSONResponse({"error": message}, status)
         await app(scope, receive, send_guarded)

@@ -13,16 +13,17 @@ from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError
 from duel_core.io import inputs
 from duel_core.registry import GAMES, make_game, name_of
-from known_games.openspiel.game import OpenSpiel
 
 Weights = dict[str, float]  # of a mixture's members, or of one agent
 
 
 class Menu:
+    """The games on offer, each with its rungs and the guests that fit it."""
+
     def __init__(self, games: Sequence[Game] | None = None, guests: Sequence[str] = (), **how: Any) -> None:
-        """By default, every preset. `guests` are the agents of the command line, and `how` goes to `agents.load`."""
+        """`games` are by default all presets. `guests` are the command's agents, and `how` goes to `agents.load`."""
         games = games or [make_game(name) for name in sorted(GAMES, key=lambda name: not name.startswith("sorts"))]
-        if any(isinstance(game, OpenSpiel) for game in games):
+        if any(game.family_option is not None for game in games):
             raise InputError("duel web has no pages for OpenSpiel's games; duel train, eval and compare take them")
         self.games = {name_of(game): game for game in games}
         self._rungs = {rung for game in games for rung in game.rungs}
@@ -36,6 +37,7 @@ class Menu:
                 raise InputError(f"{name} fits no game on offer; for other rules, pass --game and --option{reasons}")
 
     def games_of(self, guest: str) -> list[str]:
+        """The names of the games that a guest can play."""
         return [name for name, game in self.games.items() if guest in self.agents(game)]
 
     def game(self, name: str) -> Game:
@@ -48,8 +50,8 @@ class Menu:
         return offered[name]
 
     def _agents(self, game: Game) -> dict[str, Agent]:
-        """Weakest first, and then the guests."""
-        found = {agent.name: agent for agent in (*playable_rungs(game), default_rival(game))}
+        """The agents that can play a game, by name: the built-in ones, weakest first, and then the guests."""
+        offered = {agent.name: agent for agent in (*playable_rungs(game), default_rival(game))}
         for name in self.guests:
             try:
                 agent = self._load(game, self.guests[name])
@@ -60,10 +62,11 @@ class Menu:
                 why = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
                 self._misfits[name].setdefault(why, game_title(name_of(game), game.options))
             else:
-                found[name] = agent if agent.policy is None else replace(agent, name=name)
-        return found
+                offered[name] = agent if agent.is_rung else replace(agent, name=name)
+        return offered
 
     def _load(self, game: Game, weights: Weights) -> Agent:
+        """Load a guest: one agent, or a mixture."""
         for name in weights:
             rung = inputs.matching(name, self._rungs)
             if rung and rung not in game.rungs:
@@ -80,10 +83,14 @@ class Menu:
     def to_dict(self) -> dict[str, Any]:
         return {
             "games": [
-                {**self.offer(game), "sample": scenery(game).sample(), "lessons": [x.title for x in game.lessons()]}
+                {**self.offer(game), "sample": scenery(game).sample(), "lessons": _lesson_titles(game)}
                 for game in self.games.values()
             ]
         }
+
+
+def _lesson_titles(game: Game) -> list[str]:
+    return [lesson.title for lesson in game.lessons()]
 
 
 def _read_guests(typed: Sequence[str], built_in: set[str]) -> dict[str, Weights]:
@@ -97,7 +104,7 @@ def _read_guests(typed: Sequence[str], built_in: set[str]) -> dict[str, Weights]
 
 
 def _try_out(game: Game, agent: Agent) -> None:
-    """A bare policy does not say which game it is for, so it is asked for one move."""
+    """Ask an agent for one move, and let any error out. A bare policy does not say which game it is for."""
     live = LiveGame(game, (agent, Agent(game.rungs[0])), seed=0)
     while (seat := live.mover) is not None:
         live.let_move(seat)

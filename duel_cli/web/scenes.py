@@ -21,7 +21,7 @@ Names = tuple[str, str]
 
 
 class Scenery:
-    """Any game, through its text."""
+    """What the page draws of a game. This class shows any game as text, and its subclasses draw the duels."""
 
     def __init__(self, game: Any) -> None:
         self.game = game
@@ -31,6 +31,7 @@ class Scenery:
         return {"board": "text"}
 
     def scene(self, view: Any, names: Names) -> Scene:
+        """What the page draws of one view."""
         return {"text": self.game.guide().board(view, names)}
 
     def frames(self, before: Any, after: Any, names: Names, move: int, told: list[str]) -> list[Scene]:
@@ -38,6 +39,7 @@ class Scenery:
         return [{**self.scene(after, names), "told": told}]
 
     def moves(self, view: Any, seat: int, legal: np.ndarray) -> list[dict[str, Any]]:
+        """The number and the name of each legal move."""
         return [{"move": move, "name": self.game.action_name(move)} for move in np.flatnonzero(legal).tolist()]
 
     def progress(self, view: Any, seat: int, moves: int) -> str:
@@ -50,6 +52,8 @@ class Scenery:
 
 
 class _Drawn(Scenery):
+    """A game whose board the page draws from the fields of a view."""
+
     def scene(self, view: Any, names: Names) -> Scene:
         return view.to_dict()
 
@@ -69,7 +73,7 @@ class _SortsScenery(_Drawn):
         return f"after your flip {moves}, {view.sticks[seat]} to {view.sticks[1 - seat]}"
 
     def frames(self, before: SortsView, after: SortsView, names: Names, move: int, told: list[str]) -> list[Scene]:
-        """After a second flip, both sorts turned, which no view shows; then the view."""
+        """A second flip has two scenes: one with both sorts turned, which no view shows, and then the new view."""
         if before.turned is None:
             return super().frames(before, after, names, move, told)
         letter = before.case[before.turned] if after.case[move] == GONE else after.case[move]
@@ -125,12 +129,15 @@ class _MainspringScenery(_Drawn):
 
 
 def scenery(game: Game) -> Scenery:
-    kinds: dict[type, type[Scenery]] = {Sorts: _SortsScenery, Mainspring: _MainspringScenery}
-    return kinds.get(type(game), Scenery)(game)
+    """The scenery that draws a game."""
+    by_game: dict[type, type[Scenery]] = {Sorts: _SortsScenery, Mainspring: _MainspringScenery}
+    return by_game.get(type(game), Scenery)(game)
 
 
 def describe(game: Game) -> dict[str, Any]:
-    guide, name = game.guide(), name_of(game)
+    """All that the page needs to know of a game's rules."""
+    guide = game.guide()
+    name = name_of(game)
     return {
         "name": name,
         "title": game_title(name, game.options),

@@ -26,7 +26,8 @@ from duel_cli.web.web_game import MovedOnError
 from duel_core import InputError
 from duel_core.io import inputs, stored
 
-HOST, USUAL_PORT = "127.0.0.1", 8642
+HOST = "127.0.0.1"
+USUAL_PORT = 8642
 STATIC = Path(__file__).parent / "static"
 _STATUSES = {NotHeldError: 404, MovedOnError: 409}
 
@@ -38,24 +39,27 @@ def _json(data: Any, status: int = 200) -> Response:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
+    """The answer to a request whose handling raised an error."""
     if not isinstance(error, InputError):  # its text is left out, as it might hold a secret
         return _json({"error": "Something failed. The terminal that runs duel web shows what."}, 500)
     return _json({"error": str(error)}, _STATUSES.get(type(error), 400))
 
 
-def _read(sent: bytes, kind: Any) -> Any:
+def _read(sent: bytes, expected: Any) -> Any:
+    """A request's body as the expected dataclass, or as it is if `bytes` are expected."""
     what = "what was sent"
-    return sent if kind is bytes else stored.convert(inputs.parse_json(sent, what), kind, what)
+    return sent if expected is bytes else stored.convert(inputs.parse_json(sent, what), expected, what)
 
 
 def application(api: Api) -> ASGIApp:
-    turnstile = threading.Lock()  # games and agents are for one thread at a time
+    """The page's files and the routes to `api`, behind the `Guard`."""
+    lock = threading.Lock()  # games and agents are for one thread at a time
 
     def route(path: str, answer: Callable[..., Any], body: Any = None) -> Route:
-        """A POST if it has a body, which is checked against that type."""
+        """A route to `answer`: a GET, or a POST whose content is checked against the type `body`."""
 
         def work(*arguments: Any, **named: str) -> Response:
-            with turnstile:
+            with lock:
                 return _json(answer(*arguments, **named))
 
         async def endpoint(request: Request) -> Response:
@@ -85,6 +89,7 @@ def application(api: Api) -> ASGIApp:
 
 
 def listen(port: int | None) -> socket.socket:
+    """A socket that listens on a loopback port: by default the usual one or, if that is taken, any."""
     try:
         listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
@@ -101,7 +106,7 @@ def web_server(api: Api) -> uvicorn.Server:
 
 
 def serve(menu: Menu, listener: socket.socket, open_page: bool) -> None:
-    """Until Ctrl-C."""
+    """Serve the page until Ctrl-C."""
     address = f"http://{HOST}:{listener.getsockname()[1]}/"
     print(f"Serving on {address}  Press Ctrl-C to stop.", flush=True)
     if open_page:  # in a thread, as opening some browsers returns only when they close

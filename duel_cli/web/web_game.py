@@ -15,16 +15,19 @@ from duel_core.io import inputs
 
 
 class MovedOnError(InputError):
-    pass
+    """A request comes from a page that has not seen the latest moves."""
 
 
 class WebGame(LiveGame):
+    """A game between a person and an agent, with the `frames` that the page shows of it so far."""
+
     def __init__(
         self, game: Game, players: Players, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> None:
         super().__init__(game, players, seed, options)
         (self.seat,) = self.people
-        self.scenery, self._own = scenery(game), self.batch.view(0, self.seat)
+        self.scenery = scenery(game)
+        self._own = self.batch.view(0, self.seat)  # the person's latest view
         welcome = self._taking_over() if options else self.guide.welcome(self.seat)
         self.frames = [{**self.scenery.scene(self._own, self.names), "told": [welcome]}]
         self.has_hints = coach.has_hints(game, self._own)
@@ -32,6 +35,7 @@ class WebGame(LiveGame):
         self.failure: str | None = None  # set while the rival is to move, and failed to when last asked
 
     def _taking_over(self) -> str:
+        """The welcome to a game that goes on from a replay's position."""
         name = self.guide.seats[self.seat]
         if self.guide.seats == Guide.seats:
             name = f"the {name.lower()}"
@@ -39,7 +43,8 @@ class WebGame(LiveGame):
 
     def _narrate(self, before: View, *notes: str) -> None:
         super()._narrate(before, *notes)
-        last, self._own = self._own, self.batch.view(0, self.seat)
+        last = self._own
+        self._own = self.batch.view(0, self.seat)
         move = self.batch.moves(0)[-1][1]
         frames = self.scenery.frames(last, self._own, self.names, move, self.told[len(notes) :])
         frames[0]["told"][:0] = notes
@@ -47,7 +52,7 @@ class WebGame(LiveGame):
 
     @property
     def asking(self) -> bool:
-        """Whether it waits for the person's move."""
+        """Whether the game waits for the person's move."""
         return self.mover == self.seat
 
     def check(self, seen: int) -> None:
@@ -58,13 +63,13 @@ class WebGame(LiveGame):
             raise InputError("There is no move to make.")
 
     def play(self, move: int) -> None:
-        """The person's move, and then the rival's."""
+        """Make the person's move, and then the rival's."""
         self.make(self.seat, move)
         self.own_moves += 1
         self.let_agents_move()
 
     def let_agents_move(self) -> None:
-        """If the rival raises, the game stays at its turn. The error's text might hold a secret, so it is not sent."""
+        """Let the rival move. If it raises, the game stays at its turn, and the error's text is never sent."""
         self.failure = None
         try:
             super().let_agents_move()
@@ -99,14 +104,14 @@ class WebGame(LiveGame):
         turns = review(replay)
         if reason := coach.why_ungraded(replay.game):
             return {"heading": reason, "number": None, "verdict": "", "moves": []}
-        every = np.arange(self.game.encoding().actions)
-        moves = [
-            {"number": number, "wind": coach.wind_of(turn.before), "cost": turn.cost, **played}
-            | {"scene": self.scenery.scene(turn.before, self.names)}
-            for number, turn in enumerate(turns, 1)
-            if turn.seat == self.seat
-            for played in self.scenery.moves(turn.before, self.seat, every == turn.move)
-        ]
+        actions = np.arange(self.game.encoding().actions)
+        moves = []
+        for number, turn in enumerate(turns, 1):
+            if turn.seat == self.seat:
+                (played,) = self.scenery.moves(turn.before, self.seat, actions == turn.move)
+                scene = self.scenery.scene(turn.before, self.names)
+                wind = coach.wind_of(turn.before)
+                moves.append({"number": number, "wind": wind, "cost": turn.cost, **played, "scene": scene})
         return {**vars(coach.look_back(self.game, turns, self.seat)), "moves": moves}
 
 
@@ -114,9 +119,11 @@ class WebLesson(WebGame):
     """One of a game's lessons. Those that pose a position use the game's default rules, and end after one move."""
 
     def __init__(self, game: Game, number: int, seed: int | None = None) -> None:
-        if not (lessons := game.lessons()):
+        lessons = game.lessons()
+        if not lessons:
             raise InputError(f"{game.name} has no lessons")
-        self.course, self.count = describe(game)["name"], len(lessons)
+        self.course = describe(game)["name"]
+        self.count = len(lessons)
         self.number = inputs.whole_number(number, "the lesson", 1, self.count)
         self.lesson: Lesson = lessons[self.number - 1]
         self.answered = False

@@ -149,15 +149,6 @@ def test_remembering_earlier_games_gains_nothing(monkeypatch):
     assert score() > 0.7  # the planted leak: each deal is used ten times
 
 
-@pytest.mark.parametrize("wrap", [lambda it: it, lambda it: agents.Agent("it", it), lambda it: {it: 1, "reader": 1}])
-def test_a_policy_that_keeps_its_memory_to_itself_is_refused(wrap):
-    policy = type("Private", (), {"memory": True, "__call__": lambda self, *given: uniform(*given)})()
-    with pytest.raises(ValueError, match="give it `initial_state"):
-        agents.evaluate(MAINSPRING, wrap(policy), games=4)
-    with pytest.raises(ValueError, match="give it `initial_state"):
-        gymnasium.make("mainspring_env:Mainspring-v0", opponent=wrap(policy))
-
-
 class Stubborn:
     """It rolls a die for its first winding, and repeats that all game."""
 

@@ -12,9 +12,10 @@ from graded import Remembering, network
 import agents
 import training
 from agents.grading import bounds, exact
+from agents.results.report import Sample
 from duel_core import InputError
 from mainspring_env import Mainspring, floors
-from mainspring_env.game import MainspringSolver
+from mainspring_env.solver.limits import MainspringSolver
 
 WINDS = 2
 HELD = floors.held_out()[:3]
@@ -22,13 +23,8 @@ HELD = floors.held_out()[:3]
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    variants = MainspringSolver.variants
-
-    def few(solver):
-        found = variants(solver)
-        return found and found._replace(own=found.own[:3], training=found.training[:3], held_out=found.held_out[:3])
-
-    monkeypatch.setattr(MainspringSolver, "variants", few)
+    splits = MainspringSolver.splits
+    monkeypatch.setattr(MainspringSolver, "splits", lambda solver: {k: v[:3] for k, v in splits(solver).items()})
 
 
 def drawn(listed="all"):
@@ -45,8 +41,8 @@ def on(drawing, agent=NET):
 
 def test_a_held_out_floor_in_a_list_never_counts_as_a_training_floor():
     own = floors.training()[9]
-    assert drawn([HELD[0], own]).solver().variants().training == (own,)
-    assert drawn([HELD[0]]).solver().variants().training == floors.training()[:3]
+    assert drawn([HELD[0], own]).solver().splits()["training"] == (own,)
+    assert drawn([HELD[0]]).solver().splits()["training"] == floors.training()[:3]
 
 
 def test_a_report_has_both_figures_and_each_held_out_floors(tmp_path):
@@ -55,7 +51,11 @@ def test_a_report_has_both_figures_and_each_held_out_floors(tmp_path):
     assert report.floors["held_out"] == pytest.approx(fmean(map(on, HELD)))
     assert report.floors["training"] == report.exploitability == exact.exploitability(drawn(), NET)
     assert report.exploitability == pytest.approx(fmean(map(on, floors.training()[:3])))
-    assert agents.Report.from_dict(json.loads(json.dumps(report.to_dict()))) == report
+    assert (report.bounds.grading, report.bounds.sample) == ("split", Sample("floors", 3, 3955))
+    stored = json.loads(json.dumps(report.to_dict()))
+    assert agents.Report.from_dict(stored) == report
+    del stored["bounds"]["grading"], stored["bounds"]["sample"]  # as earlier releases wrote it
+    assert agents.Report.from_dict(stored) == report
 
     agents.write_page(report, page := tmp_path / "report.html", [{"steps": 1, "exploitability": 0.3, "held_out": 0.4}])
     for told in (str(report), page.read_text()):
@@ -97,6 +97,13 @@ def test_a_mixture_is_searched_on_few_floors_and_bounded_on_many():
     assert searched.low == pytest.approx(fmean(on(drawing, mixture) for drawing in floors.training()[:3]), abs=1e-5)
     report = agents.evaluate(drawn(), mixture, games=20, progress=False)
     assert report.bounds.low - 1e-6 <= searched.low <= report.bounds.high + 1e-6 and report.floors is None
+
+
+def test_a_review_has_costs_on_floors_too_many_to_solve():
+    replay = agents.evaluate(drawn(), "random", games=40, rungs="racer", exact=False).replays["lost"]
+    costs = [turn.cost for turn in agents.review(replay)]
+    assert costs == [turn.cost for turn in agents.review(replace(replay, game=drawn([replay.start.floor])))]
+    assert None not in costs
 
 
 def test_a_ladder_says_why_perfect_is_missing():
@@ -144,13 +151,13 @@ def test_training_refuses_held_out_floors(options, settings, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-SMALL = {"envs": 64, "varied_starts": 0.001}
+SMALL = {"envs": 64, "varied_starts": 0.001, "start_pool": 64}
 
 
 @pytest.mark.torch
 def test_a_run_logs_both_figures_and_chooses_by_the_training_floors(tmp_path, monkeypatch):
     worse = iter(np.linspace(0.1, 0.9, 50).tolist())
-    monkeypatch.setattr("agents.grading.floors.held_out", lambda *_: next(worse))
+    monkeypatch.setattr("agents.grading.splits.held_out", lambda *_: next(worse))
     options = {"winds": WINDS, "floors": 20}
     report = training.train("mainspring-drawn", tmp_path, options=options, steps=8000, gradings=3, **SMALL)
     rows = list(csv.DictReader((tmp_path / "progress.csv").read_text().splitlines()))

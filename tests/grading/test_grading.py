@@ -10,7 +10,7 @@ from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, Remembering, assert_near, 
 
 import agents
 from agents.grading import strategies
-from agents.reports import tables
+from agents.reports import wording
 from agents.results.scores import Scale
 
 BOTH = pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])
@@ -265,6 +265,6 @@ def test_perfect_makes_no_mistakes(game):
 
 
 def test_small_costs_and_frequencies_are_readable():
-    assert [tables.points_text(cost, Scale()) for cost in (0.2334, 0.00071, 2e-6)] == ["11.7", "0.04", "under 0.01"]
+    assert [wording.points_text(cost, Scale()) for cost in (0.2334, 0.00071, 2e-6)] == ["11.7", "0.04", "under 0.01"]
     times = ["1.5 times a game", "once in 17,000 games", "almost never"]
-    assert list(map(tables.frequency_text, (1.5, 5.8e-5, 0.0))) == times
+    assert list(map(wording.frequency_text, (1.5, 5.8e-5, 0.0))) == times

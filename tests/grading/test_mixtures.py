@@ -13,7 +13,8 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 import agents
-from agents.grading import bounds, exact, match
+from agents.grading import bounds, grade, match
+from agents.grading.referee import Referee
 from duel_cli.commands import common
 
 DATA = Path(__file__).parents[1] / "data"
@@ -148,7 +149,7 @@ def test_a_mixture_scores_the_weighted_mean_of_its_members(game):
 
 
 def test_a_search_that_is_cut_short_gives_exact_scores_and_bounds(monkeypatch):
-    monkeypatch.setattr(exact, "WORK", 20)
+    monkeypatch.setattr(grade, "WORK", 20)
     report = agents.evaluate(SORTS, {"reader": 1, "dabbler": 1}, 200)
     assert (report.exploitability, report.bounds.confidence) == (None, 1)
     assert report.bounds.low < bounds.of(SORTS, {"reader": 1, "dabbler": 1}).low < report.bounds.high
@@ -160,13 +161,32 @@ def test_a_search_that_is_cut_short_gives_exact_scores_and_bounds(monkeypatch):
 def test_a_mixture_too_large_to_search_is_bounded_by_an_exploiter_and_by_its_members(monkeypatch):
     mixture = {"reader": 1, "grabber": 1}
     truth, told = bounds.of(SORTS, mixture).exact, np.mean([bounds.of(SORTS, member).exact for member in mixture])
-    monkeypatch.setattr(exact, "MAX_SEARCH_BYTES", 0)
+    monkeypatch.setattr(grade, "MAX_SEARCH_BYTES", 0)
     report = agents.evaluate(SORTS, mixture, 200)
     assert truth - 0.08 < report.bounds.low < truth < report.bounds.high == pytest.approx(told)
     assert "limit" in report.not_exact
     assert None not in [rung.exact for rung in report.rungs]
     with pytest.raises(ValueError, match="limit"):
         agents.best_response(SORTS, mixture)
+
+
+@pytest.mark.torch
+def test_in_a_comparison_a_mixture_duels_exactly_and_an_agent_with_memory_is_sampled():
+    from training.comparison import jobs
+
+    weak, strong = (agents.load(TINY, name) for name in ("random", "perfect"))
+    mixture = agents.load(TINY, {weak: 1, strong: 3})
+    unknown = agents.Agent("unknown", mixture.policy, mixture.encoding)
+    with Referee(TINY) as referee:
+        exact, pure, sampled = (jobs.duel(referee, (agent, weak), 0) for agent in (mixture, strong, unknown))
+    assert exact.games is None and exact.score == pytest.approx(0.5 / 4 + pure.score * 3 / 4)
+    assert sampled.games == jobs.GAMES and sampled.score == pytest.approx(exact.score, abs=0.03)
+
+
+def test_the_method_is_given_as_data():
+    for agent, method in [("reader", "exact"), ({"reader": 1, "random": 1}, "searched"), (network(TINY), "sampled")]:
+        report = agents.evaluate(TINY, agent, 2)
+        assert report.bounds.grading == grade.choose(TINY, agents.load(TINY, agent)).method == method
 
 
 def test_weights_are_typed_after_the_last_equals_sign_unless_a_file_has_that_name(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from liars_dice import Dice
 
 import agents
-from agents.grading import bounds, exact, strategies
+from agents.grading import bounds, exact, sampled, strategies
 from agents.reports import commentary
 from agents.results.scores import Scale
 from duel_cli import coach
@@ -58,7 +58,7 @@ def test_a_mixture_is_graded_exactly(leduc):
     assert response.exploitability is not None
 
 
-@pytest.mark.parametrize("exploiter", bounds.EXPLOITERS)
+@pytest.mark.parametrize("exploiter", sampled.EXPLOITERS)
 def test_bounds_may_pass_one(leduc, exploiter):
     def undeclared(observations, masks):
         return raises(observations, masks).argmax(axis=1)

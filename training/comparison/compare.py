@@ -12,7 +12,7 @@ from typing import Any
 
 from rich.console import Console
 
-from agents.grading import exact
+from agents.grading.grade import can_grade
 from agents.results.scores import Scale
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
@@ -86,7 +86,7 @@ def compare(
         cluster.require_ray()
     with user_code.path_restored():
         game = make_game(game, **(options or {}))
-        if tune and not exact.can_grade(game):
+        if tune and not can_grade(game):
             raise InputError(f"--tune needs exploitability, and this game cannot be graded: {game.why_ungradable()}")
         parcel = Parcel.of(game, Snapshot(type(game)))
         contenders = entries.read(game, algorithms, settings or {}, common)

@@ -35,19 +35,21 @@ from training.runs.origin import lineage
 from training.runs.plan import enrol, new_recipe, new_run, stored_run
 from training.runs.run import Run
 from training.runs.snapshot import imported_state
-from training.runs.start import start
 from training.runs.trainer import carry_out
 
 GAMES = 4000  # in a sampled duel
 MOST_PAIRS = 100  # of two mixtures' members, for their duel to be exact
 TRIES = 5  # of a job whose worker gets SIGTERM again and again
-PACKAGES, OPTIONAL = ("duel-envs", "torch", "numpy", "numba"), {"jax": "jax", "open-spiel": "pyspiel"}
+PACKAGES = ("duel-envs", "torch", "numpy", "numba")  # whose versions a run records
+OPTIONAL = {"jax": "jax", "open-spiel": "pyspiel"}  # those that it records if this module of theirs is loaded
 
 _WARM: set[str] = set()  # the entries that this process has rehearsed
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a job gave no result. A `passing` one came from the machine, and may not happen again."""
+
     cause: str
     kind: Literal["raised", "passing", "died", "terminated", "full disk"] = "raised"
 
@@ -65,15 +67,19 @@ def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def run_id(entry: Entry, seed: int) -> str:
+    """What identifies a run by its code, settings and seed."""
     return f"{entry.source}/seed-{seed}"
 
 
 def run_place(entry: Entry, seed: int) -> str:
+    """A run's folder, within the comparison's."""
     return f"{folders.RUNS}/{entry.key}/seed-{seed}"
 
 
 @dataclass(frozen=True)
 class Job:
+    """A piece of work that is sent to a worker, and called there."""
+
     game: Parcel
     folder: Path  # the comparison's
     seed: int
@@ -89,9 +95,10 @@ class Job:
         return None
 
     def prepare(self) -> None:
-        """Before any of the user's code is loaded."""
+        """Set up the worker, before any of the user's code is loaded."""
 
     def work(self, game: Game) -> Any:
+        """Do the job, and return its result."""
         raise NotImplementedError
 
     def __call__(self) -> Any:
@@ -109,6 +116,7 @@ class Job:
             signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
     def _logged(self) -> Any:
+        """Do the work, with its output in its log."""
         path = self.folder / self.log
         path.parent.mkdir(parents=True, exist_ok=True)
         self.prepare()
@@ -122,6 +130,8 @@ class Job:
 
 @dataclass(frozen=True)
 class _OfAnEntry(Job):
+    """A job on one algorithm under one set of settings."""
+
     entry: Entry
     common: dict[str, Any]  # the settings that the comparison fixes
 
@@ -139,8 +149,8 @@ class _OfAnEntry(Job):
 
     def open(self) -> tuple[type[Algorithm], dict[str, Any]]:
         """The algorithm, and the run's settings."""
-        kind, objects = self.entry.algorithm.open()
-        return kind, self.entry.chosen | objects | self.common | {"seed": self.seed}
+        algorithm, objects = self.entry.algorithm.open()
+        return algorithm, self.entry.chosen | objects | self.common | {"seed": self.seed}
 
 
 @dataclass(frozen=True)
@@ -157,20 +167,23 @@ class Surveying(_OfAnEntry):
         outcome = super().__call__()
         survey = outcome if isinstance(outcome, Survey) else Survey(first_updates="raised")
         conditions = digest_of(_processor(), _versions(), self.entry.source)
-        read, contents = watcher().inputs(self.entry.places), watcher().contents(self.entry.places)
+        read = watcher().inputs(self.entry.places)
+        contents = watcher().contents(self.entry.places)
         return replace(survey, read=read, contents=contents, conditions=conditions)
 
     def work(self, game: Game) -> Survey:
-        kind, settings = self.open()
+        algorithm, settings = self.open()
 
         def unlike(places: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-            found = imported_state(type(game), kind, *filter(callable, settings.values()))
-            return [place for place in places if found.get(place) != self.expected[place]]
+            """Those of these variables of modules whose values here differ from the caller's."""
+            state = imported_state(type(game), algorithm, *filter(callable, settings.values()))
+            return [place for place in places if state.get(place) != self.expected[place]]
 
-        altered, first_updates = unlike(self.expected), ""
+        altered = unlike(self.expected)
+        first_updates = ""
         if self.worker != SHARED or lineage(type(game)):
             enrol(type(game))
-            run = Run(self.folder, game, kind, new_recipe(game, kind, settings))
+            run = Run(self.folder, game, algorithm, new_recipe(game, algorithm, settings))
             first_updates = _first_updates(run)
             altered = unlike(altered)  # what is made on first use is there now
             if _first_updates(run) != first_updates:
@@ -179,7 +192,7 @@ class Surveying(_OfAnEntry):
 
 
 def _first_updates(run: Run) -> str:
-    """A digest of the agent that they lead to."""
+    """A digest of the agent to which a run's first two updates lead."""
     with process.torch_set_up(run.recipe), process.seeded(0):
         spare = _rehearsed(run)
         spare.state()
@@ -187,9 +200,8 @@ def _first_updates(run: Run) -> str:
 
 
 def _rehearsed(run: Run) -> Algorithm:
-    """So that no run's clock counts the loading or compiling of code, even of code that only ends a round."""
-    spare = run.kind(run.game, run.recipe, 0)
-    start(spare)
+    """A spare instance of a run's algorithm, after two updates. That loads and compiles its code, off the clock."""
+    spare = Run(run.folder, run.game, run.kind, run.recipe).make_algorithm(0)
     for progress in (0.0, 0.5):
         spare.learn(progress)
     return spare
@@ -197,6 +209,8 @@ def _rehearsed(run: Run) -> Algorithm:
 
 @dataclass(frozen=True)
 class Training(_OfAnEntry):
+    """Train one run, or go on with it."""
+
     @property
     def id(self) -> str:
         return run_id(self.entry, self.seed)
@@ -212,7 +226,8 @@ class Training(_OfAnEntry):
     def is_true(self, run: Path) -> bool:
         """Whether this folder holds a run of its code and settings as they are now, with enough gradings."""
         try:
-            about, evidence = read_about(run), Evidence.stored(run)
+            about = read_about(run)
+            evidence = Evidence.stored(run)
         except (InputError, FileNotFoundError, NotADirectoryError):
             return False
         if evidence is None or {origin.whole for origin in about.origins} != {self.entry.origin.whole}:
@@ -221,10 +236,11 @@ class Training(_OfAnEntry):
         return enough_gradings and evidence.holds(self.entry.survey, self.entry.places)
 
     def work(self, game: Game) -> RunResult:
-        out, entry = self.folder / self.place, self.entry
-        kind, settings = self.open()
+        out = self.folder / self.place
+        entry = self.entry
+        algorithm, settings = self.open()
         opening = stored_run if holds_run(out) else new_run
-        with opening(game, out, kind, {}, settings) as run:
+        with opening(game, out, algorithm, {}, settings) as run:
             evidence = Evidence.stored(out) or Evidence()
             evidence.resumed |= run.state is not None and not run.history.finished
 
@@ -237,7 +253,8 @@ class Training(_OfAnEntry):
                     _rehearsed(run)
                 _WARM.add(entry.source)
             entry.survey.refuse_changes(watcher().inputs(entry.places))
-            run.keeps_last, run.before_saving = True, note_inputs
+            run.keeps_last = True
+            run.before_saving = note_inputs
             try:
                 carry_out(run, entry.origin)
             finally:
@@ -250,19 +267,22 @@ class Training(_OfAnEntry):
 
 
 def _processor() -> str:
-    """Python's own answer is empty on most Linux machines."""
+    """The processor's name. Python's own answer is empty on most Linux machines."""
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     return named[1] if named else platform.processor() or platform.machine()
 
 
 def _versions() -> dict[str, str]:
+    """The versions of Python, and of the packages on which a run depends."""
     loaded = [name for name, module in OPTIONAL.items() if module in sys.modules]
     return {"python": platform.python_version()} | {name: version(name) for name in (*PACKAGES, *loaded)}
 
 
 @dataclass(frozen=True)
 class Duels(Job):
+    """Play each pair of entries' last agents of one seed against each other."""
+
     pairs: Sequence[tuple[Entry, Entry]]
 
     @property

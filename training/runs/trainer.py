@@ -108,22 +108,23 @@ def carry_out(
                 run.export_best(command_of(run), learner)
                 raise Interrupted(f"Saved at {run.history.steps:,} steps. To go on: {resume_command(run)}")
             best = _conclude(run, learner, figures, report, progress)
-    page = ", with report.html" * report
+    page = ", with report.html" if report else ""
     display.say(f"Trained for {run.history.steps:,} steps. The agent and its logs are in {run.folder}{page}\n")
     return best
 
 
 def _seed(run: Run) -> int:
-    """It is new on a resume."""
+    """The seed of the algorithm. It depends on the steps so far, so a resumed run plays new games."""
     return int(np.random.SeedSequence([run.recipe.seed, run.history.steps]).generate_state(1)[0])
 
 
 def _set_up(run: Run) -> Algorithm:
+    """The run's algorithm: new, or restored from its last checkpoint."""
     return run.make_algorithm(_seed(run))
 
 
 def _at_the_limit(run: Run, before: Mapping[str, Any]) -> str:
-    """It names a limit that this resume has replaced, perhaps by a slip."""
+    """The message for a resumed run that has nothing left to do. It names any limit that the resume has replaced."""
     done = f"{run.history.steps:,} steps and {run.history.seconds / 60:.1f} minutes"
     former = [f"{key}={before[key]}" for key in LIMITS if before.get(key) not in (None, getattr(run.recipe, key))]
     note = f"\nIts limit used to be {', '.join(former)}." if former else ""
@@ -131,41 +132,51 @@ def _at_the_limit(run: Run, before: Mapping[str, Any]) -> str:
 
 
 def _progress(run: Run) -> float:
-    """From 0 to 1, by whichever limit is nearest."""
-    recipe, history = run.recipe, run.history
+    """How far a run is, from 0 to 1, by whichever of its limits is nearest."""
+    recipe = run.recipe
+    history = run.history
     used = history.steps, history.moves, history.seconds / 60, history.cpu_seconds / 60
     limits = recipe.steps, recipe.moves, recipe.minutes, recipe.cpu_minutes
-    return min(max(each / limit for each, limit in zip(used, limits, strict=True) if limit), 1.0)
+    return min(max(amount / limit for amount, limit in zip(used, limits, strict=True) if limit), 1.0)
 
 
 def _learn(
     run: Run, algorithm: Algorithm, display: Display, caught: list[int], callback: Callback | None
 ) -> dict[str, float]:
-    """Until the limit, a signal or the callback stops it. Returns the algorithm's last figures."""
-    recipe, history, figures = run.recipe, run.history, {}
-    began, saved = time.monotonic() - history.seconds, -np.inf
-    while (before := _progress(run)) < 1 and not caught:
-        steps_before, history.finished = history.steps, False
+    """Train until the limit, a `caught` signal or the callback stops it. Returns the algorithm's last figures."""
+    recipe = run.recipe
+    history = run.history
+    figures = {}
+    began = time.monotonic() - history.seconds
+    saved_at = -np.inf  # in the run's seconds
+    rows = recipe.gradings or ROWS
+    while _progress(run) < 1 and not caught:
+        before = _progress(run)
+        steps_before = history.steps
+        history.finished = False
         figures = _learn_once(run, algorithm, before)
         history.seconds = time.monotonic() - began
         now = _progress(run)
 
-        due = int(before * (recipe.gradings or ROWS)) != int(now * (recipe.gradings or ROWS))
-        grade = due if recipe.gradings else steps_before // recipe.grade_every != history.steps // recipe.grade_every
+        row_due = int(before * rows) != int(now * rows)
+        if recipe.gradings:
+            grade_due = row_due
+        else:
+            grade_due = steps_before // recipe.grade_every != history.steps // recipe.grade_every
         row = None
-        if (grade or due) and now < 1 and not caught:
-            display.update(history, now, "grading" if grade else "")
-            row = run.log(_measure(run, algorithm, grade) | figures)
-            if grade or not can_grade(run.game):
+        if (grade_due or row_due) and now < 1 and not caught:
+            display.update(history, now, "grading" if grade_due else "")
+            row = run.log(_measure(run, algorithm, grade_due) | figures)
+            if grade_due or not can_grade(run.game):
                 _keep_if_best(run, algorithm, row)
-                saved = history.seconds
-        if history.seconds - saved > SAVE_SECONDS or now >= 1:
+                saved_at = history.seconds
+        if history.seconds - saved_at > SAVE_SECONDS or now >= 1:
             _save(run, algorithm)
-            saved = time.monotonic() - began
+            saved_at = time.monotonic() - began
         display.update(history, now)
         if row and callback:
             with process.callers_generators():
-                if callback(row) in (False,):
+                if callback(row) in (False,):  # NumPy's False too, but not None
                     break
     if caught:
         _save(run, algorithm)
@@ -173,7 +184,9 @@ def _learn(
 
 
 def _learn_once(run: Run, algorithm: Algorithm, progress: float) -> dict[str, float]:
-    clock, what = process.cpu_clock(), f"what {run.kind.__name__}.learn returns"
+    """Call the algorithm's `learn`, and count its moves and its time. Returns its other figures, as `train/NAME`."""
+    what = f"what {run.kind.__name__}.learn returns"
+    clock = process.cpu_clock()
     returned = algorithm.learn(progress)
     if not isinstance(returned, Mapping) or "moves" not in returned:
         raise InputError(f'{what} must be a dict such as {{"moves": 1000}}, not {inputs.shown(returned)}')
@@ -186,7 +199,7 @@ def _learn_once(run: Run, algorithm: Algorithm, progress: float) -> dict[str, fl
 
 
 def _number(value: Any, what: str) -> float:
-    """From a scalar of any framework."""
+    """A scalar of any framework as a float. `what` names it in the error."""
     try:
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, RuntimeError):
@@ -204,21 +217,23 @@ def _measure(run: Run, algorithm: Algorithm, grade: bool) -> dict[str, float]:
 
 
 def _save(run: Run, algorithm: Algorithm) -> None:
+    """Write the checkpoint from which the run resumes."""
     run.save_latest(algorithm)
     if run.history.best is None:  # until one has been judged, the newest agent stands in for the best
         run.save_best(algorithm, command_of(run))
 
 
 def _badness(row: Mapping[str, float]) -> tuple[float, float]:
-    """The most that an agent can be exploited for. Its scores tell apart only those that are not graded exactly."""
+    """The key by which logged rows are ranked: the most that the agent can lose, and then its scores if not exact."""
     if "exploitability" in row:
         return row["exploitability"], -np.inf
     return row.get("high", np.inf), -mean_score(row)
 
 
 def _keep_if_best(run: Run, algorithm: Algorithm, row: Mapping[str, float]) -> bool:
-    """Save the run at an agent that has just been judged."""
-    if is_best := run.keeps_last or run.history.best is None or _badness(row) <= _badness(run.history.best):
+    """Save the run at an agent whose figures are `row`. Returns whether that agent is the best so far."""
+    is_best = run.keeps_last or run.history.best is None or _badness(row) <= _badness(run.history.best)
+    if is_best:
         run.history.best = dict(row)
         run.save_best(algorithm, command_of(run))
     if run.recipe.keep_checkpoints:
