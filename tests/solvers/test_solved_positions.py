@@ -101,7 +101,7 @@ def test_matrix_games_with_known_answers():
     payoffs = np.array([rock_paper_scissors, saddle, lopsided], float)
     worth = matrix_games.values(payoffs)
     assert worth == pytest.approx([0, 1, 1 / 7])
-    mixes = matrix_games.favourite_equilibria(payoffs, worth, np.full((3, 3), 1 / 3))
+    mixes = matrix_games.best_equilibria(payoffs, worth, np.full((3, 3), 1 / 3))
     assert mixes == pytest.approx(np.array([[1 / 3] * 3, [1, 0, 0], [3 / 7, 4 / 7, 0]]))
 
 

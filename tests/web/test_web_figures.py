@@ -9,7 +9,7 @@ import pytest
 from on_page import choose, figures, fits, press, settle, visit
 
 import agents
-from agents.reports import tables
+from agents.reports import wording
 from agents.results.scores import Scale
 from mainspring_env import Mainspring
 
@@ -67,7 +67,7 @@ def test_a_mistake_has_the_same_figure_on_the_page_and_in_the_report(device, stu
     costs = [2e-6, 0.00071, 0.006, 2]
     show = "async ([stakes, costs]) => costs.map((await import('./js/figures.js')).scaleOf({ stakes }).cost)"
     for stakes in (None, 2):
-        written = [tables.points_text(cost, Scale(stakes)).replace("under ", "<") for cost in costs]
+        written = [wording.points_text(cost, Scale(stakes)).replace("under ", "<") for cost in costs]
         assert device.evaluate(show, [stakes, costs]) == written
 
 
