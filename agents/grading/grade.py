@@ -124,12 +124,13 @@ def grade(
         return _grade_exactly(game, agent, rungs, mistakes, referee, progress)
 
     with enough_memory(game.grader(), [agent]), Referee(game, progress) as own_referee:
-        # Without rungs, each member's strategy is needed once, and need not wait on disk.
-        ask = (referee or own_referee).strategy if referee or rungs else partial(strategy_of, game.grader())
+        needed_again = referee is not None or bool(rungs)  # otherwise the members' strategies need not wait on disk
+        referee = referee or own_referee
         if chosen.method == "searched":
+            ask = referee.strategy if needed_again else partial(strategy_of, game.grader(), progress=progress)
             search = beliefs.search_against(game.solve(), agent, ask)
             chosen = _grade_by_search(search, agent, WORK if work is None else work, mistakes, seed)
-        return replace(chosen, scores={rung: (referee or own_referee).score(agent, Agent(rung)) for rung in rungs})
+        return replace(chosen, scores={rung: referee.score(agent, Agent(rung)) for rung in rungs})
 
 
 def _grade_exactly(

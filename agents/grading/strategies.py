@@ -15,10 +15,10 @@ from agents.grading.progress import progress_bar, tracked
 from agents.loading.onnx_policy import OnnxPolicy
 from agents.network import Network
 from duel_core import Agent
-from duel_core.compiled.jit import kernel
 from duel_core.engine import threads
 from duel_core.grader import Grader, Strategy
 from duel_core.io import memory
+from duel_core.translation import spread_illegal
 from duel_core.view import VIEW_ENCODING, observe
 
 THREADS = 2  # each one more holds a pass's memory too
@@ -77,18 +77,6 @@ def why_not_enumerable(grader: Grader, agent: Agent) -> str | None:
     return "it answers the same observations differently when asked again"
 
 
-@kernel
-def _replace_illegal(chosen: np.ndarray, masks: np.ndarray, played: np.ndarray) -> None:
-    """Spread the probability of illegal actions evenly over the legal ones, as the envs do."""
-    for row in range(len(masks)):
-        lost, legal = 0.0, 0
-        for action in range(masks.shape[1]):
-            lost += chosen[row, action] * (not masks[row, action])
-            legal += masks[row, action]
-        for action in range(masks.shape[1]):
-            played[row, action] = (chosen[row, action] + lost / legal) * masks[row, action]
-
-
 @cache
 def _blas(process: int) -> tuple[ThreadpoolController, Lock]:
     """This process's control of BLAS threads, and a lock: two gradings at once would each undo the other's limit."""
@@ -142,7 +130,7 @@ def strategy_of(grader: Grader, agent: Agent, progress: bool = False, threaded: 
             grader.store(strategy, decisions, answers if answers.ndim == 1 else answers.argmax(axis=1))
         else:
             probs = np.empty(masks.shape, np.float32)
-            _replace_illegal(agent(observations, masks), masks, probs)
+            spread_illegal(agent(observations, masks), masks, probs)
             grader.store(strategy, decisions, probs)
         return len(decisions)
 

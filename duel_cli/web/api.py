@@ -7,8 +7,8 @@ from typing import Any
 
 from agents.grading.grade import choose, grade
 from agents.loading import replays
+from agents.reports.review import to_review
 from agents.reports.wording import frequency_text, game_title
-from duel_cli import coach
 from duel_cli.live_game import LiveGame, Players, seat_of
 from duel_cli.web import inside
 from duel_cli.web.menu import Menu
@@ -230,7 +230,7 @@ class Api:
         replay = self._finished(key)
         agent = self._subject(asked.agent, replay)
         about = {"game": self.menu.offer(replay.game), "agent": agent.name, "replay": replay.to_dict()}
-        study = inside.study(coach.to_review(replay), agent)
+        study = inside.study(to_review(replay), agent)
         search = {"searchable": _can_search(replay.game, agent), "mistakes": self._recalled(replay.game, agent)}
         return {**about, **study, **search}
 

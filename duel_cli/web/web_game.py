@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.reports.review import review
+from agents.reports.review import review, to_review
 from duel_cli import coach
 from duel_cli.live_game import LiveGame, Players
 from duel_cli.web.scenes import describe, scenery
@@ -100,7 +100,7 @@ class WebGame(LiveGame):
 
     def look_back(self) -> dict[str, Any]:
         """The cost of each of the person's moves, and the costliest in words. Raises `InputError` before the end."""
-        replay = coach.to_review(self.replay())
+        replay = to_review(self.replay())
         turns = review(replay)
         if reason := coach.why_ungraded(replay.game):
             return {"heading": reason, "number": None, "verdict": "", "moves": []}

@@ -7,11 +7,11 @@ import gymnasium
 import numpy as np
 import pytest
 from graded import MAINSPRING, SORTS, assert_near, duel, gradable, network, uniform
-from scipy.stats import binom, multinomial
+from scipy.stats import binom
 
 import agents
 from agents.grading import match, progress
-from agents.results.intervals import mean_interval, score_interval
+from agents.results.intervals import score_interval
 from agents.results.report import Result
 from duel_core.engine.game_batch import GameBatch
 
@@ -252,22 +252,6 @@ def test_score_intervals_cover_even_near_0_and_1(games):
         assert binom.pmf(wins, games, truth)[(lows <= truth) & (truth <= highs)].sum() >= 0.95
 
 
-@pytest.mark.parametrize("chances", [(0.9, 0.09, 0.01), (0.001, 0.05, 0.949), (0.97, 0.03, 0), (0.3, 0.4, 0.3)])
-def test_score_intervals_cover_with_shared_games(chances):
-    games, truth, covered = 40, chances[0] + chances[1] / 2, []
-    for wins in range(games + 1):
-        for shared in range(games + 1 - wins):
-            low, high = score_interval(wins + shared / 2, games)
-            covered += [(wins, shared, games - wins - shared)] * (low <= truth <= high)
-    assert multinomial.pmf(covered, games, chances).sum() >= 0.95
-
-
-@pytest.mark.parametrize("chance", [0.001, 0.01, 0.05, 0.3])
-def test_the_interval_of_a_mean_loss_covers_when_losses_are_rare(chance):
-    samples = 2.0 * (np.random.default_rng(0).random((1000, 200)) < chance)
-    assert np.mean([low <= 2 * chance <= high for low, high in map(mean_interval, samples)]) >= 0.95
-
-
 @pytest.mark.parametrize("name", ["<b>x</b>", "[red]", "[/]", "[bold]x[/bold] :smile: {0} \\"])
 def test_a_name_is_shown_as_typed(name, monkeypatch, capsys):
     agent = agents.Agent(name, uniform, "letters")
@@ -303,11 +287,3 @@ def test_json_is_alone_on_standard_output(command, tmp_path):
     assert own["exploitability"] == agents.evaluate(SORTS, agents.Agent("a", uniform, "letters"), 2).exploitability
     result = own["rungs" if command == "eval" else "results"][0]
     assert_near(result["score"], result["exact"], 2000)
-
-
-def test_an_agent_on_case_is_told_the_way_to_an_exact_grade():
-    def evenly(observations, masks):
-        return masks / masks.sum(axis=1, keepdims=True)
-
-    report = agents.evaluate("sorts", evenly, games=20, rungs="perfect", worths=[1, 2, 3])
-    assert report.exploitability is None and report.bounds and "encoding letters" in " ".join(str(report).split())

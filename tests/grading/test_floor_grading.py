@@ -5,9 +5,10 @@ import json
 from dataclasses import replace
 from statistics import fmean
 
+import forked_workers
 import numpy as np
 import pytest
-from graded import Remembering, network
+from graded import Remembering, network, three_floors_a_split
 
 import agents
 import training
@@ -15,16 +16,15 @@ from agents.grading import bounds, exact
 from agents.results.report import Sample
 from duel_core import InputError
 from mainspring_env import Mainspring, floors
-from mainspring_env.solver.limits import MainspringSolver
 
 WINDS = 2
 HELD = floors.held_out()[:3]
 
 
-@pytest.fixture(autouse=True)
-def small_samples(monkeypatch):
-    splits = MainspringSolver.splits
-    monkeypatch.setattr(MainspringSolver, "splits", lambda solver: {k: v[:3] for k, v in splits(solver).items()})
+@pytest.fixture(autouse=True, scope="module")
+def small_samples():
+    with three_floors_a_split():
+        yield
 
 
 def drawn(listed="all"):
@@ -167,15 +167,18 @@ def test_a_run_logs_both_figures_and_chooses_by_the_training_floors(tmp_path, mo
 
 @pytest.mark.torch
 @pytest.mark.slow
-def test_floors_too_many_to_solve_can_be_tuned_on(tmp_path):
-    assert drawn().why_ungradable()
+def test_floors_too_many_to_solve_can_be_tuned_on(tmp_path, monkeypatch):
+    forked_workers.use(monkeypatch)
+    game = Mainspring(floors="all", winds=1)
+    assert game.why_ungradable()
     usual = {"seeds": 1, "moves": 2000, "jobs": 1, "gradings": 1, "settings": SMALL, "progress": False}
-    assert training.compare(drawn(), ["ppo"], tmp_path, tune=1, **usual).algorithms[0].trials[0].exploitability > 0
+    assert training.compare(game, ["ppo"], tmp_path, tune=1, **usual).algorithms[0].trials[0].exploitability > 0
 
 
 @pytest.mark.torch
 @pytest.mark.slow
-def test_a_comparison_shows_both_figures(tmp_path):
+def test_a_comparison_shows_both_figures(tmp_path, monkeypatch):
+    forked_workers.use(monkeypatch)
     usual = {"seeds": 1, "moves": 2000, "jobs": 1, "gradings": 2, "settings": SMALL, "progress": False}
     found = training.compare("mainspring-drawn", ["ppo"], tmp_path, options={"winds": WINDS, "floors": 2}, **usual)
     (run,) = found.algorithms[0].runs

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from functools import cache, partial
 
 import gymnasium
 import numpy as np
@@ -33,11 +34,11 @@ def env_score(game, policy, opponent, games):
 def tabulated(game, rung):
     """A rung as a policy, from the solver's table of it."""
     solution = game.solve()
-    strategy = solution.rung(rung)
+    mix = cache(partial(solution.mix, solution.rung(rung)))
 
     def policy(observations, masks):
         decisions, rows = np.unique(solution.locate(observations), return_inverse=True)
-        return np.array([solution.mix(strategy, decision) for decision in decisions.tolist()])[rows]
+        return np.array([mix(decision) for decision in decisions.tolist()])[rows]
 
     return policy
 

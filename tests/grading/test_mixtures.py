@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graded import MAINSPRING, SORTS, assert_near, duel, gradable, network, sorts_flip, sorts_opening, sorts_seen
+from graded import MAINSPRING, SORTS, assert_near, duel_json, gradable, network, sorts_flip, sorts_opening, sorts_seen
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
@@ -202,8 +202,8 @@ def test_weights_are_typed_after_the_last_equals_sign_unless_a_file_has_that_nam
 
 
 def test_the_command_takes_a_mixture_and_rungs():
-    arguments = "racer=1", "walker=3", "--rung", "Reader", "--rung", "random", "--games", "20", "--json"
-    data = json.loads(duel("eval", "mainspring-crowded", *arguments).stdout)
+    arguments = "racer=1", "walker=3", "--rung", "Reader", "--rung", "random", "--games", "20"
+    data = duel_json("eval", "mainspring-crowded", *arguments)
     assert [rung["name"] for rung in data["rungs"]] == ["random", "reader"]
     assert data["exploitability"] == data["bounds"]["low"] == data["bounds"]["high"] == pytest.approx(0.96875)
 

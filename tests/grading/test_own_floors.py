@@ -1,16 +1,19 @@
 """A stored agent is graded on the floors in its stamp, and only a stamp verifies an agent."""
 
-import json
 
 import pytest
-from graded import SORTS, network, uniform
-from typer.testing import CliRunner
+from graded import SORTS, duel_json, network, three_floors_a_split, uniform
 
 import agents
-from duel_cli.app import app
 
 DRAWN, RULES = "mainspring-drawn", {"winds": 3}
 ONE = agents.make_game(DRAWN, floors=1, **RULES)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def small_samples():
+    with three_floors_a_split():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +30,9 @@ def own(run):
 
 def test_its_own_floors_are_the_default(run, own):
     assert agents.evaluate(DRAWN, run, games=2, rungs=["random"], **RULES).to_dict() == own.to_dict()
-    flags = [DRAWN, str(run), "--option", "winds=3", "--games", "2", "--rung", "random", "--json"]
-    assert json.loads(CliRunner().invoke(app, ["eval", *flags]).stdout)["floors"] == own.floors
-    assert json.loads(CliRunner().invoke(app, ["ladder", *flags]).stdout)["options"] == ONE.options
+    flags = [DRAWN, str(run), "--option", "winds=3", "--games", "2", "--rung", "random"]
+    assert duel_json("eval", *flags)["floors"] == own.floors
+    assert duel_json("ladder", *flags)["options"] == ONE.options
     assert agents.ladder(DRAWN, run, games=2, rungs=["random"], **RULES).options == ONE.options
 
 

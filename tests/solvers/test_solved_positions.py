@@ -6,7 +6,7 @@ from functools import cache
 import gymnasium
 import numpy as np
 import pytest
-from graded import MAINSPRING, SORTS, duel, lead_chances, mainspring_marches, sorts_flip, sorts_opening, sorts_seen
+from graded import MAINSPRING, SORTS, duel_json, lead_chances, mainspring_marches, sorts_flip, sorts_opening, sorts_seen
 
 import agents
 from mainspring_env import Mainspring
@@ -165,8 +165,8 @@ def test_the_command_values_a_position_from_a_file(tmp_path):
     view |= {"mover": 1, "after_idle": False}
     file = tmp_path / "view.json"
     file.write_bytes(b"\xef\xbb\xbf" + json.dumps(view, indent=1).replace("\n", "\r\n").encode())
-    done = duel("solve", "Sorts", "--option", "worths=1,2,3,4", "--view", file, "--reward", "Margin", "--json")
-    data, position = json.loads(done.stdout), SORTS.solve("margin").position(view)
+    data = duel_json("solve", "Sorts", "--option", "worths=1,2,3,4", "--view", file, "--reward", "Margin")
+    position = SORTS.solve("margin").position(view)
     assert (data["game"], data["reward"], data["value"]) == ("sorts", "margin", position.value)
     assert [(move["seat"], move["action"], move["value"]) for move in data["moves"]] == [
         (1, move.action, move.value) for move in position.moves[1]

@@ -2,16 +2,20 @@
 
 import dataclasses
 import itertools
+import json
 import math
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
+import pytest
 
 import agents
 from mainspring_env import mainspring_v0
+from mainspring_env.solver.limits import MainspringSolver
 from sorts_env import sorts_v0
 
 SORTS = agents.make_game("sorts", worths=[1, 2, 3, 4])
@@ -69,6 +73,24 @@ def duel(*arguments, cwd=None):
     """Run the command in a process of its own."""
     command = [sys.executable, "-m", "duel_cli", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def duel_json(*arguments):
+    """Run the command in this process, with --json. Returns what it printed."""
+    from typer.testing import CliRunner
+
+    from duel_cli.app import app
+
+    return json.loads(CliRunner().invoke(app, [*map(str, arguments), "--json"]).stdout)
+
+
+@contextmanager
+def three_floors_a_split():
+    """Drawn floors are graded on three of each sample's 128."""
+    splits = MainspringSolver.splits
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(MainspringSolver, "splits", lambda solver: {k: v[:3] for k, v in splits(solver).items()})
+        yield
 
 
 def tidied(view):

@@ -40,6 +40,7 @@ from training.runs.trainer import carry_out
 GAMES = 4000  # in a sampled duel
 MOST_PAIRS = 100  # of two mixtures' members, for their duel to be exact
 TRIES = 5  # of a job whose worker gets SIGTERM again and again
+FEW_STARTS = {"start_pool": 64}  # for a spare algorithm that only warms a worker up: a full pool takes seconds
 PACKAGES = ("duel-envs", "torch", "numpy", "numba")  # whose versions a run records
 OPTIONAL = {"jax": "jax", "open-spiel": "pyspiel"}  # those that it records if this module of theirs is loaded
 
@@ -199,9 +200,9 @@ def _first_updates(run: Run) -> str:
         return digest_of(copies.probabilities(run.game, run.agent_of(spare)).tobytes())
 
 
-def _rehearsed(run: Run) -> Algorithm:
+def _rehearsed(run: Run, **changes: Any) -> Algorithm:
     """A spare instance of a run's algorithm, after two updates. That loads and compiles its code, off the clock."""
-    spare = Run(run.folder, run.game, run.kind, run.recipe).make_algorithm(0)
+    spare = Run(run.folder, run.game, run.kind, run.recipe).make_algorithm(0, **changes)
     for progress in (0.0, 0.5):
         spare.learn(progress)
     return spare
@@ -250,7 +251,7 @@ class Training(_OfAnEntry):
 
             if entry.source not in _WARM:
                 with suppress(Exception):  # the run itself will raise it, and keep what it had read by then
-                    _rehearsed(run)
+                    _rehearsed(run, **(FEW_STARTS if hasattr(run.recipe, "start_pool") else {}))
                 _WARM.add(entry.source)
             entry.survey.refuse_changes(watcher().inputs(entry.places))
             run.keeps_last = True

@@ -91,7 +91,7 @@ def carry_out(
         process.torch_set_up(run.recipe),
         process.seeded(_seed(run)) if users_code else nullcontext(),
     ):
-        learner = _set_up(run)
+        learner = run.make_algorithm(_seed(run))
         if run.probes is not None and run.has_same_code(origin):
             run.check_restored(run.agent_of(learner))
         with run.open(origin):
@@ -116,11 +116,6 @@ def carry_out(
 def _seed(run: Run) -> int:
     """The seed of the algorithm. It depends on the steps so far, so a resumed run plays new games."""
     return int(np.random.SeedSequence([run.recipe.seed, run.history.steps]).generate_state(1)[0])
-
-
-def _set_up(run: Run) -> Algorithm:
-    """The run's algorithm: new, or restored from its last checkpoint."""
-    return run.make_algorithm(_seed(run))
 
 
 def _at_the_limit(run: Run, before: Mapping[str, Any]) -> str:
