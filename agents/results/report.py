@@ -271,10 +271,6 @@ class Report(Shown):
         """The report as plain JSON data, without its replays."""
         data = as_json(replace(self, replays={}))
         del data["replays"]
-        for rung in data["rungs"]:
-            for key in ("unreadable_moves", "stakes"):
-                if not rung[key]:  # so that a stored report's rungs come back as they were
-                    del rung[key]
         return data
 
     @classmethod

@@ -1,6 +1,5 @@
 """A stored agent is graded on the floors in its stamp, and only a stamp verifies an agent."""
 
-
 import pytest
 from graded import SORTS, duel_json, network, three_floors_a_split, uniform
 

@@ -17,6 +17,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
 
 CROWDED = "mainspring-crowded"
+ON_A_DESKTOP = pytest.mark.parametrize("device", ["desktop"], indirect=True)  # for what no layout can change
 SAVED = Path(__file__).parents[2] / "docs" / "media" / "mainspring.json"  # perfect against reader, on that floor
 
 
@@ -38,12 +39,14 @@ def odds(page):
     return page.locator(".moves .agent b").all_inner_texts()
 
 
+@ON_A_DESKTOP
 def test_a_square_costs_the_mean_under_the_agents_odds(device, studio, saved):
     inside(device, studio, saved, 7, "racer")
     assert device.locator(".notes .marks", has_text="f3").locator(".cost").inner_text() == "−50.0"
     assert figures(device) == ["100%", "50.0", "50.0"]
 
 
+@ON_A_DESKTOP
 def test_every_position_shows_what_a_rival_who_knows_the_odds_gains(device, studio, saved):
     inside(device, studio, saved, 4, "reader")
     assert figures(device) == ["25%", "25.0", "0"]
@@ -71,6 +74,7 @@ def test_a_mistake_has_the_same_figure_on_the_page_and_in_the_report(device, stu
         assert device.evaluate(show, [stakes, costs]) == written
 
 
+@ON_A_DESKTOP
 def test_a_game_with_stakes_is_shown_in_payoff(device, studio, saved, monkeypatch):
     monkeypatch.setattr(Mainspring, "has_stakes", True)
     inside(device, studio, saved, 4, "reader")
@@ -78,12 +82,14 @@ def test_a_game_with_stakes_is_shown_in_payoff(device, studio, saved, monkeypatc
     assert "percentage" not in device.inner_text("aside")
 
 
+@ON_A_DESKTOP
 def test_illegal_moves_are_counted_in_the_agents_own_encoding(device, studio):
     path = studio.begin("matches", game="sorts", players=["random", "random"])
     inside(device, studio, path, 1, guest(studio, "uniform"))
     assert "80% of its odds are on illegal moves" in device.inner_text(".decision")  # all but "a dark sort"
 
 
+@ON_A_DESKTOP
 def test_a_replay_opens_on_its_player_whose_mistakes_are_on_its_own_turns(device, studio):
     visit(device, studio, "inside")
     device.set_input_files("[type=file]", SAVED)
@@ -97,6 +103,7 @@ def test_a_replay_opens_on_its_player_whose_mistakes_are_on_its_own_turns(device
     assert "did not play" in device.locator(".mistakes").first.inner_text()
 
 
+@ON_A_DESKTOP
 def test_the_look_back_counts_mainspring_in_winds(device, studio):
     path = studio.begin("games", game=CROWDED, rival="perfect", seat=1)
     winds = studio.finish(path)["frames"][-1]["wind"]

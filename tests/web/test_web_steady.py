@@ -11,6 +11,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
 
 CROWDED = "mainspring-crowded"
+ON_A_DESKTOP = pytest.mark.parametrize("device", ["desktop"], indirect=True)  # for what no layout can change
 
 
 def refusal(page):
@@ -82,6 +83,7 @@ def test_a_wrong_winding_is_refused_and_the_right_one_can_be_typed_wherever_the_
     expect(device.locator(".moral button")).to_be_focused()
 
 
+@ON_A_DESKTOP
 def test_a_double_click_makes_one_game_and_one_search(device, studio):
     visit(device, studio, "play")
     choose(device, game="sorts")
@@ -102,6 +104,7 @@ def test_a_double_click_makes_one_game_and_one_search(device, studio):
     assert len(searches) == 1
 
 
+@ON_A_DESKTOP
 def test_an_answer_does_not_pull_you_off_the_screen_that_you_went_to(device, studio):
     visit(device, studio, "play")
     games = held_back(device, "games")
@@ -114,6 +117,7 @@ def test_an_answer_does_not_pull_you_off_the_screen_that_you_went_to(device, stu
     assert device.inner_text("#refusal") == ""
 
 
+@ON_A_DESKTOP
 def test_a_mistake_is_searched_for_anew_after_a_restart(device, studio):
     visit(device, studio, "inside", a_match(studio))
     press(device, "text=Search all its positions")
@@ -143,6 +147,7 @@ def test_the_focus_stays_where_it_is(device, studio):
         assert focused(device) == end
 
 
+@ON_A_DESKTOP
 def test_a_finished_game_opens_at_its_end(device, studio):
     path = studio.begin("games", game=CROWDED, rival="random")
     frames = studio.finish(path)["frames"]
@@ -153,6 +158,7 @@ def test_a_finished_game_opens_at_its_end(device, studio):
     assert device.locator(".log li").count() == sum(len(frame["told"]) for frame in frames)
 
 
+@ON_A_DESKTOP
 def test_the_lobby_remembers_and_leads_back_to_an_unfinished_game(device, studio):
     def chosen():
         settle(device, "form.panel")
