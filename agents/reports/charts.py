@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from agents.reports import plotting, summaries, wording
-from agents.reports.heatmap import heatmap_format, write_heatmap  # noqa: F401 - for duel ladder
 from agents.reports.plotting import BLUE, INK, LOG_FLOOR, MUTED, PALE, RUST, chart, inline_svg
 from agents.results.report import Bounds, Floors, Report, Result
 from agents.results.scores import Scale

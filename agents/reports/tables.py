@@ -6,7 +6,6 @@ reads it as markup.
 
 import csv
 import io
-import pkgutil
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -205,10 +204,3 @@ def csv_text(header: Sequence[str], records: Iterable[Mapping[str, Any]]) -> str
     writer.writerow(header)
     writer.writerows([guarded(record[key]) for key in header] for record in records)
     return file.getvalue()
-
-
-def __getattr__(name: str) -> Any:
-    """Find the names that have moved to `wording` and `summaries`, until their users import them from there."""
-    if name not in ("cost_text", "frequency_text", "game_title", "mix_text", "points_text", "position"):
-        raise AttributeError(name)
-    return pkgutil.resolve_name(f"agents.reports.{'summaries' if name == 'position' else 'wording'}:{name}")
