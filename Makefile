@@ -1,11 +1,12 @@
 # Every target first sets up the environment that it needs, if that is missing or out of date.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 SOAK_STEPS ?= 100000000
 MEDIA := docs/media
 
-.PHONY: run test lint docs test-slow test-install test-py313 test-oldest test-rllib bench soak media report-media
+.PHONY: run test lint docs test-slow test-install test-newest test-oldest test-rllib bench soak media report-media
 
 run: .venv/.train .venv/.web ## Train Sorts for a minute in a new folder under runs/, then print its ladder
 	$(BIN)/duel train sorts --minutes 1
@@ -32,8 +33,8 @@ test-slow: .venv/.dev ## The examples, the docs' commands, the browser check and
 test-install: ## Install the wheel and a git URL in a clean environment outside the checkout, and use them there
 	PYTHON='$(PYTHON)' .ci/test-install
 
-test-py313: .venv-3.13/.core ## The quick tests on Python 3.13, with no extras
-	.venv-3.13/bin/pytest -q -n 2 -m "not slow and not torch"
+test-newest: .venv-newest/.core ## The quick core tests, on the newest Python with the newest dependencies
+	.venv-newest/bin/pytest -q -n 2 -m "not slow and not torch"
 
 test-oldest: .venv-oldest/.core ## The quick core tests, with each dependency at its declared lower bound
 	NUMBA_CACHE_DIR='$(CURDIR)/.venv-oldest/numba' .venv-oldest/bin/pytest -q -n 2 -m "not slow and not torch" \
@@ -90,13 +91,10 @@ recent_venv = $(call recent,$(@D)/bin/python,delete $(@D) and run make again)
 	.venv-rllib/bin/python $(INSTALL) --constraint constraints-rllib.txt --editable '.[rllib,ray]' hypothesis pytest
 	@touch $@
 
-# pyenv puts a python3.13 on the PATH even when that version is not active, and then it does not run.
-.venv-3.13/bin/python:
-	@for python in python3.13 "$$(pyenv whence --path python3.13 2>/dev/null | tail -n 1)"; do \
-		if "$$python" -c '' 2>/dev/null; then exec "$$python" -m venv .venv-3.13; fi; \
-	done; \
-	echo "error: Python 3.13 is needed: put python3.13 on the PATH, or install it with pyenv" >&2; exit 1
+# The newest Python that the dependencies allow. Nothing is pinned, so this is what a new user's pip installs.
+.venv-newest/bin/python:
+	$(NEWEST_PYTHON) -m venv .venv-newest
 
-.venv-3.13/.core: pyproject.toml constraints.txt | .venv-3.13/bin/python
-	.venv-3.13/bin/python $(INSTALL) --constraint constraints.txt --editable . pytest pytest-xdist hypothesis
+.venv-newest/.core: pyproject.toml | .venv-newest/bin/python
+	.venv-newest/bin/python $(INSTALL) --upgrade --upgrade-strategy eager --editable . pytest pytest-xdist hypothesis
 	@touch $@
