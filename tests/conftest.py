@@ -1,16 +1,17 @@
+import gc
 import importlib.util
 import os
 import signal
+from pathlib import Path
 
 import gymnasium
-import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Tests run two at a time, and never touch the user's own cache.
+# Tests run two at a time. Each checkout has a cache of its own, since a cache notes where its example games are.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("DUEL_CACHE_DIR", platformdirs.user_cache_dir("duel-envs-tests"))
+os.environ.setdefault("DUEL_CACHE_DIR", str(Path(__file__).parents[1] / ".duel_cache"))
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile(
@@ -24,6 +25,11 @@ def pytest_configure(config):
     # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
     if not hasattr(config, "workerinput"):
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """The libraries are imported by now, and the garbage collector need not walk their objects again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

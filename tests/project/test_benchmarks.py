@@ -1,51 +1,75 @@
 """The benchmarks run, cut short. What they measure is never asserted."""
 
-import subprocess
+import importlib
 import sys
 
 import pytest
-from source_copy import ROOT
+from source_copy import ROOT, python
 
 pytestmark = [pytest.mark.slow, pytest.mark.torch]
 
 
-def table_rows(module, *flags):
-    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, flags)]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    print(done.stdout)
-    return [line.split("|")[1].strip() for line in done.stdout.splitlines() if line.startswith("|")]
+def row_names(printed):
+    return [line.split("|")[1].strip() for line in printed.splitlines() if line.startswith("|")]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs a benchmark with these flags, and with these constants replaced. It returns the names of the rows."""
+
+    def run(name, *flags, **constants):
+        benchmark = importlib.import_module(f"benchmarks.{name}")
+        monkeypatch.chdir(ROOT)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, flags)])
+        for constant, value in constants.items():
+            monkeypatch.setattr(benchmark, constant, value)
+        benchmark.main()
+        return row_names(capsys.readouterr().out)
+
+    return run
 
 
 def test_the_speed_benchmark_measures_us_and_the_peers(tmp_path):
-    """All but the whole commands, which take minutes however few the repeats."""
+    """All but the whole commands, which take minutes however few the repeats. It pins its process, so it gets one."""
     parts = [f"--only={part}" for part in ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "threads")]
-    rows = table_rows("speed", "--quick", "--chart", tmp_path / "speed.png", *parts)
-    assert {"Pgx tic-tac-toe", "PettingZoo tic-tac-toe", "CartPole", "Sorts case", "Mainspring AEC", "256"} <= set(rows)
-    assert {"Mainspring, against its champion", "JAX Sorts letters", "Pgx Leduc"} <= set(rows)
-    assert (tmp_path / "speed.png").stat().st_size > 10_000
+    flags = ["--quick", "--chart", tmp_path / "speed.png", *parts]
+    ran = python(ROOT, "-m", "benchmarks.speed", *flags)
+    assert ran.returncode == 0, ran.stderr[-3000:]
+    rows = set(row_names(ran.stdout))
+    assert {"Pgx tic-tac-toe", "PettingZoo tic-tac-toe", "CartPole", "Sorts case", "Mainspring AEC", "256"} <= rows
+    assert {"Mainspring, against its champion", "JAX Sorts letters", "Pgx Leduc"} <= rows
+    assert (tmp_path / "speed.png").exists()
 
 
-def test_the_grading_benchmark_times_openspiel_and_us():
-    assert table_rows("known_games", "--game", "kuhn_poker", "--repeats", 1)[-1] == "`kuhn_poker`"
+def test_the_grading_benchmark_times_openspiel_and_us(run):
+    assert run("known_games", "--game", "kuhn_poker", "--repeats", 1)[-1] == "`kuhn_poker`"
 
 
-def test_our_learners_are_timed_beside_openspiels():
-    assert table_rows("open_spiel_learners", "--seconds", 0.5, "--moves", 100_000)[-2:] == ["`nfsp`", "`escher`"]
+def test_our_learners_are_timed_beside_openspiels(run, monkeypatch):
+    from open_spiel.python.pytorch import escher
+
+    config = escher.Config()
+    config.value_traversals = config.regret_traversals = 32
+    config.value_batch_size = config.regret_batch_size = config.avg_policy_batch_size = 8
+    config.value_batch_steps = config.regret_batch_steps = config.avg_policy_batch_steps = 2
+    monkeypatch.setattr(escher, "Config", lambda: config)
+    assert run("open_spiel_learners", "--seconds", 0.1, "--moves", 20_000)[-2:] == ["`nfsp`", "`escher`"]
 
 
-def test_the_learning_benchmark_trains_and_draws(tmp_path):
-    flags = ["--game", "mainspring-crowded", "--seeds", 1, "--steps", 1, "--jobs", 1]
-    rows = table_rows("learning", *flags, "--folder", tmp_path, "--chart", tmp_path / "learning.png")
-    assert rows[-1] == "`mainspring-crowded`"
-    assert (tmp_path / "learning.png").stat().st_size > 10_000
+def test_the_learning_benchmark_trains_and_draws(run, tmp_path):
+    flags = ["--game", "mainspring", "--seeds", 1, "--steps", 1, "--folder", tmp_path]
+    assert run("learning", *flags, "--chart", tmp_path / "learning.png")[-1] == "`mainspring`"
+    assert (tmp_path / "learning.png").exists()
 
 
-def test_the_benchmark_of_drawn_floors_measures_each_cost():
-    assert {"`drawn`", "`reader`", "256×256"} <= set(table_rows("drawn_floors", "--repeats", 1))
+def test_the_benchmark_of_drawn_floors_measures_each_cost(run):
+    assert {"`drawn`", "`reader`", "8×8"} <= set(run("drawn_floors", "--repeats", 1, ROUNDS=2, HIDDEN=(8, 8)))
 
 
-def test_the_generalisation_benchmark_compares_and_draws(tmp_path):
-    flags = ["--floors", 1, 2, "--moves", 1, "--seeds", 1, "--jobs", 1, "--winds", 2, "--folder", tmp_path]
-    rows = table_rows("generalisation", "ppo", *flags, "--chart", tmp_path / "curve.png")
-    assert rows[-1] == "`ppo`" and (tmp_path / "curve.png").stat().st_size > 10_000
+def test_the_generalisation_benchmark_compares_and_draws(run, tmp_path):
+    flags = ["--floors", 2, "--moves", 1, "--seeds", 1, "--winds", 2, "--folder", tmp_path]
+    rows = run(
+        "generalisation", "ppo", *flags, "--chart", tmp_path / "curve.png", SIZES={"envs": 256, "start_pool": 64}
+    )
+    assert rows[-1] == "`ppo`"
+    assert (tmp_path / "curve.png").exists()

@@ -7,7 +7,18 @@ import pytest
 from doc_pages import blocks, run_page
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("seeds/*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("seeds/*.md"))]
+
+
+def run_elsewhere(page):
+    """The blocks of a page that another test runs."""
+    if page == README:
+        at_full_length = [*blocks(README, "python")[:2], blocks(README, "bash")[1]]  # by test_readme.py
+        return at_full_length + blocks(ROOT / "docs/baselines.md", "bash")
+    if page.name == "jax.md":
+        return [code for code in blocks(page, "python") if "state_of" in code]  # by jax_envs/test_jax_search.py
+    return []
 
 
 @pytest.mark.slow
@@ -15,7 +26,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") or blocks(p, "bash")], ids=lambda p: p.stem)
 @pytest.mark.posix
 def test_the_examples_run(page, tmp_path):
-    run_page(page, ROOT, tmp_path)
+    run_page(page, ROOT, tmp_path, skipped=run_elsewhere(page))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.stem}")
@@ -31,5 +42,5 @@ def anchors(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
+    readme = README.read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []

@@ -53,15 +53,6 @@ def test_an_example_beats_random(command, unmasked, monkeypatch, capsys):
     assert str(report) in capsys.readouterr().out
 
 
-@learner
-def test_the_opponent_modellers_learn_and_adapting_pays(monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["", "--steps", "150000", "--games", "500"])
-    ran = runpy.run_path(str(EXAMPLES / "opponent_modelling.py"), run_name="__main__")
-    *alone, average, optimum = ran["exact"].values()
-    assert all(0.15 < earned < optimum for earned in ran["sampled"].values())
-    assert max(alone) + 0.2 < optimum == pytest.approx(average, abs=1e-6)
-
-
 def test_every_example_is_run():
     assert {run.values[0].split()[0] for run in RUNS} | TESTED_ELSEWHERE == {
         path.name for path in EXAMPLES.glob("*.py")

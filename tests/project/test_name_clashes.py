@@ -51,7 +51,7 @@ def test_the_command_trains_your_algorithm_beside_both(tmp_path):
     project(tmp_path, "agents/__init__.py", "training/__init__.py")
     (tmp_path / "mine.py").write_text("import training\n\n\nclass Mine(training.SelfPlay):\n    pass\n")
     duel = "-P", "-m", "duel_cli"  # as for the installed script, the current folder is not on the path
-    flags = "--seeds", "1", "--moves", "10k", "--gradings", "1", "--jobs", "1", "--out", "field"
+    flags = ["--seeds=1", "--moves=1", "--gradings=1", "--set=envs=256", "--set=start_pool=64", "--out=field"]
     ran = python(tmp_path, *duel, "compare", "sorts-small", "mine.py:Mine", *flags, PYTHONPATH=str(ROOT))
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert list(tmp_path.glob("field/**/agent.safetensors"))

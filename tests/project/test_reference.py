@@ -36,7 +36,8 @@ def test_every_public_function_and_class_describes_its_arguments(module):
     things = {name: getattr(module, name) for name in module.__all__}
     things = {name: thing for name, thing in things.items() if inspect.isfunction(thing) or inspect.isclass(thing)}
     assert things and [name for name, thing in things.items() if not thing.__doc__] == []
-    assert [(name, each) for name, thing in things.items() for each in undescribed(thing, parameters(thing))] == []
+    for name, thing in things.items():
+        assert undescribed(thing, parameters(thing)) == [], name
 
 
 @pytest.mark.parametrize("module", [sorts_v0, mainspring_v0])

@@ -46,6 +46,6 @@ def test_an_environment_of_too_old_a_python_is_named_and_kept(tmp_path):
 
 
 def test_the_tests_start_without_user_ids():
-    script = "import os, platformdirs, runpy; vars(os).pop('getuid', None); runpy.run_path('tests/conftest.py')"
+    script = "import os, runpy; vars(os).pop('getuid', None); runpy.run_path('tests/conftest.py')"
     ran = python(ROOT, "-c", script)
     assert ran.returncode == 0, ran.stderr

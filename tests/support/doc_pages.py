@@ -8,48 +8,80 @@ import sys
 from pathlib import Path
 
 VISITOR = Path(__file__).with_name("served.py")  # runs `duel web`, which would never end by itself
-SET_UP = re.compile(r"^\s*(make|pip|git|cd|source|\.ci/run|python3? -m (venv|pip))\b.*$", re.MULTILINE)  # CI runs these
+
+# Every Python process of a page begins with this. Collecting garbage takes a third of the time to start and end one.
+SITECUSTOMIZE = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"
+
+# Each cut is a pattern within a line, and what replaces it. They are made in order.
+SHELL_CUTS = [
+    (r"^\s*(make|pip|git|cd|source|\.ci/run|python3? -m (venv|pip))\b.*", ""),  # CI runs these itself
+    (r"^(duel .*?) +#.*", r"\1"),
+    (r"^duel web\b", f"python {shlex.quote(str(VISITOR))}"),
+    # Small budgets.
+    (r"^duel train .*", r"\g<0> --steps 4096"),
+    (r"--seeds [3-9] (--minutes|--moves) \S+", "--seeds 1 --moves 1"),
+    (r"^duel compare .*", r"\g<0> --gradings 1 --jobs 1"),
+    (r"--moves 50k", "--moves 1"),
+    (r"^(python examples/.*--steps) \S+", r"\1 2048"),
+    (r"^(python examples/.*--seeds) \S+", r"\1 1"),
+    # Small batches, and few varied starts, which take seconds to draw.
+    (r"^duel (train|compare) .*", r"\g<0> --set envs=256"),
+    (r"^duel (train|compare) (?!.*JaxMagnet).*", r"\g<0> --set start_pool=64"),
+    (r":JaxMagnet", r"\g<0> varied=0.01"),  # it has no start_pool
+    # Small rules, where grading takes long.
+    (r"^duel compare sorts .*", r"\g<0> --option worths=1,2,3"),
+    (r"^duel (compare mainspring|.*(mainspring-drawn|runs/drawn)).*", r"\g<0> --option winds=2"),
+]
+PYTHON_CUTS = [
+    (r"(learn\(|steps=|moves=)\d{1,3}(_000)+\b", r"\g<1>4096"),
+    (r'moves="50k"', 'moves=1, gradings=1, jobs=1, settings={"envs": 256, "start_pool": 64}'),
+    (r"^(training\.train\(.*)\)$", r"\1, envs=256, start_pool=64)"),
+    (r'(evaluate\("mainspring-drawn".*)\)$', r"\1, winds=2)"),
+    (r"max_steps=1,", r'\g<0> model_init_kwargs={"num_hidden_layers": 1},'),  # the language model's first layer alone
+]
+
+
+def all_blocks(page):
+    """The language and the code of each fenced block, in order."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return [code for written_in, code in all_blocks(page) if written_in == language]
 
 
-def cut_short(script):
-    script = SET_UP.sub("", script.replace("\\\n", " "))
-    script = re.sub(r"^(.*duel train .*?)( +#.*)?$", r"\1 --steps 4096 --set envs=256", script, flags=re.MULTILINE)
-    script = re.sub(r"--seeds [3-9] (--minutes|--moves) \S+", "--seeds 1 --moves 10k --gradings 1 --jobs 1", script)
-    script = re.sub(r"^(duel compare .*) --moves 50k", r"\1 --moves 10k --gradings 1", script, flags=re.MULTILINE)
-    script = re.sub(r"^duel web\b", f"python {shlex.quote(str(VISITOR))}", script, flags=re.MULTILINE)
-    return re.sub(r"^(python examples/\S+.*--steps) \S+", r"\1 2048", script, flags=re.MULTILINE)
+def cut_short(code, cuts):
+    for pattern, replacement in cuts:
+        code = re.sub(pattern, replacement, code, flags=re.MULTILINE)
+    return code
 
 
-def short_blocks(page):
-    """Each block's language and code, in order."""
-    text = page.read_text("utf-8")
-    for language, code in re.findall(r"^```(python|bash)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        if language == "bash":
-            yield language, cut_short(code)
-        else:
-            code = code.replace('moves="50k"', 'moves="10k", gradings=1')
-            yield language, re.sub(r"(learn\(|steps=|moves=)\d{1,3}(_000)+\b", r"\g<1>4096", code)
-
-
-def program(page):
+def program(page, skipped=()):
     """A page as one Python program: its Python blocks share a namespace, and its shell blocks run between them."""
     lines = ["import subprocess"]
-    for language, code in short_blocks(page):
-        shell = f"subprocess.run(['bash', '-euo', 'pipefail', '-c', {code!r}], check=True)"
-        lines.append(shell if language == "bash" else code)
+    for language, code in all_blocks(page):
+        if code in skipped:
+            continue
+        if language == "python":
+            lines.append(cut_short(code, PYTHON_CUTS))
+        elif language == "bash":
+            script = cut_short(code.replace("\\\n", " "), SHELL_CUTS)
+            lines.append(f"subprocess.run(['bash', '-euo', 'pipefail', '-c', {script!r}], check=True)")
     return "\n".join(lines)
 
 
-def run_page(page, root, folder):
-    """Run it in `folder`, with the scripts of the checkout at `root`."""
+def run_page(page, root, folder, skipped=()):
+    """Run all but the `skipped` blocks of a page in `folder`, with the scripts of the checkout at `root`."""
     for name in ("examples", "seeds"):
         (folder / name).symlink_to(root / name)
-    (folder / "page.py").write_text(program(page), "utf-8")
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    (folder / "page.py").write_text(program(page, skipped), "utf-8")
+    startup = folder / "startup"
+    startup.mkdir()
+    (startup / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    env = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": f"{startup}{os.pathsep}{root}",
+    }
     done = subprocess.run(
         [sys.executable, "page.py"], cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
