@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 
 import agents
-from agents.grading import exact, floors
+from agents.grading import splits
 from benchmarks.loops import GAMES
 from benchmarks.output import table
 
@@ -19,7 +19,7 @@ ID = "mainspring_env:Mainspring-v0"
 ROUNDS = 50
 HIDDEN = (256, 256)
 
-# It prints the seconds to the first step, and its peak memory in MB after many more.
+# A program that prints the seconds to the first step, and its peak memory in MB after many more.
 START = f"""
 import resource, sys, time, gymnasium, numpy
 env = gymnasium.make_vec({ID!r}, {GAMES}, floor=sys.argv[1])
@@ -32,48 +32,59 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
 """
 
 
-def speeds(opponent: str, repeats: int) -> list[str]:
+def steps_a_second(env: gymnasium.vector.VectorEnv, rng: np.random.Generator) -> float:
+    script = rng.integers(64, size=(ROUNDS, GAMES))
+    began = time.process_time()
+    for actions in script:
+        env.step(actions)
+    return script.size / (time.process_time() - began)
+
+
+def speed_row(opponent: str, repeats: int) -> list[str]:
     """The two envs take turns. No game is played twice, so nothing is gained from remembering one."""
     envs = [gymnasium.make_vec(ID, GAMES, floor=floor, opponent=opponent, copy=False) for floor in ("crowded", "drawn")]
-    rng, rates = np.random.default_rng(0), np.zeros((repeats, 2))
     for env in envs:
         env.reset(seed=0)
-    for turn in np.ndindex(rates.shape):
-        script, began = rng.integers(64, size=(ROUNDS, GAMES)), time.process_time()
-        for actions in script:
-            envs[turn[1]].step(actions)
-        rates[turn] = script.size / (time.process_time() - began)
-    figures = (f"{rate / 1e6:.1f}M" for rate in np.median(rates, axis=0))
-    return [f"`{opponent}`", *figures, f"{median(rates[:, 1] / rates[:, 0]):.2f}"]
+    rng = np.random.default_rng(0)
+    crowded, drawn = np.array([[steps_a_second(env, rng) for env in envs] for _ in range(repeats)]).T
+    rates = [f"{median(crowded) / 1e6:.1f}M", f"{median(drawn) / 1e6:.1f}M"]
+    return [f"`{opponent}`", *rates, f"{median(drawn / crowded):.2f}"]
 
 
-def start(floor: str, repeats: int) -> list[str]:
+def start_row(floor: str, repeats: int) -> list[str]:
     command = [sys.executable, "-c", START, floor]
     runs = [subprocess.run(command, check=True, capture_output=True).stdout.split() for _ in range(1 + repeats)]
     seconds, peak = np.median(np.array(runs[1:], float), axis=0)  # the first may have compiled
     return [f"`{floor}`", f"{seconds:.2f}", f"{peak:.0f}"]
 
 
-def grading() -> list[str]:
-    game, rng = agents.make_game("mainspring-drawn"), np.random.default_rng(0)
-    sizes = pairwise((game.encoding().size, *HIDDEN, game.encoding().actions))
-    layers = tuple((rng.normal(0, ins**-0.5, (outs, ins)).astype("f4"), np.zeros(outs, "f4")) for ins, outs in sizes)
-    agent = agents.load(game, agents.Network(layers, "relu", False))
-    exact.of_variants(game, agent, game.floors.drawings[:1])  # type: ignore[attr-defined]
-    began, spent = time.perf_counter(), time.process_time()
-    floors.held_out(game, agent)
-    return ["×".join(map(str, HIDDEN)), f"{time.perf_counter() - began:.1f}", f"{time.process_time() - spent:.1f}"]
+def grading_row() -> list[str]:
+    """Time the exact grading of a random network on all the held-out floors."""
+    game = agents.make_game("mainspring-drawn")
+    rng = np.random.default_rng(0)
+    layers = tuple(
+        (rng.normal(0, inputs**-0.5, (outputs, inputs)).astype(np.float32), np.zeros(outputs, np.float32))
+        for inputs, outputs in pairwise((game.encoding().size, *HIDDEN, game.encoding().actions))
+    )
+    agent = agents.load(game, agents.Network(layers, "relu", masked=False))
+    splits.bounds_of_each(game, agent, game.floors.drawings[:1])  # compiles
+    wall_began = time.perf_counter()
+    cpu_began = time.process_time()
+    splits.held_out(game, agent)
+    wall_seconds = time.perf_counter() - wall_began
+    cpu_seconds = time.process_time() - cpu_began
+    return ["×".join(map(str, HIDDEN)), f"{wall_seconds:.1f}", f"{cpu_seconds:.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
-    rows = [start(floor, repeats) for floor in ("crowded", "drawn")]
+    rows = [start_row(floor, repeats) for floor in ("crowded", "drawn")]
     table(f"A new process with {GAMES:,} games", ["Floor", "CPU seconds to the first step", "Peak MB"], rows)
-    rows = [speeds(opponent, 10 * repeats) for opponent in ("random", "racer", "reader")]
+    rows = [speed_row(opponent, 10 * repeats) for opponent in ("random", "racer", "reader")]
     table("Steps a CPU second", ["Against", "`crowded`", "`drawn`", "Ratio"], rows)
-    table("Grading the held-out floors", ["Network", "Seconds", "CPU seconds"], [grading()])
+    table("Grading the held-out floors", ["Network", "Seconds", "CPU seconds"], [grading_row()])
 
 
 if __name__ == "__main__":

@@ -4,27 +4,29 @@ Finished runs in the folder are kept, so the benchmark can be stopped and starte
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 import training
 from benchmarks.output import table
 from mainspring_env import Mainspring
 from training.comparison.figures import COLOURS, MARKERS
+from training.comparison.results import Standing
 
 SIZES = {"envs": 2048, "batch_size": 8192}  # those of a long run on drawn floors
 
 
-def draw(counts: list[int], figures: dict[str, np.ndarray], path: Path) -> None:
-    """`figures` are by algorithm, as [count, training or held out]."""
+def draw(counts: list[int], curves: dict[str, list[Standing]], path: Path) -> None:
+    """Draw each algorithm's exploitability, from its standing at each of the `counts` of training floors."""
     figure = Figure(figsize=(6, 3.4), layout="constrained")
     axes = figure.subplots()
-    for (name, rows), colour, marker in zip(figures.items(), COLOURS, MARKERS, strict=False):
-        axes.plot(counts, rows[:, 1], color=colour, marker=marker, label=name)
-        axes.plot(counts, rows[:, 0], color=colour, marker=marker, linestyle=":", markerfacecolor="none")
+    for (name, standings), colour, marker in zip(curves.items(), COLOURS, MARKERS, strict=False):
+        held_out = [standing.held_out for standing in standings]
+        trained_on = [standing.median for standing in standings]
+        axes.plot(counts, held_out, color=colour, marker=marker, label=name)
+        axes.plot(counts, trained_on, color=colour, marker=marker, linestyle=":", markerfacecolor="none")
     axes.set(xscale="log", ylim=(0, 1), xlabel="training floors", ylabel="exploitability")
     axes.set_xticks(counts, [f"{count:,}" for count in counts])
     axes.minorticks_off()
@@ -44,21 +46,23 @@ def main() -> None:
     parser.add_argument("--winds", type=int, default=12)
     parser.add_argument("--folder", type=Path, default=Path("runs/generalisation"))
     parser.add_argument("--chart", type=Path, default=Path("docs/media/generalisation.png"))
-    asked = parser.parse_args()
-    usual: dict[str, Any] = {"moves": asked.moves, "seeds": asked.seeds, "jobs": asked.jobs, "gradings": 1}
-    games = [Mainspring(floors=count, winds=asked.winds) for count in asked.floors]
-    found = [
-        training.compare(game, asked.algorithms, asked.folder / count, settings=SIZES, **usual).algorithms
-        for count, game in zip(asked.floors, games, strict=True)
+    args = parser.parse_args()
+
+    budget = {"moves": args.moves, "seeds": args.seeds, "jobs": args.jobs, "gradings": 1}
+    counts = []
+    curves = defaultdict(list)
+    for floors in args.floors:
+        game = Mainspring(floors=floors, winds=args.winds)
+        counts.append(len(game.floors))
+        comparison = training.compare(game, args.algorithms, args.folder / floors, settings=SIZES, **budget)
+        for standing in comparison.algorithms:
+            curves[standing.name].append(standing)
+    rows = [
+        [f"`{name}`", *(f"{standing.held_out:.3f} ({standing.median:.3f})" for standing in standings)]
+        for name, standings in curves.items()
     ]
-    figures = {
-        standings[0].name: np.array([(each.median, each.held_out) for each in standings], float)
-        for standings in zip(*found, strict=True)
-    }
-    counts = [len(game.floors) for game in games]
-    rows = [[f"`{name}`", *(f"{held:.3f} ({own:.3f})" for own, held in pairs)] for name, pairs in figures.items()]
     table("Held-out (training) exploitability, by floors", ["Algorithm", *(f"{count:,}" for count in counts)], rows)
-    draw(counts, figures, asked.chart)
+    draw(counts, curves, args.chart)
 
 
 if __name__ == "__main__":

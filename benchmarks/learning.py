@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -21,31 +22,53 @@ from benchmarks.output import OURS, table
 GAMES = ("sorts", "sorts-small", "mainspring", "mainspring-crowded")
 
 
-def train(folder: Path, game: str, seed: int, extra: list[str]) -> dict:
+class Run(NamedTuple):
+    steps: list[float]  # at each grading
+    exploitability: list[float]
+    cpu_seconds: float  # of training alone
+    wall_seconds: float  # of the whole command
+
+
+def train(folder: Path, game: str, seed: int, flags: list[str]) -> Run:
+    """Run `duel train`, unless the folder holds its finished run, and read the log."""
     out = folder / f"{game}-{seed}"
     timing = out / "wall_seconds"
     if not timing.exists():
         shutil.rmtree(out, ignore_errors=True)
-        command = ["-m", "duel_cli", "train", game, "--out", str(out), "--seed", str(seed), *extra]
+        command = ["-m", "duel_cli", "train", game, "--out", str(out), "--seed", str(seed), *flags]
         began = time.perf_counter()
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
         timing.write_text(f"{time.perf_counter() - began:.1f}")
     with (out / "progress.csv").open() as file:
         graded = [row for row in csv.DictReader(file) if row["exploitability"]]
-    return {
-        "curve": np.array([(float(row["steps"]), float(row["exploitability"])) for row in graded]),
-        "cpu": float(graded[-1]["cpu_seconds"]),
-        "seconds": float(timing.read_text()),
-    }
+    return Run(
+        steps=[float(row["steps"]) for row in graded],
+        exploitability=[float(row["exploitability"]) for row in graded],
+        cpu_seconds=float(graded[-1]["cpu_seconds"]),
+        wall_seconds=float(timing.read_text()),
+    )
 
 
-def draw(panels: dict[str, list[np.ndarray]], path: Path) -> None:
-    """A panel for each game, with a line of (steps, exploitability) for each run."""
-    figure = Figure(figsize=(2.8 * len(panels), 2.8), layout="constrained")
-    figure.subplots(1, len(panels), sharey=True)
-    for axes, (game, runs) in zip(figure.axes, panels.items(), strict=True):
-        for points in runs:
-            axes.plot(points[:, 0] / 1e6, points[:, 1], marker=".", color=OURS)
+def summary_row(game: str, runs: list[Run]) -> list[str]:
+    last = [run.exploitability[-1] for run in runs]
+    return [
+        f"`{game}`",
+        str(len(runs)),
+        f"{runs[0].steps[-1] / 1e6:.0f}M",
+        f"{median(run.cpu_seconds for run in runs):.0f} s",
+        f"{median(run.wall_seconds for run in runs):.0f} s",
+        f"{median(last):.4f}",
+        f"{min(last):.4f}–{max(last):.4f}",
+    ]
+
+
+def draw(runs_by_game: dict[str, list[Run]], path: Path) -> None:
+    """Draw a panel for each game, with a line for each run."""
+    figure = Figure(figsize=(2.8 * len(runs_by_game), 2.8), layout="constrained")
+    figure.subplots(1, len(runs_by_game), sharey=True)
+    for axes, (game, runs) in zip(figure.axes, runs_by_game.items(), strict=True):
+        for run in runs:
+            axes.plot(np.array(run.steps) / 1e6, run.exploitability, marker=".", color=OURS)
         axes.set(title=game, xlabel="million steps", yscale="log", xlim=(0, None))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
@@ -63,23 +86,17 @@ def main() -> None:
     parser.add_argument("--steps", help="cut every run short")
     args = parser.parse_args()
 
-    extra = ["--steps", args.steps] if args.steps else []
+    flags = ["--steps", args.steps] if args.steps else []
     with ThreadPoolExecutor(args.jobs) as pool:
         jobs = {
-            game: [pool.submit(train, args.folder, game, seed, extra) for seed in range(args.seeds)]
+            game: [pool.submit(train, args.folder, game, seed, flags) for seed in range(args.seeds)]
             for game in args.game or GAMES
         }
-    rows, panels = [], {}
-    for game, futures in jobs.items():
-        runs = [future.result() for future in futures]
-        last = [run["curve"][-1, 1] for run in runs]
-        times = [f"{median(run[key] for run in runs):.0f} s" for key in ("cpu", "seconds")]
-        figures = [f"{runs[0]['curve'][-1, 0] / 1e6:.0f}M", *times, f"{median(last):.4f}"]
-        rows.append([f"`{game}`", str(len(runs)), *figures, f"{min(last):.4f}–{max(last):.4f}"])
-        panels[game] = [run["curve"] for run in runs]
+    runs_by_game = {game: [future.result() for future in futures] for game, futures in jobs.items()}
+    rows = [summary_row(game, runs) for game, runs in runs_by_game.items()]
     header = ["", "seeds", "steps", "CPU time of training", "whole command", "last agent, median", "range"]
     table("Exploitability from scratch", header, rows)
-    draw(panels, args.chart)
+    draw(runs_by_game, args.chart)
 
 
 if __name__ == "__main__":

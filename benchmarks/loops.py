@@ -17,13 +17,15 @@ GAMES = 4096
 
 @dataclass(frozen=True)
 class Loop:
+    """Something to time: `play` makes `steps` steps, and `rewind` lets it make them again."""
+
     steps: int
     observation_bytes: int
     play: Callable[[], Any]
     rewind: Callable[[], Any] = lambda: None  # not timed
 
     def rate(self, clock: Callable[[], float] = time.process_time) -> float:
-        """Steps a second, in one turn."""
+        """Play once, and return the steps a second."""
         self.rewind()
         began = clock()
         self.play()
@@ -31,13 +33,15 @@ class Loop:
 
 
 def _random_legal(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw one legal action for each mask."""
     counts = masks.cumsum(axis=-1, dtype=np.uint8)
     return (counts > rng.integers(counts[..., -1:], dtype=np.uint8)).argmax(axis=-1)
 
 
 def vector(name: str, games: int = GAMES, rounds: int = 100, **options: Any) -> Loop:
-    """Against `reader`. Games are dealt again in the step after they end, as is Gymnasium's default."""
-    env, rng = gymnasium.make_vec(name, games, **options), np.random.default_rng(0)
+    """One of our vector envs, against its default opponent, `reader`."""
+    env = gymnasium.make_vec(name, games, **options)
+    rng = np.random.default_rng(0)
     observations, info = env.reset(seed=0)
     script = []
     for _ in range(rounds):
@@ -52,7 +56,7 @@ def vector(name: str, games: int = GAMES, rounds: int = 100, **options: Any) -> 
 
 
 class AgainstChampion:
-    """With same-step resets. An env remembers a network's answers, so no game is replayed: each turn plays on."""
+    """A vector env against a network. It remembers the network's answers, so each timing plays on, in new games."""
 
     def __init__(self, game: str, name: str, rounds: int = 50, **options: Any) -> None:
         import agents
@@ -60,12 +64,15 @@ class AgainstChampion:
         rival = agents.load(game, "champion")
         self.env = gymnasium.make_vec(name, GAMES, opponent=rival, copy=False, autoreset_mode="SameStep", **options)
         observations, self.info = self.env.reset(seed=0)
-        self.rounds, self.rng, self.observation_bytes = rounds, np.random.default_rng(0), observations[0].nbytes
+        self.observation_bytes = observations[0].nbytes
+        self.rounds = rounds
+        self.rng = np.random.default_rng(0)
 
     def rate(self) -> float:
         spent = 0.0
         for _ in range(self.rounds):
-            actions, began = _random_legal(self.info["action_mask"], self.rng), time.process_time()
+            actions = _random_legal(self.info["action_mask"], self.rng)
+            began = time.process_time()
             self.info = self.env.step(actions)[-1]
             spent += time.process_time() - began
         return GAMES * self.rounds / spent
@@ -76,7 +83,8 @@ def answering(name: str, rung: str, **options: Any) -> Loop:
     import agents
 
     env = gymnasium.make_vec(name, GAMES, opponent="random", autoreset_mode="SameStep", **options)
-    rng, (observations, info) = np.random.default_rng(0), env.reset(seed=0)
+    rng = np.random.default_rng(0)
+    observations, info = env.reset(seed=0)
     for _ in range(50):
         observations, *_, info = env.step(_random_legal(info["action_mask"], rng))
     rival = agents.load(env.game, rung, encoding=options.get("encoding"))
@@ -84,7 +92,7 @@ def answering(name: str, rung: str, **options: Any) -> Loop:
 
 
 def writing(floats: int, games: int = GAMES, rounds: int = 100) -> Loop:
-    """Merely filling the observations."""
+    """A loop that only fills an array of observations, which every env must do."""
     observations = np.ones((games, floats), np.float32)
     return Loop(games * rounds, 4 * floats, lambda: [observations.fill(0) for _ in range(rounds)])
 
@@ -95,17 +103,20 @@ def pgx_game(name: str, rounds: int = 100) -> Loop:
     import pgx
     from pgx.experimental import auto_reset
 
-    env, rng = pgx.make(name), np.random.default_rng(0)
+    env = pgx.make(name)
+    rng = np.random.default_rng(0)
     keys = jax.random.split(jax.random.PRNGKey(0), GAMES)
-    opening, step_all = jax.jit(jax.vmap(env.init))(keys), jax.vmap(auto_reset(env.step, env.init))
+    opening = jax.jit(jax.vmap(env.init))(keys)
+    step_all = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
     def step(state: Any, actions: Any, key: Any) -> Any:
-        key, spare = jax.random.split(key)
-        return step_all(state, actions, jax.random.split(spare, GAMES)), key
+        key, subkey = jax.random.split(key)
+        return step_all(state, actions, jax.random.split(subkey, GAMES)), key
 
     first_key = keys[0]
-    script, state, key = [], opening, first_key
+    script = []
+    state, key = opening, first_key
     for _ in range(rounds):
         script.append(jax.numpy.asarray(_random_legal(np.asarray(state.legal_action_mask), rng)))
         state, key = step(state, script[-1], key)
@@ -124,9 +135,12 @@ def jax_scan(env: Any, games: int = GAMES, rounds: int = 64) -> Loop:
     import jax
     from pgx.experimental import auto_reset
 
-    step, rng = jax.jit(jax.vmap(auto_reset(env.step, env.init))), np.random.default_rng(0)
+    step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
+    rng = np.random.default_rng(0)
     first, *keys = jax.random.split(jax.random.key(0), (rounds + 1, games))
-    actions, state = [], (opening := jax.jit(jax.vmap(env.init))(first))
+    opening = jax.jit(jax.vmap(env.init))(first)
+    state = opening
+    actions = []
     for key in keys:
         actions.append(_random_legal(np.asarray(state.legal_action_mask), rng).astype(np.int32))
         state = step(state, actions[-1], key)
@@ -134,17 +148,22 @@ def jax_scan(env: Any, games: int = GAMES, rounds: int = 64) -> Loop:
 
     @jax.jit
     def play(state: Any, script: Any) -> Any:
-        return jax.lax.scan(lambda state, given: (step(state, *given), None), state, script)[0]
+        return jax.lax.scan(lambda state, inputs: (step(state, *inputs), None), state, script)[0]
 
     return Loop(games * rounds, opening.observation[0].nbytes, lambda: jax.block_until_ready(play(opening, script)))
 
 
 def _scripted(run: Callable[[Callable[..., Any]], Any], observation_bytes: int, steps: int, rewind: Any) -> Loop:
-    """`run(choose)` makes `steps` steps, and calls `choose(mask or number of actions)` for each action."""
-    rng, script = np.random.default_rng(0), []
+    """Record random actions for `run`, and return a loop that replays them.
+
+    `run(choose)` makes `steps` steps. For each action it calls `choose` with a mask, or the number of actions.
+    """
+    rng = np.random.default_rng(0)
+    script = []
 
     def record(legal: Any) -> int:
-        script.append(int(rng.integers(legal) if isinstance(legal, int) else rng.choice(np.flatnonzero(legal))))
+        action = rng.integers(legal) if isinstance(legal, int) else rng.choice(np.flatnonzero(legal))
+        script.append(int(action))
         return script[-1]
 
     def play() -> None:
@@ -161,7 +180,7 @@ def _flat(observation: Any) -> np.ndarray:
 
 
 def aec(env: Any, steps: int = 2000) -> Loop:
-    """A step is one agent's move. The steps that retire finished agents are timed, but not counted."""
+    """An AEC env. A step is one agent's move. The steps that retire finished agents are timed, but not counted."""
     actions = int(env.action_space(env.possible_agents[0]).n)
 
     def run(choose: Callable[..., int]) -> None:
@@ -179,15 +198,21 @@ def aec(env: Any, steps: int = 2000) -> Loop:
 
 
 def parallel(env: Any, steps: int = 2000) -> Loop:
-    """A step is one call, with an action from each seat."""
-    rng, script, seen = np.random.default_rng(0), [], env.reset(seed=0)[0]
+    """A Parallel env. A step is one call, with an action from each seat."""
+    rng = np.random.default_rng(0)
+    all_legal = np.ones(env.action_space("player_0").n, np.int8)
+
+    def choose(observation: Any) -> int:
+        mask = observation["action_mask"] if isinstance(observation, dict) else all_legal
+        return int(_random_legal(mask, rng))
+
+    script = []
+    observations = env.reset(seed=0)[0]
     for _ in range(steps):
-        anything = np.ones(env.action_space("player_0").n, np.int8)
-        masks = {agent: each["action_mask"] if isinstance(each, dict) else anything for agent, each in seen.items()}
-        script.append({agent: int(_random_legal(mask, rng)) for agent, mask in masks.items()})
-        seen = env.step(script[-1])[0]
+        script.append({agent: choose(observation) for agent, observation in observations.items()})
+        observations = env.step(script[-1])[0]
         if not env.agents:
-            seen = env.reset()[0]
+            observations = env.reset()[0]
 
     def play() -> None:
         for actions in script:
@@ -195,7 +220,7 @@ def parallel(env: Any, steps: int = 2000) -> Loop:
             if not env.agents:
                 env.reset()
 
-    return Loop(steps, _flat(seen["player_0"]).nbytes, play, lambda: env.reset(seed=0))
+    return Loop(steps, _flat(observations["player_0"]).nbytes, play, lambda: env.reset(seed=0))
 
 
 def single(name: str, steps: int = 5000, **options: Any) -> Loop:

@@ -42,7 +42,8 @@ def their_nfsp(seconds: float, seed: int) -> Policy:
 
     def policy(state: pyspiel.State) -> np.ndarray:
         env.set_state(state)
-        with (player := players[state.current_player()]).temp_mode_as(nfsp.MODE.AVERAGE_POLICY):
+        player = players[state.current_player()]
+        with player.temp_mode_as(nfsp.MODE.AVERAGE_POLICY):
             return player.step(env.get_time_step(), is_evaluation=True).probs
 
     env.reset()
@@ -51,8 +52,11 @@ def their_nfsp(seconds: float, seed: int) -> Policy:
 
 def their_escher(seconds: float, seed: int) -> Policy:
     """The average policy is fitted once, in one more iteration after the time is up."""
-    agent, config = escher.Agent(GAME, escher.Config()), escher.TrainConfig(GAME)
-    config.iterations, config.evaluation_interval, config.games_vs_random = 1, 10**9, 1
+    agent = escher.Agent(GAME, escher.Config())
+    config = escher.TrainConfig(GAME)
+    config.iterations = 1  # in each call
+    config.evaluation_interval = 10**9
+    config.games_vs_random = 1
     end = time.process_time() + seconds
     while time.process_time() < end:
         escher.train(config, agent)
@@ -62,7 +66,7 @@ def their_escher(seconds: float, seed: int) -> Policy:
 
 
 def ours(name: str, moves: int, seed: int) -> np.ndarray:
-    """A row of CPU seconds and exploitability for each grading."""
+    """Train one of our algorithms, and return a row of CPU seconds and exploitability for each grading."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {"seed": seed, "threads": 1, "moves": moves, "gradings": 40, "report": False, "progress": False}
         training.train("openspiel:leduc_poker", folder, algorithm=name, envs=2048, samples=1024, **settings)
@@ -76,10 +80,12 @@ def measure(name: str, seconds: float, moves: int, seed: int) -> list[str]:
     np.random.seed(seed)  # noqa: NPY002 - OpenSpiel draws on it
     policy = {"nfsp": their_nfsp, "escher": their_escher}[name](seconds, seed)
     tabular = tabular_policy_from_callable(GAME, lambda state: dict(enumerate(policy(state))))
-    theirs, curve = exploitability(GAME, tabular), ours(name, moves, seed)
-    below = curve[np.maximum.accumulate(curve[::-1, 1])[::-1] <= theirs]
-    match = f"{below[0, 0]:.1f} s, or 1/{seconds / below[0, 0]:.0f}" if len(below) else "not reached"
-    return [f"`{name}`", f"{theirs:.2f} in {seconds:.0f} s", f"{curve[-1, 1]:.2f} in {curve[-1, 0]:.0f} s", match]
+    theirs = exploitability(GAME, tabular)
+    our_seconds, our_grades = ours(name, moves, seed).T
+    worst_from_then_on = np.maximum.accumulate(our_grades[::-1])[::-1]
+    matched_at = our_seconds[worst_from_then_on <= theirs]
+    match = f"{matched_at[0]:.1f} s, or 1/{seconds / matched_at[0]:.0f}" if len(matched_at) else "not reached"
+    return [f"`{name}`", f"{theirs:.2f} in {seconds:.0f} s", f"{our_grades[-1]:.2f} in {our_seconds[-1]:.0f} s", match]
 
 
 def main() -> None:

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-OURS, OTHERS, INK = "#1f6f8b", "#b9b4ab", "#33302b"
+OURS = "#1f6f8b"
+OTHERS = "#b9b4ab"
+INK = "#33302b"
 
 
 def table(title: str, header: list[str], rows: list[list[str]]) -> None:
@@ -20,8 +22,8 @@ def bar_chart(rates: dict[str, np.ndarray], ours: set[str], path: Path) -> None:
     low, median, high = np.percentile(np.array(list(rates.values())) / 1e6, [25, 50, 75], axis=1)
     colours = [OURS if name in ours else OTHERS for name in rates]
     axes.barh(list(rates), median, 0.62, color=colours, xerr=(median - low, high - median), ecolor=INK)
-    for row, (value, reach) in enumerate(zip(median, high, strict=True)):
-        axes.annotate(f"{value:.1f}M", (reach, row), (5, 0), textcoords="offset points", va="center", color=INK)
+    for row, (value, whisker_end) in enumerate(zip(median, high, strict=True)):
+        axes.annotate(f"{value:.1f}M", (whisker_end, row), (5, 0), textcoords="offset points", va="center", color=INK)
     axes.invert_yaxis()
     axes.margins(x=0.1)
     axes.tick_params(length=0)

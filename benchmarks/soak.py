@@ -4,6 +4,7 @@ python -m benchmarks.soak [--steps N] [--env NAME]
 """
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -67,14 +68,16 @@ def resident_bytes() -> int:
 
 
 def soak(name: str, mode: str, batches: int) -> tuple[int, int]:
-    """Returns how many games ended, and by how many bytes memory grew."""
+    """Step one env, and exit at the first fault. Return how many games ended, and by how many bytes memory grew."""
     env_id, options = ENVS[name]
     game = gymnasium.make(env_id, **options).unwrapped.game
     opponents = dict.fromkeys([*game.rungs, any_legal], 1)
     envs: Any = gymnasium.make_vec(env_id, GAMES, opponent=opponents, autoreset_mode=mode, **options)
-    rng, rows, space = np.random.default_rng(0), np.arange(GAMES), envs.single_observation_space
+    space = envs.single_observation_space
+    rng = np.random.default_rng(0)
     observations, info = envs.reset(seed=MODES.index(mode))
-    lengths, finished, baseline = np.zeros(GAMES, int), 0, None
+    lengths = np.zeros(GAMES, int)
+    finished = 0
 
     def checks() -> Checks:
         over = ended & (mode == "next_step")
@@ -84,17 +87,19 @@ def soak(name: str, mode: str, batches: int) -> tuple[int, int]:
         yield "nothing is truncated", ~truncated
         yield "only a masked action is illegal", ~info["illegal"] | masked
         yield "every game ends", lengths <= game.longest + 1
-        yield from INVARIANTS[game.name](game, {key: observations[:, at] for key, at in envs.layout.items()}, over)
+        parts = {key: observations[:, columns] for key, columns in envs.layout.items()}
+        yield from INVARIANTS[game.name](game, parts, over)
 
     for batch in range(batches):
         actions = rng.integers(envs.single_action_space.n, size=GAMES)
-        masked = info["action_mask"][rows, actions] == 0
+        masked = info["action_mask"][np.arange(GAMES), actions] == 0
         observations, rewards, ended, truncated, info = envs.step(actions)
         lengths += 1
         for claim, holds in checks():
             if not holds.all():
                 sys.exit(f"{name}, {mode}, batch {batch}: broken invariant: {claim}")
-        if (view := envs.view(batch % GAMES)).winner is None:
+        view = envs.view(batch % GAMES)
+        if view.winner is None:
             game.state_of(view)  # raises if the position is impossible
         lengths[ended] = 0
         finished += int(ended.sum())
@@ -115,7 +120,7 @@ def main() -> None:
         parser.error("--steps must be at least 1")
     if "numba" in sys.modules:
         sys.exit("Numba is loaded already, so its bounds checks cannot be turned on")
-    batches = -(-arguments.steps // (GAMES * len(MODES)))
+    batches = math.ceil(arguments.steps / (GAMES * len(MODES)))
     with tempfile.TemporaryDirectory(prefix="duel-soak-") as cache:
         # Code that comes from a warm cache keeps the checks that it was compiled with.
         os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=cache)

@@ -4,10 +4,12 @@ import argparse
 import os
 import platform
 import time
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -27,24 +29,25 @@ CHART = Path("docs/media/speed.png")
 
 
 def rates(contestants: dict[str, Loop], repeats: int, *clock: Callable[[], float]) -> dict:
-    """Steps a second in each repeat. The contestants take turns, so that a slow spell falls on all alike."""
+    """Return each contestant's steps a second in each repeat. They take turns, so a slow spell falls on all alike."""
     turns = np.array([[loop.rate(*clock) for loop in contestants.values()] for _ in range(repeats + 1)])
-    return dict(zip(contestants, turns[1:].T, strict=True))
+    return dict(zip(contestants, turns[1:].T, strict=True))  # the first turn is a warm-up
 
 
 def rate_text(rate: float) -> str:
     return f"{rate / 1e6:.1f}M" if rate >= 1e6 else f"{rate / 1e3:.0f}k"
 
 
-def compare(title: str, contestants: dict[str, Loop], peer: str, repeats: int, also: tuple[str, ...] = ()) -> dict:
-    found, peers = rates(contestants, repeats), (peer, *also)
+def compare(title: str, contestants: dict[str, Loop], peers: list[str], repeats: int) -> dict:
+    """Print a table of the contestants' rates, with their ratios to each of the `peers`, and return the rates."""
+    measured = rates(contestants, repeats)
     rows = []
-    for name, each in found.items():
-        low, median, high = map(rate_text, np.percentile(each, [25, 50, 75]))
-        ratios = [f"{np.median(each / found[peer]):.2f}×" for peer in peers]
+    for name, own in measured.items():
+        low, median, high = map(rate_text, np.percentile(own, [25, 50, 75]))
+        ratios = [f"{np.median(own / measured[peer]):.2f}×" for peer in peers]
         rows.append([name, f"{contestants[name].observation_bytes} B", median, f"{low}–{high}", *ratios])
     table(title, ["", "observation", "steps a second", "middle half", *(f"× {peer}" for peer in peers)], rows)
-    return found
+    return measured
 
 
 def batched(repeats: int, chart: Path) -> None:
@@ -54,11 +57,11 @@ def batched(repeats: int, chart: Path) -> None:
             contestants[name + label] = loops.vector(env, copy=False, autoreset_mode=mode, **options)
         contestants[f"{name}, with copies"] = loops.vector(env, autoreset_mode="SameStep", **options)
         contestants[f"{name}: only writing its observations"] = loops.writing(contestants[name].observation_bytes // 4)
-    found = compare(f"Vector envs, {loops.GAMES:,} games, same-step resets", contestants, PGX, repeats)
-    bar_chart({name: found[name] for name in (*OURS, PGX, "Pgx connect four")}, set(OURS), chart)
+    measured = compare(f"Vector envs, {loops.GAMES:,} games, same-step resets", contestants, [PGX], repeats)
+    bar_chart({name: measured[name] for name in (*OURS, PGX, "Pgx connect four")}, set(OURS), chart)
 
 
-def traced(repeats: int, games: int) -> None:
+def jax_envs(repeats: int, games: int) -> None:
     import pgx
 
     from mainspring_env import mainspring_v0
@@ -69,24 +72,24 @@ def traced(repeats: int, games: int) -> None:
     envs["JAX Mainspring"] = mainspring_v0.jax_env()
     envs |= {f"JAX Sorts {name}": sorts_v0.jax_env(encoding=name) for name in ("letters", "case")}
     contestants = {name: loops.jax_scan(env, games) for name, env in envs.items()}
-    compare(f"JAX envs, {games:,} games, under Pgx's auto_reset", contestants, PGX, repeats, also=(leduc,))
+    compare(f"JAX envs, {games:,} games, under Pgx's auto_reset", contestants, [PGX, leduc], repeats)
 
 
 def networks(repeats: int) -> None:
     contestants = {PGX: loops.pgx_game("tic_tac_toe")}
     for game, name in (("mainspring", "Mainspring"), ("sorts", "Sorts letters")):
-        contestants[f"{name}, against its champion"] = loops.AgainstChampion(game, OURS[name][0], **OURS[name][1])
-    compare("Vector envs against a network", contestants, PGX, repeats)
+        env, options = OURS[name]
+        contestants[f"{name}, against its champion"] = loops.AgainstChampion(game, env, **options)
+    compare("Vector envs against a network", contestants, [PGX], repeats)
 
 
 def rungs(repeats: int) -> None:
+    names = ("random", "reader", "perfect")
     rows = []
     for name, (env, options) in OURS.items():
-        found = rates(
-            {rung: loops.answering(env, rung, **options) for rung in ("random", "reader", "perfect")}, repeats
-        )
-        rows.append([name, *(rate_text(np.median(each)) for each in found.values())])
-    table("Rungs called on observations, rows a second", ["", *found], rows)
+        measured = rates({rung: loops.answering(env, rung, **options) for rung in names}, repeats)
+        rows.append([name, *(rate_text(np.median(measured[rung])) for rung in names)])
+    table("Rungs called on observations, rows a second", ["", *names], rows)
 
 
 def unbatched(repeats: int) -> None:
@@ -101,9 +104,11 @@ def unbatched(repeats: int) -> None:
     for name, module in (("Mainspring", mainspring_v0), ("Sorts", sorts_v0)):
         contestants[f"{name} AEC"] = loops.aec(module.env())
         contestants[f"{name} Parallel"] = loops.parallel(module.parallel_env())
-    compare("Two-seat envs, one game", contestants, peer, repeats)
-    contestants = {name: loops.single(env, **options) for name, (env, options) in OURS.items()}
-    compare("Gymnasium envs, one game", {"CartPole": loops.single("CartPole-v1"), **contestants}, "CartPole", repeats)
+    compare("Two-seat envs, one game", contestants, [peer], repeats)
+
+    contestants = {"CartPole": loops.single("CartPole-v1")}
+    contestants |= {name: loops.single(env, **options) for name, (env, options) in OURS.items()}
+    compare("Gymnasium envs, one game", contestants, ["CartPole"], repeats)
 
 
 def threaded(repeats: int, games: int) -> None:
@@ -115,28 +120,26 @@ def threaded(repeats: int, games: int) -> None:
     table(f"Threads, {games:,} games, wall time on two cores", ["", "one", "two", "gain"], rows)
 
 
-def scaling(repeats: int, most: int) -> None:
-    import tracemalloc
-
-    import gymnasium
-
+def scaling(repeats: int, sizes: tuple[int, ...]) -> None:
     rows = []
-    for games in (size for size in (1, 16, 256, 4096, 65_536, 1_000_000) if size <= most):
+    for games in sizes:
+        rounds = min(max(400_000 // games, 12), 2000)
         row = [f"{games:,}"]
         for env, options in OURS.values():
-            loop = loops.vector(env, games, min(max(400_000 // games, 12), 2000), copy=False, **options)
+            loop = loops.vector(env, games, rounds, copy=False, **options)
             tracemalloc.start()
             gymnasium.make_vec(env, games, copy=False, **options).reset(seed=0)
             memory = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            cost = 1e9 / np.median(rates({"": loop}, min(repeats, 5))[""])
-            row.append(f"{cost:,.0f} ns, {memory / 1e6:,.1f} MB")
+            loop.rate()  # a warm-up
+            nanoseconds = 1e9 / np.median([loop.rate() for _ in range(min(repeats, 5))])
+            row.append(f"{nanoseconds:,.0f} ns, {memory / 1e6:,.1f} MB")
         rows.append(row)
     table("The cost of one game's step, and peak memory", ["games", *OURS], rows)
 
 
 def processor() -> str:
-    """Its kind matters: wider vector instructions speed up Pgx and our observations by different amounts."""
+    """Name the processor. Wider vector instructions speed up Pgx and our observations by different amounts."""
     from llvmlite import binding
 
     return f"{platform.machine()} {binding.get_host_cpu_name()}"
@@ -149,16 +152,19 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one repeat and small sizes, to see that it runs")
     parser.add_argument("--chart", type=Path, default=CHART)
     args = parser.parse_args()
-    chosen, repeats = args.only or parts, 1 if args.quick else 15
+    chosen = args.only or parts
+    repeats = 1 if args.quick else 15
     warnings.filterwarnings("ignore", category=DeprecationWarning)
 
-    pin = getattr(os, "sched_setaffinity", lambda *_: print("This system cannot pin a process to a core."))
     print(f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     if "commands" in chosen:  # first, since Linux counts this process's peak memory as each child's too
         waits(min(repeats, 3))
     if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
         threaded(min(repeats, 7), 4096 if args.quick else 262_144)
-    pin(0, {min(os.sched_getaffinity(0))} if hasattr(os, "sched_getaffinity") else set())
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    else:
+        print("This system cannot pin a process to a core.")
     threadpool_limits(1)
     if "networks" in chosen:
         networks(repeats)
@@ -167,9 +173,9 @@ def main() -> None:
     if "unbatched" in chosen:
         unbatched(repeats)
     if "scaling" in chosen:
-        scaling(repeats, 256 if args.quick else 1_000_000)
+        scaling(repeats, (256,) if args.quick else (1, 16, 256, 4096, 65_536, 1_000_000))
     if "jax" in chosen:
-        traced(repeats, 64 if args.quick else loops.GAMES)
+        jax_envs(repeats, 64 if args.quick else loops.GAMES)
     if "batched" in chosen:
         batched(repeats, args.chart)
 

@@ -17,15 +17,18 @@ GAME = "mainspring-crowded"
 
 
 def dataset(games, seed):
-    """The observations and moves of both seats, in games of `perfect` against itself."""
-    batch, perfect = mainspring_v0.batch_env(games, floor="crowded", autoreset=False), agents.load(GAME, "perfect")
-    seen, rng, observations, moves = batch.reset(seed=seed), np.random.default_rng(seed), [], []
-    while seen.to_move.any():
-        probs = np.stack([perfect(seen.observations[seat], seen.masks[seat]) for seat in range(2)])
+    """Return the observations and moves of both seats, in games of `perfect` against itself."""
+    perfect = agents.load(GAME, "perfect")
+    rng = np.random.default_rng(seed)
+    batch = mainspring_v0.batch_env(games, floor="crowded", autoreset=False)
+    step = batch.reset(seed=seed)
+    observations, moves = [], []
+    while step.to_move.any():
+        probs = np.stack([perfect(step.observations[seat], step.masks[seat]) for seat in range(2)])
         actions = (probs / rng.exponential(size=probs.shape)).argmax(axis=2)  # a draw from each row
-        observations.append(np.stack(seen.observations)[seen.to_move])
-        moves.append(actions[seen.to_move])
-        seen = batch.step(actions)
+        observations.append(np.stack(step.observations)[step.to_move])
+        moves.append(actions[step.to_move])
+        step = batch.step(actions)
     return torch.as_tensor(np.concatenate(observations)), torch.as_tensor(np.concatenate(moves))
 
 

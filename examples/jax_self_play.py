@@ -25,6 +25,7 @@ from training import Algorithm, Schedule
 
 ENVS = {"sorts": sorts_v0.jax_env, "mainspring": mainspring_v0.jax_env}
 GAMES = ["sorts", "sorts-small", "mainspring", "mainspring-crowded", "mainspring-drawn"]
+STARTS = 8192  # the positions, random or the opening, in which games begin
 
 
 @dataclass(frozen=True)
@@ -44,127 +45,173 @@ class Settings(Algorithm.Settings):
     varied: float = 0.5  # the share of games that begin in a random position
 
 
+class AdamState(NamedTuple):
+    mean: Any  # of the gradients
+    square: Any  # the mean of their squares
+    count: Any
+
+
 class Learner(NamedTuple):
     networks: Any  # the actor and the critic
     magnet: Any
-    moments: Any  # Adam's two, and its count of steps
+    adam_state: AdamState
+
+
+class Transition(NamedTuple):
+    """One move. Its value and its reward are those of player_0, whoever moved."""
+
+    observation: Any
+    mask: Any
+    action: Any
+    log_prob: Any
+    sign: Any  # 1 if player_0 moved, and -1 if player_1 did
+    value: Any
+    reward: Any
+    terminated: Any
+    unseen: Any  # whether the move left the mover's observation as it was, as a first winding does
 
 
 def mlp(key, sizes, last_scale):
+    """New layers, each a weight and a bias."""
     scales = [2**0.5] * (len(sizes) - 2) + [last_scale]
+    keys = jax.random.split(key, len(scales))
     return [
-        (jax.random.normal(key, shape) * scale / shape[0] ** 0.5, jnp.zeros(shape[1]))
-        for key, shape, scale in zip(jax.random.split(key, len(scales)), pairwise(sizes), scales, strict=True)
+        (jax.random.normal(key, (inputs, outputs)) * scale / inputs**0.5, jnp.zeros(outputs))
+        for key, (inputs, outputs), scale in zip(keys, pairwise(sizes), scales, strict=True)
     ]
 
 
 def forward(layers, values):
     for weight, bias in layers[:-1]:
         values = jax.nn.relu(values @ weight + bias)
-    return values @ layers[-1][0] + layers[-1][1]
+    weight, bias = layers[-1]
+    return values @ weight + bias
 
 
 def log_policy(actor, observations, masks):
     return jax.nn.log_softmax(jnp.where(masks, forward(actor, observations), -1e9))
 
 
-def taken(log_probs, actions):
-    return jnp.take_along_axis(log_probs, actions[..., None], -1)[..., 0]
-
-
-def at(schedule, progress):
-    return schedule[0] + (schedule[1] - schedule[0]) * progress
+def interpolate(schedule, progress):
+    start, end = schedule
+    return start + (end - start) * progress
 
 
 def make_env(game, settings):
     if game.name not in ENVS:
         raise InputError(f"{game.name} has no JAX env")
     rng = np.random.default_rng(0)
-    starts = [game.random_position(rng) if row < 8192 * settings.varied else None for row in range(8192)]
+    starts = [game.random_position(rng) if row < STARTS * settings.varied else None for row in range(STARTS)]
     return ENVS[game.name](**game.options, encoding=settings.encoding, starts=starts)
 
 
-def begin(env, settings, key):
-    """A new learner, and its games."""
-    keys, sizes = jax.random.split(key, 3), [*env.observation_shape, settings.width, settings.width]
-    networks = mlp(keys[0], [*sizes, env.num_actions], 0.01), mlp(keys[1], [*sizes, 1], 1.0)
-    zeros = jax.tree.map(jnp.zeros_like, networks)
-    games = jax.vmap(env.init)(jax.random.split(keys[2], settings.envs))
-    return Learner(networks, networks[0], (zeros, zeros, jnp.float32(0))), games
+def init(env, settings, key):
+    """Return a new learner, and the states of its games."""
+    actor_key, critic_key, games_key = jax.random.split(key, 3)
+    sizes = [*env.observation_shape, settings.width, settings.width]
+    actor = mlp(actor_key, [*sizes, env.num_actions], last_scale=0.01)
+    critic = mlp(critic_key, [*sizes, 1], last_scale=1.0)
+    zeros = jax.tree.map(jnp.zeros_like, (actor, critic))
+    learner = Learner((actor, critic), magnet=actor, adam_state=AdamState(zeros, zeros, jnp.float32(0)))
+    return learner, jax.vmap(env.init)(jax.random.split(games_key, settings.envs))
 
 
-def play(env, settings, networks, games, key):
-    """A rollout from both seats, as rows of moves. Values and returns are player_0's until the last line."""
+def play(env, settings, networks, states, key):
+    """Play both seats for one rollout. Return the new states, and the transitions with their returns and advantages."""
     actor, critic = networks
 
-    def value(game):
-        return forward(critic, game.observation)[0] * (1 - 2 * game.current_player)
+    def sign(state):
+        return 1 - 2 * state.current_player
 
-    def move(game, keys):
-        log_probs = log_policy(actor, game.observation, game.legal_action_mask)
-        action = jax.random.choice(keys[0], env.num_actions, p=jnp.exp(log_probs))
-        after = env.step(game, action, keys[1])
-        unseen = (env.observe(after, game.current_player) == game.observation).all()  # as a first winding is
-        outcome = after.rewards[0], after.terminated, unseen
-        after = jax.lax.cond(after.terminated, lambda: env.init(keys[2]), lambda: after)
-        row = game.observation, game.legal_action_mask, action, log_probs[action], 1 - 2 * game.current_player
-        return after, (row, (value(game), *outcome))
+    def value(state):
+        return forward(critic, state.observation)[0] * sign(state)
 
-    def look_back(later, step):
-        """λ-returns. A move whose effect is yet to be seen shares the next move's."""
-        (next_value, next_return), (own_value, reward, ended, unseen) = later, step
-        ahead = next_value + jnp.where(unseen, 1, settings.gae_lambda) * (next_return - next_value)
-        own_return = reward + jnp.where(ended, 0, ahead)
-        return (own_value, own_return), own_return
+    def move(state, keys):
+        action_key, step_key, reset_key = keys
+        log_probs = log_policy(actor, state.observation, state.legal_action_mask)
+        action = jax.random.choice(action_key, env.num_actions, p=jnp.exp(log_probs))
+        after = env.step(state, action, step_key)
+        transition = Transition(
+            observation=state.observation,
+            mask=state.legal_action_mask,
+            action=action,
+            log_prob=log_probs[action],
+            sign=sign(state),
+            value=value(state),
+            reward=after.rewards[0],
+            terminated=after.terminated,
+            unseen=(env.observe(after, state.current_player) == state.observation).all(),
+        )
+        return jax.lax.cond(after.terminated, lambda: env.init(reset_key), lambda: after), transition
+
+    def lambda_return(carry, transition):
+        """A move whose effect is yet to be seen has the same return as the next move."""
+        next_value, next_return = carry
+        gae_lambda = jnp.where(transition.unseen, 1, settings.gae_lambda)
+        bootstrap = next_value + gae_lambda * (next_return - next_value)
+        own_return = transition.reward + jnp.where(transition.terminated, 0, bootstrap)
+        return (transition.value, own_return), own_return
 
     keys = jax.random.split(key, (settings.rollout, settings.envs, 3))
-    games, ((*rows, signs), steps) = jax.lax.scan(jax.vmap(move), games, keys)
-    returns = jax.lax.scan(look_back, (jax.vmap(value)(games),) * 2, steps, reverse=True)[1]
-    return games, (*rows, returns * signs, (returns - steps[0]) * signs)
+    states, transitions = jax.lax.scan(jax.vmap(move), states, keys)
+    last_values = jax.vmap(value)(states)
+    _, returns = jax.lax.scan(lambda_return, (last_values, last_values), transitions, reverse=True)
+    advantages = returns - transitions.value
+    return states, (transitions, returns * transitions.sign, advantages * transitions.sign)  # as the mover sees them
 
 
 def loss(networks, magnet, settings, progress, batch):
-    (actor, critic), (observations, masks, actions, old_log_probs, returns, advantages) = networks, batch
-    log_probs, anchor = log_policy(actor, observations, masks), log_policy(magnet, observations, masks)
-    ratio = jnp.exp(taken(log_probs, actions) - old_log_probs)
+    actor, critic = networks
+    transitions, returns, advantages = batch
+    log_probs = log_policy(actor, transitions.observation, transitions.mask)
+    magnet_log_probs = log_policy(magnet, transitions.observation, transitions.mask)
+    action_log_probs = jnp.take_along_axis(log_probs, transitions.action[..., None], -1)[..., 0]
+    ratio = jnp.exp(action_log_probs - transitions.log_prob)
     surrogate = jnp.minimum(ratio * advantages, ratio.clip(1 - settings.clip, 1 + settings.clip) * advantages)
     entropy = -(jnp.exp(log_probs) * log_probs).sum(-1)
-    kl = (jnp.exp(log_probs) * (log_probs - anchor)).sum(-1)
-    value_loss = (forward(critic, observations)[..., 0] - returns) ** 2 / 2
-    return (-surrogate - at(settings.entropy, progress) * entropy + settings.pull * kl + value_loss).mean()
+    kl = (jnp.exp(log_probs) * (log_probs - magnet_log_probs)).sum(-1)
+    value_loss = (forward(critic, transitions.observation)[..., 0] - returns) ** 2 / 2
+    return (-surrogate - interpolate(settings.entropy, progress) * entropy + settings.pull * kl + value_loss).mean()
 
 
-def adam(networks, moments, gradients, rate):
-    first, second, count = moments
-    first = jax.tree.map(lambda mean, gradient: 0.9 * mean + 0.1 * gradient, first, gradients)
-    second = jax.tree.map(lambda mean, gradient: 0.99 * mean + 0.01 * gradient**2, second, gradients)
-    rate *= (1 - 0.99 ** (count + 1)) ** 0.5 / (1 - 0.9 ** (count + 1))
-    networks = jax.tree.map(lambda old, m, v: old - rate * m / (v**0.5 + 1e-8), networks, first, second)
-    return networks, (first, second, count + 1)
+def adam(networks, state, gradients, learning_rate):
+    """Take one step of Adam. Return the new networks, and Adam's new state."""
+    count = state.count + 1
+    mean = jax.tree.map(lambda old, gradient: 0.9 * old + 0.1 * gradient, state.mean, gradients)
+    square = jax.tree.map(lambda old, gradient: 0.99 * old + 0.01 * gradient**2, state.square, gradients)
+    learning_rate *= (1 - 0.99**count) ** 0.5 / (1 - 0.9**count)  # the bias correction
+    networks = jax.tree.map(lambda old, m, v: old - learning_rate * m / (v**0.5 + 1e-8), networks, mean, square)
+    return networks, AdamState(mean, square, count)
 
 
-def update(env, settings, carry, given):
-    """One rollout, and one pass over it."""
-    (learner, games), (key, progress) = carry, given
-    games, rollout = play(env, settings, learner.networks, games, key)
+def update(env, settings, learner, states, key, progress):
+    """Play one rollout, and make one pass over it. Return the new learner and states."""
+    states, rollout = play(env, settings, learner.networks, states, key)
 
     def descend(carry, batch):
-        gradients = jax.grad(loss)(carry[0], learner.magnet, settings, progress, batch)
-        return adam(*carry, gradients, at(settings.learning_rate, progress)), None
+        networks, adam_state = carry
+        gradients = jax.grad(loss)(networks, learner.magnet, settings, progress, batch)
+        return adam(networks, adam_state, gradients, interpolate(settings.learning_rate, progress)), None
 
     batches = jax.tree.map(lambda rows: rows.reshape(settings.minibatches, -1, *rows.shape[2:]), rollout)
-    (networks, moments), _ = jax.lax.scan(descend, (learner.networks, learner.moments), batches)
-    follow = at(settings.follow, progress)
-    magnet = jax.tree.map(lambda old, new: old + follow * (new - old), learner.magnet, networks[0])
-    return (Learner(networks, magnet, moments), games), None
+    (networks, adam_state), _ = jax.lax.scan(descend, (learner.networks, learner.adam_state), batches)
+    actor, _ = networks
+    follow = interpolate(settings.follow, progress)
+    magnet = jax.tree.map(lambda old, new: old + follow * (new - old), learner.magnet, actor)
+    return Learner(networks, magnet, adam_state), states
 
 
 def train(env, settings, key):
-    """A whole run, as a pure function of its key. Returns the magnet."""
+    """Make a whole run, as a pure function of its key, and return the magnet."""
     updates = max(settings.steps // (settings.envs * settings.rollout), 1)
     keys = jax.random.split(key, updates + 1)
-    script = keys[1:], jnp.arange(updates) / updates
-    return jax.lax.scan(partial(update, env, settings), begin(env, settings, keys[0]), script)[0][0].magnet
+    progress = jnp.arange(updates) / updates
+
+    def step(carry, key_and_progress):
+        return update(env, settings, *carry, *key_and_progress), None
+
+    (learner, _), _ = jax.lax.scan(step, init(env, settings, keys[0]), (keys[1:], progress))
+    return learner.magnet
 
 
 def as_network(layers):
@@ -172,23 +219,24 @@ def as_network(layers):
 
 
 class JaxMagnet(Algorithm):
-    """The same, an update at a time, so that the trainer can grade, save and stop between them."""
+    """The same training, one update at a time, so that the trainer can grade, save and stop between updates."""
 
     Settings = Settings
     defaults: ClassVar = {"sorts": {"learning_rate": (0.006, 0.0006), "entropy": (0.06, 0.01), "pull": 0.04}}
 
     def __init__(self, game, settings, seed):
         super().__init__(game, settings, seed)
-        env, self.rng = make_env(game, settings), np.random.default_rng(seed)
-        self.learner, self.games = jax.jit(partial(begin, env, settings))(self.key())
+        env = make_env(game, settings)
+        self.rng = np.random.default_rng(seed)
+        self.learner, self.states = jax.jit(partial(init, env, settings))(self.key())
         self.update = jax.jit(partial(update, env, settings))
 
     def key(self):
         return self.rng.integers(2**32, size=2, dtype=np.uint32)
 
     def learn(self, progress):
-        carry, _ = self.update((self.learner, self.games), (self.key(), float(progress)))
-        self.learner, self.games = jax.block_until_ready(carry)
+        updated = self.update(self.learner, self.states, self.key(), float(progress))
+        self.learner, self.states = jax.block_until_ready(updated)
         return {"moves": self.settings.envs * self.settings.rollout}
 
     def agent(self):
@@ -213,14 +261,17 @@ if __name__ == "__main__":
     chosen = {}
     for defaults in (Algorithm.defaults, JaxMagnet.defaults):
         chosen |= defaults.get(args.game, defaults.get(game.name, {}))
-    settings = Settings(**chosen | {"steps": args.steps or chosen["steps"]})
+    if args.steps:
+        chosen["steps"] = args.steps
+    settings = Settings(**chosen)
     env = make_env(game, settings)
     print(f"Training {args.seeds} × {settings.steps:,} moves in one call, which prints nothing until it ends")
-    magnets = jax.jit(jax.vmap(partial(train, env, settings)))(jax.vmap(jax.random.key)(jnp.arange(args.seeds)))
+    keys = jax.vmap(jax.random.key)(jnp.arange(args.seeds))
+    magnets = jax.jit(jax.vmap(partial(train, env, settings)))(keys)
 
     for seed in range(args.seeds):
         network = as_network([(weights[seed], biases[seed]) for weights, biases in magnets])
         agent = agents.Agent(f"seed {seed}", network, env.encoding, greedy=settings.greedy)
-        print(report := agents.evaluate(game, agent))
+        print(agents.evaluate(game, agent))
         if args.out and seed == 0:
             agents.export(game, agent, args.out)

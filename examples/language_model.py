@@ -12,13 +12,13 @@ import agents
 
 
 def chat(name, tokens, temperature):
-    """A function from a list of prompts to the model's replies, with None for one that ran out of tokens."""
+    """Return a function from a list of prompts to the model's replies. A reply that runs out of tokens is None."""
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     model = AutoModelForCausalLM.from_pretrained(name)
     model = model.cuda() if torch.cuda.is_available() else model.float()  # few CPUs are quick at 16 bits
     sampling = {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
-    stops = torch.tensor(model.generation_config.eos_token_id, device=model.device)
+    stop_tokens = torch.tensor(model.generation_config.eos_token_id, device=model.device)
 
     def ask(prompts):
         chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
@@ -26,9 +26,10 @@ def chat(name, tokens, temperature):
             chats, add_generation_prompt=True, padding=True, return_dict=True, return_tensors="pt"
         ).to(model.device)
         output = model.generate(**batch, max_new_tokens=tokens, pad_token_id=tokenizer.pad_token_id, **sampling)
+        replies = output[:, batch["input_ids"].shape[1] :]
         return [
-            tokenizer.decode(reply, skip_special_tokens=True) if torch.isin(reply, stops).any() else None
-            for reply in output[:, batch["input_ids"].shape[1] :]
+            tokenizer.decode(reply, skip_special_tokens=True) if torch.isin(reply, stop_tokens).any() else None
+            for reply in replies
         ]
 
     return ask
@@ -47,7 +48,11 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
-    game = agents.make_game(args.game, **dict(rule.partition("=")[::2] for rule in args.option))
+    options = {}
+    for option in args.option:
+        key, _, value = option.partition("=")
+        options[key] = value
+    game = agents.make_game(args.game, **options)
     torch.manual_seed(args.seed)
     player = agents.TextPlayer(
         chat(args.model, args.tokens, args.temperature),

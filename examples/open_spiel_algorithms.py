@@ -18,13 +18,13 @@ GAMES = {
 }
 
 
-def in_turns(game):
+def turn_based(game):
     simultaneous = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
     return pyspiel.convert_to_turn_based(game) if simultaneous else game
 
 
 def mccfr(game, args):
-    solver = outcome_sampling_mccfr.OutcomeSamplingSolver(in_turns(game))
+    solver = outcome_sampling_mccfr.OutcomeSamplingSolver(turn_based(game))
     for _ in range(args.steps // 2):  # an iteration is a game for each seat
         solver.iteration()
     return solver.average_policy()
@@ -36,7 +36,7 @@ class Search(policy.Policy):
     costly = True  # so that grading asks it no more than the games need
 
     def __init__(self, game, args):
-        super().__init__(in_turns(game), [0, 1])
+        super().__init__(turn_based(game), [0, 1])
         rng = np.random.RandomState(args.seed)
         rollouts = mcts.RandomRolloutEvaluator(random_state=rng)
         self.bot = ismcts.ISMCTSBot(self.game, rollouts, 1.0, args.simulations, random_state=rng)
@@ -79,7 +79,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
 
     make, rules = GAMES[args.game]
-    for name in [args.algorithm] if args.algorithm else ALGORITHMS:
+    names = [args.algorithm] if args.algorithm else list(ALGORITHMS)
+    for name in names:
         np.random.seed(args.seed)  # noqa: NPY002 - OpenSpiel's learners draw from the global generator
         trained = ALGORITHMS[name](make(**rules), args)
         trained.name = name

@@ -12,7 +12,10 @@ ENVS = {
     "sorts": {"id": "sorts_env:Sorts-v0", "opponent": "reader", "encoding": "letters"},
     "mainspring": {"id": "mainspring_env:Mainspring-v0", "opponent": "drifter"},
 }
-NUM_ENVS, ROLLOUT, LAMBDA, ENTROPY = 256, 8, 0.8, 0.01
+NUM_ENVS = 256
+ROLLOUT = 8
+GAE_LAMBDA = 0.8
+ENTROPY_COEF = 0.01
 
 
 def mlp(inputs, outputs):
@@ -25,10 +28,11 @@ def train(game, steps, seed):
     # An illegal action would be a fault in the masking, so let it raise.
     envs = gymnasium.make_vec(**ENVS[game], num_envs=NUM_ENVS, autoreset_mode="same_step", illegal="raise")
     size = envs.single_observation_space.shape[0]
-    actor, critic = mlp(size, envs.single_action_space.n), mlp(size, 1)
+    actor = mlp(size, envs.single_action_space.n)
+    critic = mlp(size, 1)
     optimiser = torch.optim.Adam([*actor.parameters(), *critic.parameters()], lr=3e-3)
 
-    def choices(observations, masks):
+    def distribution(observations, masks):
         logits = actor(torch.as_tensor(observations)).masked_fill(~torch.as_tensor(masks), -1e9)
         return torch.distributions.Categorical(logits=logits, validate_args=False)
 
@@ -39,25 +43,27 @@ def train(game, steps, seed):
     for _ in range(max(steps // (NUM_ENVS * ROLLOUT), 1)):
         rollout = []
         for _ in range(ROLLOUT):
-            choice, estimate = choices(observations, envs.action_masks()), value(observations)
-            actions = choice.sample()
-            observations, rewards, ended, _, _ = envs.step(actions)  # no game is ever truncated
-            outcome = torch.as_tensor(rewards, dtype=torch.float32), torch.as_tensor(~ended)
-            rollout.append((choice.log_prob(actions), choice.entropy(), estimate, *outcome))
+            dist = distribution(observations, envs.action_masks())
+            values = value(observations)
+            actions = dist.sample()
+            observations, rewards, terminated, _, _ = envs.step(actions)  # no game is ever truncated
+            rewards = torch.as_tensor(rewards, dtype=torch.float32)
+            rollout.append((dist.log_prob(actions), dist.entropy(), values, rewards, torch.as_tensor(terminated)))
 
-        loss, ahead = 0, value(observations).detach()
-        for log_probability, entropy, estimate, rewards, going_on in reversed(rollout):
-            target = rewards + going_on * ahead  # the λ-return
-            advantage = target - estimate
-            loss += (advantage**2 / 2 - advantage.detach() * log_probability - ENTROPY * entropy).mean()
-            ahead = LAMBDA * target + (1 - LAMBDA) * estimate.detach()
+        loss = 0
+        bootstrap = value(observations).detach()
+        for log_probs, entropy, values, rewards, terminated in reversed(rollout):
+            returns = rewards + ~terminated * bootstrap  # the λ-return
+            advantages = returns - values
+            loss += (advantages**2 / 2 - advantages.detach() * log_probs - ENTROPY_COEF * entropy).mean()
+            bootstrap = GAE_LAMBDA * returns + (1 - GAE_LAMBDA) * values.detach()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
 
     @torch.no_grad()
     def policy(observations, masks):
-        return choices(observations, masks).probs
+        return distribution(observations, masks).probs
 
     return agents.Agent("actor-critic", policy, ENVS[game].get("encoding"))
 

@@ -36,7 +36,8 @@ if __name__ == "__main__":  # SubprocVecEnv's workers import this file
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
-    env = make_vec_env(ENVS[args.game], args.envs, vec_env_cls=SubprocVecEnv if args.subprocesses else DummyVecEnv)
+    vec_env_cls = SubprocVecEnv if args.subprocesses else DummyVecEnv
+    env = make_vec_env(ENVS[args.game], args.envs, vec_env_cls=vec_env_cls)
     model = ALGORITHMS[args.algorithm]("MlpPolicy", env, seed=args.seed, device="cpu")
     model.learn(args.steps)
     env.close()

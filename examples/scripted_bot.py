@@ -12,14 +12,14 @@ import agents
 
 
 def move(view, legal):
-    """The place to flip. In `view.case`, `?` is dark, `.` is claimed, and a letter is marked or turned."""
+    """Return the place to flip. In `view.case`, `?` is dark, `.` is claimed, and a letter is marked or turned."""
     dark = [place for place in legal if view.case[place] == "?"]
     marked = [place for place in legal if view.case[place] != "?"]
     if view.turned is None:
         paired = [place for place in marked if view.case.count(view.case[place]) == 2]
         return max(paired, key=lambda place: view.case[place]) if paired else dark[0]
     partner = [place for place in marked if view.case[place] == view.case[view.turned]]
-    return (partner or marked or dark)[0]
+    return [*partner, *marked, *dark][0]  # in order of preference
 
 
 def policy(views, masks):

@@ -30,22 +30,27 @@ class Search:
         if len(moves) == 1:
             return moves[0]
 
-        tried = np.arange(self.games.num_envs) % len(moves)
+        tried = np.arange(self.games.num_envs) % len(moves)  # the index of each copy's first move
         self.games.reset(options={"view": view})
         step = self.games.step([moves[tried]] * 2)  # the waiting seat's action is ignored
         margins = step.rewards[view.mover].copy()
         while step.to_move.any():
             step = self.games.step([self.playout(step.observations[0])] * 2)
             margins += step.rewards[view.mover]
-        return moves[np.argmax(np.bincount(tried, margins) / np.bincount(tried))]
+        mean_margins = np.bincount(tried, margins) / np.bincount(tried)
+        return moves[np.argmax(mean_margins)]
 
     def playout(self, observations):
-        """Finish a pair if it can be seen. Begin the dearest marked pair, unless a dark sort is likely to match."""
+        """Return each copy's move, by a simple rule.
+
+        It finishes a pair if it can see one, and begins the dearest marked pair unless a dark sort is likely to match.
+        """
         part = {name: observations[:, columns] for name, columns in self.games.layouts[0].items()}
         first_flip = 1 - part["turned_dark"] - part["turned_marked"]
-        poor_odds = 2 * part["one_marked"].sum(axis=1) <= part["place_dark"].sum(axis=1)
-        pairs = part["place_matches"] + first_flip * poor_odds[:, None] * part["place_paired"]
-        return np.argmax(pairs * (1 + part["place_letter"]) + part["place_dark"], axis=1)
+        match_unlikely = 2 * part["one_marked"].sum(axis=1) <= part["place_dark"].sum(axis=1)
+        in_a_pair = part["place_matches"] + first_flip * match_unlikely[:, None] * part["place_paired"]
+        preferences = in_a_pair * (1 + part["place_letter"]) + part["place_dark"]
+        return np.argmax(preferences, axis=1)
 
 
 if __name__ == "__main__":

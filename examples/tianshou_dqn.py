@@ -39,7 +39,8 @@ def train(game, steps, seed):
     def make():  # an illegal action would be a fault in the masking, so let it raise
         return MaskInObservation(gymnasium.make(**ENVS[game], illegal="raise"))
 
-    env, envs = make(), DummyVectorEnv([make] * NUM_ENVS)
+    env = make()  # only for its spaces
+    envs = DummyVectorEnv([make] * NUM_ENVS)
     envs.seed(seed)
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002 - Tianshou explores with the global generator

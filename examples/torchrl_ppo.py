@@ -18,14 +18,18 @@ ENVS = {
     "sorts": {"id": "sorts_env:Sorts-v0", "opponent": "dabbler", "encoding": "letters", "reward": "margin"},
     "mainspring": {"id": "mainspring_env:Mainspring-v0", "opponent": "drifter"},
 }
-NUM_ENVS, ROLLOUT, EPOCHS, MINIBATCH = 256, 16, 2, 512
+NUM_ENVS = 256
+ROLLOUT = 16
+EPOCHS = 2
+MINIBATCH = 512
 
 
 def train(game, steps, seed):
     torch.manual_seed(seed)
     # TorchRL resets finished games itself. An illegal action would be a fault in the masking, so let it raise.
     games = gymnasium.make_vec(**ENVS[game], num_envs=NUM_ENVS, autoreset_mode="disabled", illegal="raise")
-    size, actions = games.single_observation_space.shape[0], int(games.single_action_space.n)
+    size = games.single_observation_space.shape[0]
+    actions = int(games.single_action_space.n)
     env = GymWrapper(games, categorical_action_encoding=True)
     mask_spec = Binary(shape=(NUM_ENVS, actions), dtype=torch.int8)
     env.set_info_dict_reader(default_info_dict_reader(["action_mask"], [mask_spec]))
@@ -50,8 +54,8 @@ def train(game, steps, seed):
         with torch.no_grad():
             rows = advantage(batch).reshape(-1)
         for _ in range(EPOCHS):
-            for chosen in torch.randperm(frames).split(MINIBATCH):
-                terms = loss(rows[chosen])
+            for indices in torch.randperm(frames).split(MINIBATCH):
+                terms = loss(rows[indices])
                 optimiser.zero_grad()
                 (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
                 optimiser.step()
