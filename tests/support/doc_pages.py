@@ -30,7 +30,7 @@ SHELL_CUTS = [
     (r":JaxMagnet", r"\g<0> varied=0.01"),  # it has no start_pool
     # Small rules, where grading takes long.
     (r"^duel compare sorts .*", r"\g<0> --option worths=1,2,3"),
-    (r"^duel (compare mainspring|.*(mainspring-drawn|runs/drawn)).*", r"\g<0> --option winds=2"),
+    (r"^duel (?!.*winds=)(compare mainspring|.*(mainspring-drawn|runs/drawn)).*", r"\g<0> --option winds=2"),
 ]
 PYTHON_CUTS = [
     (r"(learn\(|steps=|moves=)\d{1,3}(_000)+\b", r"\g<1>4096"),
