@@ -8,7 +8,7 @@ training floors. None of this may ever change.
 
 import re
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from hashlib import sha256
 from itertools import combinations
 from typing import Any
@@ -177,8 +177,14 @@ def _whole_list(name: str) -> Floors:
     return Floors(_lists()[name])
 
 
+@lru_cache(maxsize=4)
+def _recent(drawings: tuple[str, ...]) -> Floors:
+    """Return these floors, as the last few games had them, so that many envs share one set of `rung_tables`."""
+    return Floors(drawings)
+
+
 def named(option: str | int | Sequence[str]) -> Floors:
     """Return the floors that a result of `read_option` stands for."""
     if isinstance(option, str):
         return _whole_list(option)
-    return Floors(training()[:option] if isinstance(option, int) else option)
+    return _recent(training()[:option] if isinstance(option, int) else tuple(option))

@@ -90,14 +90,7 @@ def _read_floor(rules: Record, observation: np.ndarray, at: int) -> int:
         for square in range(first, min(first + 64, rules.squares)):
             word |= wide(observation[at + square] > 0.5) << (square - first)
         wanted = rng.mix(wanted ^ wide(word))
-    low, high = 0, rules.floors - 1
-    while low < high:
-        middle = (low + high) // 2
-        if rules.hashes[middle] < wanted:
-            low = middle + 1
-        else:
-            high = middle
-    return rules.floor_by_hash[low]
+    return rules.floor_by_hash[np.searchsorted(rules.hashes[: rules.floors - 1], wanted)]
 
 
 @jit

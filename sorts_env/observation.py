@@ -93,11 +93,10 @@ def _write_letters(rules: Record, pairs: int, sight: Sight, out: np.ndarray) -> 
     for letters in (darks, halves, wholes):
         at = bits.write(out, at, pairs, (1 << bits.count(letters)) >> 1)  # the count, one-hot from 1
 
-    out[at] = board.turned_dark
-    out[at + 1] = (board.turned != NONE) & (not board.turned_dark)
-    out[at + 2] = marked_partner(board) != 0
-    out[at + 3] = board.after_idle
-    out[at + 4] = bits.has(board.movers, sight.seat)
+    turned_marked = (board.turned != NONE) ^ board.turned_dark
+    flags = board.turned_dark | (turned_marked << 1) | ((marked_partner(board) != 0) << 2) | (board.after_idle << 3)
+    my_move = bits.has(board.movers, sight.seat)
+    bits.write(out, at, 8, flags | (my_move << 4))  # eight take one store; the last three are written again below
 
     own, rival = board.sticks[sight.seat], board.sticks[sight.seat ^ 1]
     out[at + 5] = np.float32(own) / np.float32(rules.total)

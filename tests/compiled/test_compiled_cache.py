@@ -42,16 +42,17 @@ def test_an_edit_renames_the_kernels_that_can_reach_it(edited, renames, tmp_path
 
 
 IMPORT = """
+from duel_core.compiled import loops
 from duel_core.compiled.functions import bound
-from duel_core.compiled.loops import two_seats
-from sorts_env import sorts_v0
+from sorts_env import Sorts
 """
 # Prints the stick after a found pair of b, and whether the rules came from the cache.
 FIND_A_PAIR = """
-env = sorts_v0.env()
-env.reset(options={"deal": "bbaaccddeeffgghh"})
-env.step(0), env.step(1)
-print(env.view().sticks[0], bool(bound(two_seats, env.game.functions).stats.cache_hits))
+game = Sorts([1, 2])
+state, play = game.opening(), bound(loops.play, game.functions)
+for place in (2, 3):  # an opening holds its letters in order
+    play(game.rules, state, 0, place)
+print(state[0]["board"]["sticks"][0], bool(play.stats.cache_hits))
 """
 RULE = "rules.worths[letter]"
 

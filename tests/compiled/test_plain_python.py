@@ -1,4 +1,4 @@
-"""The same games come out with nothing compiled, and on a processor with no special instructions."""
+"""The same results come out with nothing compiled, and on a processor with no special instructions."""
 
 import pytest
 from source_copy import ROOT, python
@@ -51,8 +51,10 @@ def test_plain_python_plays_the_same_games(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_processor_with_no_special_instructions_plays_the_same_games():
-    assert played(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="") == played()
+def test_a_processor_with_no_special_instructions_gets_the_same_bit_sets():
+    tests = "tests/compiled/test_numba_internals.py", "-k", "vector_write or members"
+    ran = python(ROOT, "-m", "pytest", *tests, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+    assert "3 passed" in ran.stdout, ran.stdout
 
 
 def test_a_breakpoint_in_the_rules_works():

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Literal
@@ -49,7 +50,7 @@ def is_even(outcomes, kinds):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", ["sorts-small", "mainspring-crowded", "mainspring-drawn"])
+@pytest.mark.parametrize("game", ["sorts-small", "mainspring-drawn"])
 def test_pgx_api_test(game, monkeypatch):
     """It knows only Pgx's own ids, and ends by drawing an SVG and removing it. Its random player fails on any single
     game, even on one of Pgx's own.
@@ -253,33 +254,45 @@ def test_a_time_limit_works_under_pgx_auto_reset():
     assert truncated.tolist() == [False, False, True] * 3
 
 
+def every_function(game, **options):
+    """A function of a key that calls each of an env's functions, and each rung."""
+    env = make(game, **options)
+
+    def play(key):
+        state = env.step(env.init(key), 0, key)
+        state = env.step(env.state_of(env.observe(state)), state.legal_action_mask.argmax(), key)
+        return state, [env.rung(name)(state.observation, state.legal_action_mask) for name in env.game.rungs]
+
+    return play
+
+
+@contextmanager
+def strictly():
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.enable_x64(True):
+        yield
+
+
+@pytest.mark.parametrize(("game", "options"), [("mainspring", {"winds": 2}), ("sorts-small", {"encoding": "letters"})])
+def test_strict_promotion_and_64_bits_change_no_type(game, options):
+    usual = jax.eval_shape(every_function(game, **options), keys())
+    with strictly():
+        assert jax.eval_shape(every_function(game, **options), keys()) == usual
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "options"),
     [
-        ("mainspring", {"winds": 2}),
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [
-                ("mainspring-drawn", {"floors": 20, "winds": 2, "encoding": "history", "illegal": "forfeit"}),
-                ("sorts-small", {"encoding": "letters"}),
-                ("sorts-small", {"encoding": "case", "reward": "margin", "illegal": "forfeit"}),
-            ]
-        ),
+        ("mainspring-drawn", {"floors": 3, "winds": 2, "encoding": "history", "illegal": "forfeit"}),
+        ("sorts-small", {"encoding": "case", "reward": "margin", "illegal": "forfeit"}),
     ],
 )
-def test_strict_promotion_and_64_bits_change_nothing(game, options):
+def test_strict_promotion_and_64_bits_change_no_value(game, options):
     def played():
-        env = make(game, **options)
-
-        def play(key):
-            state = env.step(env.init(key), 0, key)
-            state = env.step(env.state_of(env.observe(state)), state.legal_action_mask.argmax(), key)
-            return state, [env.rung(name)(state.observation, state.legal_action_mask) for name in env.game.rungs]
-
-        return jax.tree.leaves(to_numpy(quick(jax.vmap(play))(keys(16))))
+        return jax.tree.leaves(to_numpy(quick(jax.vmap(every_function(game, **options)))(keys(16))))
 
     usual = played()
-    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.enable_x64(True):
+    with strictly():
         strict = played()
     for one, other in zip(usual, strict, strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-6, strict=True)

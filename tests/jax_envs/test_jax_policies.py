@@ -47,13 +47,20 @@ def graded(policy, **options):
     return agents.evaluate(GAME, policy, games=600, rungs=["random", "reader"], progress=False, **options)
 
 
+@pytest.fixture(scope="module")
+def numpy_copy():
+    copy = Plain(choose)
+    return copy, graded(copy).to_dict()
+
+
 @pytest.mark.parametrize(
     "returned", [lambda answer: answer, np.asarray, lambda answer: answer.tolist()], ids=["jax", "numpy", "list"]
 )
-def test_whatever_it_returns_it_gets_three_sizes_and_the_grade_of_its_numpy_copy(returned):
+def test_whatever_it_returns_it_gets_three_sizes_and_the_grade_of_its_numpy_copy(returned, numpy_copy):
     jitted = jax.jit(lambda *given: choose(*given))
-    ours, copy = Plain(lambda *given: returned(jitted(*given))), Plain(choose)
-    assert graded(ours).to_dict() == graded(copy).to_dict()
+    ours = Plain(lambda *given: returned(jitted(*given)))
+    copy, expected = numpy_copy
+    assert graded(ours).to_dict() == expected
     assert len(ours.sizes) <= 3 < 20 < len(copy.sizes)
 
 

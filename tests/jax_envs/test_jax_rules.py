@@ -234,7 +234,7 @@ def test_every_march_on_both_floors(game):
 
 @pytest.mark.slow
 def test_every_march_from_positions_on_drawn_floors():
-    """With so many floors, each step is worked out as it is made, and not read from a table."""
+    """Here each board holds its vises, which the table of steps lacks."""
     env, rng = make("mainspring-drawn", encoding="history", winds=2), np.random.default_rng(0)
     states = np.concatenate([env.game.state_of(env.game.random_position(rng)) for _ in range(300)])
     check_marches(env, states, *np.divmod(np.arange(64 * 64), 64))

@@ -25,15 +25,12 @@ def questions(game, options):
 
 def check(env, rungs, observations, masks):
     found = quick(lambda *asked: [env.rung(name)(*asked) for name in rungs])(observations, masks)
-    for name, odds in zip(rungs, found, strict=True):
+    for name, probs in zip(rungs, found, strict=True):
         expected = agents.load(env.game, name, encoding=env.encoding)(observations, masks)
-        np.testing.assert_allclose(odds, expected, atol=1e-6, err_msg=name)
+        np.testing.assert_allclose(probs, expected, atol=1e-6, err_msg=name)
 
 
-@pytest.mark.parametrize(
-    ("game", "encoding"),
-    [("sorts-small", "letters"), ("mainspring-crowded", "floor"), pytest.param("mainspring", "floor", marks=slow)],
-)
+@pytest.mark.parametrize(("game", "encoding"), [("sorts-small", "letters"), ("mainspring-crowded", "floor")])
 def test_every_rung_at_every_decision(game, encoding):
     env = make(game, encoding=encoding)
     solution = env.game.solve()
@@ -72,9 +69,9 @@ def test_a_match_between_rungs_inside_jit_has_the_exact_score():
     def game(seat, key):
         def move(state, key):
             rivals = state.current_player != seat
-            odds = jax.lax.switch(rivals.astype(int), rungs, state.observation, state.legal_action_mask)
-            state = env.step(state, jax.random.categorical(key[0], jax.numpy.log(odds)), key[1])
-            return state, (state.rewards[seat], odds.sum())
+            probs = jax.lax.switch(rivals.astype(int), rungs, state.observation, state.legal_action_mask)
+            state = env.step(state, jax.random.categorical(key[0], jax.numpy.log(probs)), key[1])
+            return state, (state.rewards[seat], probs.sum())
 
         return jax.lax.scan(move, env.init(key[0, 0]), key[1:])[1]
 

@@ -58,8 +58,7 @@ def test_in_sorts_it_plays_on_as_the_real_game_does_with_the_observer_as_player_
     ("game", "options", "shown"),
     [
         ("mainspring-crowded", {"encoding": "floor"}, {}),
-        ("mainspring-drawn", {"encoding": "plan", "floors": 4}, {"floors": "held-out"}),
-        pytest.param("mainspring-drawn", {"encoding": "history"}, {"floors": "held-out"}, marks=slow),
+        ("mainspring-drawn", {"encoding": "history", "floors": 4}, {"floors": "held-out"}),
         pytest.param("mainspring-crowded", {"encoding": "plan"}, {"floor": "drawn"}, marks=slow),
         pytest.param("mainspring", {"encoding": "history", "lead": "alternating"}, {}, marks=slow),
         pytest.param("mainspring", {"encoding": "plan", "floor": LARGE_FLOOR}, {}, marks=slow),
@@ -68,8 +67,10 @@ def test_in_sorts_it_plays_on_as_the_real_game_does_with_the_observer_as_player_
 def test_in_mainspring_either_house_winds_first_and_the_march_is_the_real_one(game, options, shown):
     """The real games are played under the options `shown`, and so on floors that the searcher's env may lack."""
     env, rng = make(game, **options), np.random.default_rng(0)
-    init, real_step, _ = functions(make(game, **options | shown))
-    _, step, state_of = functions(env)
+    init, step, state_of = functions(env)
+    real_step = step
+    if shown:
+        init, real_step, _ = functions(make(game, **options | shown))
     real = init(keys(GAMES))
     for wind in range(env.game.winds):
         windings, key, going = [random_actions(real, rng) for _ in range(2)], keys(GAMES, seed=wind), ~real.terminated

@@ -139,3 +139,15 @@ def test_a_rung_winds_as_the_rule_book_says(rung, data, drawing, house):
     view = data.draw(mainspring_positions(floor))
     chances = floor.rung(rung, house, tuple(map(square_at, view["couriers"])), view["lead"])
     assert_drawn_from(choices(Mainspring(drawing), rung, view, house, 20_000), chances)
+
+
+@pytest.mark.parametrize("couriers", [["b13", "c13"], ["w1", "x1"], ["x1", "y1"], ["y12", "y13"]])
+def test_the_reader_sums_large_scores_of_either_sign(couriers):
+    """On a winding floor, the couriers' distances differ by far more than a delivery is worth."""
+    walls = ["#" * 24 + ".#", "#." + "#" * 24]
+    rows = [walls[row // 2 % 2] if row % 2 else "#" + "." * 24 + "#" for row in range(13)]
+    drawing = "/".join([".I" + rows[0][2:], *rows[1:-1], rows[-1][:-2] + "C."])
+    view = {"couriers": couriers, "wind": 1, "lead": 0}
+    for house in range(2):
+        expected = PlainFloor(drawing).rung("reader", house, tuple(map(square_at, couriers)), 0)
+        assert choices(Mainspring(drawing), "reader", view, house, 2000).keys() == expected.keys()
