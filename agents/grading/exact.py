@@ -5,7 +5,6 @@ from typing import Any
 
 from agents.grading import beliefs
 from agents.grading.grade import WORK, choose, grade
-from agents.grading.splits import bounds_of_each
 from agents.grading.strategies import enough_memory, strategy_of
 from agents.grading.watching import watcher
 from agents.loading.any_agent import load
@@ -13,8 +12,6 @@ from agents.responses import Response
 from duel_core import Agent, Game, InputError
 from duel_core.registry import make_game
 from duel_core.solution import Solution
-
-of_variants = bounds_of_each
 
 
 def solve(game: str | Game, /, *, reward: str = "outcome", **options: Any) -> Solution:

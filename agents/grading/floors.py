@@ -1,3 +1,0 @@
-from agents.grading.splits import held_out
-
-__all__ = ["held_out"]
