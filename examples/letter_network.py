@@ -16,7 +16,7 @@ WIDTH = 96
 
 
 def from_worth():
-    """From a letter's worth, to a vector for each of its flags."""
+    """Return a small network from a letter's worth to a vector for each of its flags."""
     return nn.Sequential(nn.Linear(1, 16), nn.Tanh(), nn.Linear(16, len(FLAGS) * WIDTH))
 
 

@@ -13,9 +13,13 @@ from torch import nn
 
 import agents
 
-GAME, RIVALS = "mainspring-crowded", {"reader": 1, "walker": 1}
-GAMES, WIDTH = 256, 64
-RATE, ENTROPY, LAMBDA = 2e-2, 0.15, 0.5  # the first two fall to 0 as it trains
+GAME = "mainspring-crowded"
+RIVALS = {"reader": 1, "walker": 1}
+GAMES = 256  # in each update
+WIDTH = 64
+LEARNING_RATE = 2e-2  # it falls to 0 over the run
+ENTROPY = 0.15  # the weight of the entropy bonus, which falls to 0 too
+GAE_LAMBDA = 0.5
 # [gear and direction, winding]: windings that share a gear share a part of their score, so they are learnt together.
 GEARS = torch.cat([nn.functional.one_hot(torch.arange(64) // size % 4) for size in (16, 4, 1)], dim=1).T.float()
 
@@ -26,14 +30,16 @@ class Learner(nn.Module):
     def __init__(self, recurrent):
         super().__init__()
         self.recurrent = recurrent
-        self.name, self.encoding = ("recurrent", "history") if recurrent else ("memoryless", "floor")
+        self.name = "recurrent" if recurrent else "memoryless"
+        self.encoding = "history" if recurrent else "floor"
         self.first = nn.Sequential(nn.Linear(agents.make_game(GAME).encoding(self.encoding).size, WIDTH), nn.ReLU())
-        self.cell, self.heads = nn.GRUCell(WIDTH, WIDTH), nn.Linear(2 * WIDTH, 64 + 12 + 1)
+        self.cell = nn.GRUCell(WIDTH, WIDTH)
+        self.heads = nn.Linear(2 * WIDTH, 64 + 12 + 1)
 
     def think(self, observations, state):
-        """The log-probability of each winding, the position's value, and the next state."""
+        """Return the log-probability of each winding, the position's value, and the next state."""
         features = self.first(torch.as_tensor(observations))
-        state = self.cell(features, state * self.recurrent)
+        state = self.cell(features, state if self.recurrent else torch.zeros_like(state))
         windings, gears, value = self.heads(torch.cat([features, state], dim=1)).split([64, 12, 1], dim=1)
         return (windings + gears @ GEARS).log_softmax(dim=1), value[:, 0], state
 
@@ -42,42 +48,59 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def forward(self, observations, masks, state):
-        logs, _, state = self.think(observations, torch.as_tensor(state))
-        return logs.exp(), state
+        log_probs, _, state = self.think(observations, torch.as_tensor(state))
+        return log_probs.exp(), state
+
+
+def play(learner, envs):
+    """Play one game in each env. Return the results and, for each wind, its live games and what the loss needs."""
+    observations, _ = envs.reset()
+    live = np.arange(GAMES)
+    state = torch.zeros(GAMES, WIDTH)
+    actions = np.zeros(GAMES, int)
+    results = np.zeros(GAMES, np.float32)
+    winds = []
+    while len(live):
+        log_probs, value, state = learner.think(observations[live], state)
+        probs = log_probs.exp()
+        sampled = (probs.cumsum(dim=1)[:, :-1] < torch.rand(len(live), 1)).sum(dim=1)
+        log_prob = log_probs.gather(1, sampled[:, None])[:, 0]
+        entropy = -(probs * log_probs).sum(dim=1)
+        winds.append((live, log_prob, entropy, value))
+        actions[live] = sampled
+        observations, rewards, ended, _, _ = envs.step(actions)
+        results += rewards
+        state = state[~ended[live]]
+        live = live[~ended[live]]
+    return results, winds
 
 
 def train(recurrent, steps, seed):
-    """An advantage actor-critic on whole games, so that the gradient flows through all of a game's memory."""
+    """Train an advantage actor-critic on whole games, so that the gradient flows through all of a game's memory."""
     torch.manual_seed(seed)
     learner = Learner(recurrent)
-    # From the opening, a beginner never wins, and so learns nothing. Half of the games begin in random positions.
-    game, rng = agents.make_game(GAME), np.random.default_rng(seed)
-    starts = [game.random_position(rng) if index % 2 else None for index in range(4000)]
-    envs = gymnasium.make_vec(
-        "mainspring_env:Mainspring-v0", GAMES, floor="crowded", opponent=RIVALS, encoding=learner.encoding,
-        autoreset_mode="disabled", starts=starts,
-    )  # fmt: skip
-    optimiser, done = torch.optim.Adam(learner.parameters(), betas=(0.9, 0.99)), 0
-    envs.reset(seed=seed)
-    while done < steps:
-        (observations, _), live, state = envs.reset(), np.arange(GAMES), torch.zeros(GAMES, WIDTH)
-        actions, results, winds = np.zeros(GAMES, int), np.zeros(GAMES, np.float32), []
-        while len(live):
-            logs, value, state = learner.think(observations[live], state)
-            probs = logs.exp()
-            actions[live] = chosen = (probs.cumsum(dim=1)[:, :-1] < torch.rand(len(live), 1)).sum(dim=1)
-            winds.append((live, logs.gather(1, chosen[:, None])[:, 0], -(probs * logs).sum(dim=1), value))
-            observations, rewards, ended, _, _ = envs.step(actions)
-            results += rewards
-            live, state = live[~ended[live]], state[~ended[live]]
+    optimiser = torch.optim.Adam(learner.parameters(), betas=(0.9, 0.99))
 
-        loss, ahead, left = 0, torch.as_tensor(results), 1 - done / steps
-        for live, log_probability, entropy, value in reversed(winds):
-            advantage = ahead[live] - value
-            loss += (advantage**2 / 2 - advantage.detach() * log_probability - ENTROPY * left * entropy).sum()
-            ahead[live] = (value + LAMBDA * advantage).detach()
-            done += len(live)
-        optimiser.param_groups[0]["lr"] = RATE * left
+    # From the opening, a beginner never wins, and so learns nothing. Half of the games begin in random positions.
+    game = agents.make_game(GAME)
+    rng = np.random.default_rng(seed)
+    starts = [game.random_position(rng) if index % 2 else None for index in range(4000)]
+    options = {"floor": "crowded", "opponent": RIVALS, "encoding": learner.encoding, "starts": starts}
+    envs = gymnasium.make_vec("mainspring_env:Mainspring-v0", GAMES, autoreset_mode="disabled", **options)
+    envs.reset(seed=seed)
+
+    steps_done = 0
+    while steps_done < steps:
+        remaining = 1 - steps_done / steps
+        results, winds = play(learner, envs)
+        returns = torch.as_tensor(results)
+        loss = 0
+        for live, log_prob, entropy, value in reversed(winds):
+            advantage = returns[live] - value
+            loss += (advantage**2 / 2 - advantage.detach() * log_prob - ENTROPY * remaining * entropy).sum()
+            returns[live] = (value + GAE_LAMBDA * advantage).detach()
+            steps_done += len(live)
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * remaining
         optimiser.zero_grad()
         (loss / GAMES).backward()
         optimiser.step()
@@ -85,7 +108,7 @@ def train(recurrent, steps, seed):
 
 
 def responses():
-    """The solver's tables, which have no memory: each is the best response to one fixed strategy."""
+    """Return the solver's tables, which have no memory: each is the best response to one fixed strategy."""
     rungs = [agents.load(GAME, rung) for rung in RIVALS]
 
     def average(observations, masks):
@@ -96,7 +119,7 @@ def responses():
 
 
 def score(agent, games, exact):
-    """Against the mixture: the weighted mean of its scores against the members."""
+    """Return an agent's score against the mixture: the weighted mean of its scores against the members."""
     report = agents.evaluate(GAME, agent, games, rungs=list(RIVALS), exact=exact, greedy=True)
     return np.average([rung.best for rung in report.rungs], weights=[RIVALS[rung.name] for rung in report.rungs])
 
@@ -112,5 +135,6 @@ if __name__ == "__main__":
     sampled = {learner.name: score(learner, args.games, exact=False) for learner in learners}
     exact = {name: score(response, 2, exact=True) for name, response in responses().items()}
     exact["the optimum"] = (1 + agents.evaluate(GAME, RIVALS, games=2).exploitability) / 2
-    for kind, scores in (("sampled", sampled), ("exact", exact)):
-        print(*(f"{earned:.3f}  {name} ({kind})" for name, earned in scores.items()), sep="\n")
+    for method, scores in (("sampled", sampled), ("exact", exact)):
+        for name, earned in scores.items():
+            print(f"{earned:.3f}  {name} ({method})")

@@ -19,11 +19,13 @@ args = parser.parse_args()
 
 
 def objective(trial):
-    rate, entropy = trial.suggest_float("rate", 1e-4, 3e-2, log=True), trial.suggest_float("entropy", 0.01, 1, log=True)
+    """Train with the trial's settings, and return the last agent's exploitability."""
+    rate = trial.suggest_float("rate", 1e-4, 3e-2, log=True)
+    entropy = trial.suggest_float("entropy", 0.01, 1, log=True)
     grades = []
 
     def watch(row):
-        """Gets each logged row, the last included. Returning False stops the run."""
+        """Report a logged row's grade to Optuna. Returning False stops the run."""
         grades.append(row["exploitability"] if "exploitability" in row else row["high"])
         trial.report(grades[-1], len(grades))
         return not trial.should_prune()
