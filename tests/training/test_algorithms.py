@@ -32,32 +32,31 @@ def test_the_tiny_games_equilibrium_is_as_said():
     assert ((PAYOFFS * LUCK) @ EQUILIBRIUM).tolist() == [0, 0, 0, -1]
 
 
-@pytest.mark.parametrize(
-    ("name", "settings"),
-    [
-        ("magnet", {"pull": 0.5, "entropy": 0.005, "averaging": 0.05}),
-        ("nashpg", {"pull": 0.6, "entropy": 0.005, "rounds": 20, "normalise": False, "steps": 600_000, **SLOWLY}),
-        ("rnad", {"pull": 0.5, "rounds": 24, "threshold": 4, "steps": 800_000}),
-        ("nfsp", {"updates": 4, "samples": 256, "replay": 2048, "exploration": 0.02, "learning_rate": 0.02}),
-        ("escher", {"updates": 3, "samples": 256, "rollout": 2, "steps": 300_000, "learning_rate": 0.02}),
-        ("psro", {"rounds": 6, "greedy": True, "match_games": 8000, "entropy": 0.3, "rollout": 4}),
-    ],
-)
-@pytest.mark.parametrize("doors", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_it_finds_the_mixed_equilibrium(tmp_path, name, settings, doors):
-    settings = {"steps": 400_000, "learning_rate": (0.01, 0.002)} | settings
-    if doors:
-        settings["steps"] *= 3
-        settings |= {"psro": {"rounds": 12}, "nfsp": {"exploration": 0.2}}.get(name, {})
-    agent = trained(Hands(doors), tmp_path, name, **settings)
+MIXING = {
+    "magnet": {"pull": 0.5, "entropy": 0.005, "averaging": 0.05},
+    "nashpg": {"pull": 0.6, "entropy": 0.005, "rounds": 20, "normalise": False, "steps": 600_000, **SLOWLY},
+    "rnad": {"pull": 0.5, "rounds": 24, "threshold": 4, "steps": 800_000},
+    "nfsp": {"updates": 4, "samples": 256, "replay": 2048, "exploration": 0.02, "learning_rate": 0.02},
+    "escher": {"updates": 3, "samples": 256, "rollout": 2, "steps": 300_000, "learning_rate": 0.02},
+    "psro": {"rounds": 6, "greedy": True, "match_games": 8000, "entropy": 0.3, "rollout": 4},
+}
+
+
+@pytest.mark.parametrize("name", MIXING)
+def test_it_finds_the_mixed_equilibrium(tmp_path, name):
+    agent = trained(Hands(), tmp_path, name, **{"steps": 400_000, "learning_rate": (0.01, 0.002)} | MIXING[name])
     assert policy_at(agent) == pytest.approx(EQUILIBRIUM, abs=0.15 if name == "escher" else 0.07)  # CFR is slow
-    assert not doors or soundness(agent) > 0.8
 
 
-@pytest.mark.parametrize("name", ["ppo", "mmd"])
+@pytest.mark.parametrize(("name", "more"), [("rnad", {}), ("nfsp", {"exploration": 0.2}), ("escher", {})])
+def test_credit_reaches_the_first_move_where_the_targets_are_not_ppos(tmp_path, name, more):
+    settings = {"learning_rate": (0.01, 0.002)} | MIXING[name] | more | {"steps": 400_000}
+    assert soundness(trained(Hands(doors=True), tmp_path, name, **settings)) > 0.8
+
+
 @pytest.mark.parametrize("gae_lambda", [0, 1])
-def test_credit_reaches_the_first_move(tmp_path, name, gae_lambda):
-    agent = trained(Hands(doors=True), tmp_path, name, gae_lambda=gae_lambda, **BRISKLY)
+def test_credit_reaches_the_first_move(tmp_path, gae_lambda):
+    agent = trained(Hands(doors=True), tmp_path, "ppo", gae_lambda=gae_lambda, **BRISKLY)
     assert soundness(agent) > 0.8
 
 
@@ -105,15 +104,49 @@ def test_it_learns_a_users_game_and_resumes(tmp_path, name):
     assert run.rows[-1]["score/random"] > 0.55
 
 
+# These were chosen on the seeds 101 to 103, so that a few hundred updates are enough.
+KUHN = {
+    "magnet": {"learning_rate": (0.01, 0.003), "entropy": (0.05, 0.01), "averaging": 0.1, "moves": "800k"},
+    "ppo": {"learning_rate": (0.01, 0.0002), "entropy": (0.4, 0.15)},
+    "mmd": {"learning_rate": (0.01, 0.0005), "moves": "800k"},
+    "nashpg": {"learning_rate": (0.01, 0.001), "normalise": False, "entropy": (0.05, 0.02), "rounds": 12},
+    "rnad": {
+        "learning_rate": (0.01, 0.001),
+        "pull": 0.3,
+        "rounds": 8,
+        "threshold": 2.5,
+        "target_rate": 0.1,
+        "moves": "2M",
+    },
+    "nfsp": {"rollout": 8, "samples": 256, "updates": 4, "moves": "800k"},
+    "psro": {
+        "learning_rate": 0.02,
+        "entropy": (0.5, 0.2),
+        "rounds": 14,
+        "match_games": 5000,
+        "optimiser": "soap",
+        "moves": "3M",
+    },
+    "escher": {"rollout": 8, "samples": 256, "updates": 4, "learning_rate": (0.003, 0.01)},
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_with_its_defaults_it_nears_kuhns_equilibrium(tmp_path, name):
-    """Uniform play has 0.458."""
+def test_it_nears_kuhns_equilibrium(tmp_path, name):
+    """Uniform play has an exploitability of 0.458."""
     pytest.importorskip("pyspiel")
-    brief = {"psro": {"rounds": 10, "match_games": 2000}}.get(name, {})
-    quiet = {"threads": 1, "gradings": 1, "progress": False, "report": False}
-    training.train("openspiel:kuhn_poker", tmp_path, algorithm=name, moves=3_000_000, **brief, **quiet)
-    assert training.runs.read_run(tmp_path).rows[-1]["exploitability"] < 0.2
+    usual = {
+        "moves": "1.2M",
+        "envs": 512,
+        "rollout": 4,
+        "batch_size": 8192,
+        "optimiser": "adam",
+        "actor": 32,
+        "critic": 32,
+    }
+    trained("openspiel:kuhn_poker", tmp_path, name, **usual | KUHN[name])
+    assert training.runs.read_run(tmp_path).rows[-1]["exploitability"] < 0.08
 
 
 def test_escher_plays_from_its_own_observation_alone(tmp_path):

@@ -54,15 +54,15 @@ def test_what_the_user_set_stays_even_if_it_is_the_default():
 
 
 def test_a_resumed_run_keeps_the_sizes_that_it_began_with(tmp_path):
-    for more in ({"moves": 500}, {"moves": 30_000, "resume": True}):
-        training.train("mainspring", tmp_path, options={"winds": 1}, varied_starts=0, **QUIET, **more)
+    for more in ({"moves": 500}, {"moves": "10M", "gradings": 5000, "resume": True, "callback": lambda row: False}):
+        training.train("sorts", tmp_path, options={"worths": [1, 2, 3]}, varied_starts=0, **QUIET | more)
         assert json.loads((tmp_path / "run.json").read_text())["settings"]["envs"] == 16
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_short_budget_is_met_to_within_a_few_per_cent(name, tmp_path):
-    training.train(GAME, tmp_path, algorithm=name, moves="30k", **QUIET)
+    training.train(GAME, tmp_path, algorithm=name, moves="30k", start_pool=64, **QUIET)
     assert 30_000 <= training.runs.read_run(tmp_path).rows[-1]["moves"] <= 30_900
 
 
