@@ -233,7 +233,8 @@ def test_a_stored_search_and_its_winners_open_whole():
 def test_none_and_a_dict_of_weights_survive_a_file_of_winners_and_a_command():
     from toy_algorithms import Leaning
 
-    from training.comparison import entries, exports
+    from training.comparison import exports
+    from training.comparison.given import as_words
 
     class Mine(Leaning):
         @dataclass(frozen=True)
@@ -245,4 +246,4 @@ def test_none_and_a_dict_of_weights_survive_a_file_of_winners_and_a_command():
     assert contenders((Mine, {"cap": written["cap"]}))[0].fixed == {"cap": None}
 
     given = ("ppo", {"opponents": {"self": 3, "reader": 1}, "varied_starts": 0})
-    assert contenders(*entries.as_words([given]))[0].fixed == contenders(given)[0].fixed
+    assert contenders(*as_words([given]))[0].fixed == contenders(given)[0].fixed

@@ -18,7 +18,6 @@ from training.algorithms.learner import unused_widths
 from training.algorithms.parts.names import is_built_in
 from training.comparison.evidence import Survey
 from training.comparison.given import ALGORITHM, LABEL, RESERVED, UNPINNED, Given, parse
-from training.comparison.given import as_words as as_words
 from training.comparison.parcel import Parcel
 from training.comparison.watch import Places
 from training.comparison.wording import as_typed
@@ -42,18 +41,22 @@ class Entry:
     name: str
     typed: str  # the algorithm alone, as it is shown
     algorithm: Parcel  # its class, and the settings that are classes or functions
-    settings: dict[str, Any]  # those that are shown
     chosen: dict[str, Any]  # the settings that its runs are given
     key: str  # the folder of its runs, which follows from the algorithm's name and its settings, and not from its label
     origin: Origin  # what each of its runs must have been made by
-    source: str  # by which the ledger knows its runs, wherever they lie
     worker: str  # the name of the workers that may train it
     places: Places
     survey: Survey
+    suffix: str = ""  # what tells it from another entry with the same origin
+
+    @property
+    def source(self) -> str:
+        """The name by which the ledger knows its runs, wherever they lie."""
+        return self.origin.whole + self.suffix
 
     def as_trial_of(self, base: "Entry") -> "Entry":
         """Return this entry as a trial in the search of `base`, with a folder and a record apart from its runs'."""
-        return replace(self, key=f"{base.key}-trials", source=f"{self.source}/{base.source}")
+        return replace(self, key=f"{base.key}-trials", suffix=f"/{base.source}")
 
 
 class Contender:
@@ -167,17 +170,14 @@ class Contender:
         if tuned:
             self._refuse_untrainable(recipe)
         chosen = self._chosen(recipe) | dict(tuned)
-        shown = self._shown_of(chosen)
         whole = digest_of(self.classes, self.game.stamp(), settings_digest(self.game, vars(recipe)), self.survey.digest)
         return Entry(
             name=self.name,
             typed=self.typed,
             algorithm=self.parcel,
-            settings=shown,
             chosen=chosen,
-            key=self._folder_name(shown),
+            key=self._folder_name(self._shown_of(chosen)),
             origin=replace(self.origin, whole=whole),
-            source=whole,
             worker=self.worker,
             places=self.places,
             survey=self.survey,
@@ -253,6 +253,6 @@ def distinct(entries: Iterable[Entry]) -> list[Entry]:
         while any(other.key == entry.key for other in kept):  # as for old/mine.py:Mine and new/mine.py:Mine
             entry = replace(entry, key=entry.key + "+")
         while any(other.source == entry.source for other in kept):  # as for a copy that is not edited yet
-            entry = replace(entry, source=entry.source + "+")
+            entry = replace(entry, suffix=entry.suffix + "+")
         kept.append(entry)
     return kept

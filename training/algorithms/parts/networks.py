@@ -250,11 +250,11 @@ class Model(nn.Module):
             self._checked_as_copy = True
         for weights, goal in zip(self.parameters(), other.parameters(), strict=True):
             weights.lerp_(goal, rate)
-        for buffer, goal in zip(self.buffers(), other.buffers(), strict=True):
+        for buffer, followed in zip(self.buffers(), other.buffers(), strict=True):
             if rate < 1 and buffer.is_floating_point():
-                buffer.copy_(torch.where(buffer.isfinite(), buffer.lerp(goal, rate), goal))  # a mask may hold −inf
+                buffer.copy_(torch.where(buffer.isfinite(), buffer.lerp(followed, rate), followed))  # a mask has −inf
             else:
-                buffer.copy_(goal)
+                buffer.copy_(followed)
 
     def to_agent(self, name: str) -> Agent:
         """Return an agent with the present weights. It plays in NumPy, if that gives the same probabilities."""
