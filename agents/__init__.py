@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import agents.reports.notebook  # noqa: F401 - it and the summaries register the displays of results
+import agents.displays.notebook  # noqa: F401 - it and the summaries register the displays of results
 import known_games  # noqa: F401 - importing a game registers it
 import mainspring_env  # noqa: F401
 import sorts_env  # noqa: F401
@@ -13,18 +13,18 @@ from agents.loading.any_agent import export, load
 from agents.loading.replays import load_replay
 from agents.logits import from_logits
 from agents.network import Network
+from agents.reports.ladder import Ladder
+from agents.reports.results import Report
 from agents.reports.review import review
-from agents.results.ladder import Ladder
-from agents.results.report import Report
 from agents.text.player import TextPlayer
 from agents.text_tasks import move_reward, prompt_dataset, register_text_envs
 from duel_core import Agent
 from duel_core.registry import make_game
 
 if TYPE_CHECKING:
-    from agents.reports.gif import write_gif
-    from agents.reports.heatmap import write_heatmap
-    from agents.reports.page import write_page
+    from agents.displays.gif import write_gif
+    from agents.displays.heatmap import write_heatmap
+    from agents.displays.page import write_page
 
 __all__ = [
     "Agent",
@@ -52,9 +52,9 @@ __all__ = [
 
 # These load matplotlib or Pillow, so they are imported on first use.
 _LAZY = {
-    "write_gif": "agents.reports.gif",
-    "write_heatmap": "agents.reports.heatmap",
-    "write_page": "agents.reports.page",
+    "write_gif": "agents.displays.gif",
+    "write_heatmap": "agents.displays.heatmap",
+    "write_page": "agents.displays.page",
 }
 
 

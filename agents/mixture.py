@@ -44,7 +44,9 @@ def _common_encoding(game: Game, agents: Sequence[Agent]) -> str:
     """An encoding that can be translated for all of these agents: one of their own if possible, and views at worst."""
     own = [agent.encoding for agent in agents if not agent.is_rung]
     candidates = [*(name or game.encoding().name for name in own), *game.encodings, VIEW_ENCODING]
-    return next(candidate for candidate in candidates if all(translation.holds(game, candidate, name) for name in own))
+    return next(
+        candidate for candidate in candidates if all(translation.contains(game, candidate, name) for name in own)
+    )
 
 
 def mix(game: Game, agents: Sequence[Agent], weights: Sequence[Any], name: str | None = None) -> Agent:

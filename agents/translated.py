@@ -26,7 +26,7 @@ class _Translated:
         states, seats = translation.recall(game, observations, self.outer_encoding)
         answer = self.agent(*observe(game, states, seats, own), state)
         probs = answer if state is None else answer[0]
-        probs = translation.recode_odds(game, states, seats, probs, own, game.encoding(self.outer_encoding))
+        probs = translation.recode_probs(game, states, seats, probs, own, game.encoding(self.outer_encoding))
         return probs if state is None else (probs, answer[1])
 
 
@@ -36,7 +36,7 @@ def speaking(game: Game, agent: Agent, encoding: str) -> Agent:
     own = VIEW_ENCODING if agent.encoding == VIEW_ENCODING else game.encoding(agent.encoding).name
     if agent.policy is None or wanted == own:
         return replace(agent, encoding=wanted, game=game)
-    if not translation.holds(game, wanted, own):
+    if not translation.contains(game, wanted, own):
         raise InputError(
             f"agent {agent.name} observes in the encoding {own}, and {wanted} lacks some of that; "
             f"give its seat the encoding {own}"

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from agents.displays.wording import cost_text, mix_text
 from agents.reports.review import Turn
-from agents.reports.review import to_review as to_review
-from agents.reports.wording import cost_text, mix_text
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 from duel_cli.live_game import LiveGame
 from duel_core import Agent, Game, View
 from duel_core.display.guide import Lesson

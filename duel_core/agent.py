@@ -139,7 +139,7 @@ class Agent:
     def step(self, observations: Any, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         """The agent's checked answer, as from `answer`, and its new state. A greedy one's probabilities are one-hot."""
         if self.policy is None:
-            return _rung_probs(self._loaded_game(), self.name, observations, self.encoding), None
+            return _rung_answer(self._loaded_game(), self.name, observations, self.encoding), None
         if not self.stateful:
             state = None
         elif state is None:
@@ -278,15 +278,15 @@ def _probabilities(answer: np.ndarray, games: int, actions: int) -> np.ndarray:
     return rows
 
 
-def _rung_probs(game: Game, rung: str, observations: Any, encoding: str | None) -> np.ndarray:
+def _rung_answer(game: Game, rung: str, observations: Any, encoding: str | None) -> np.ndarray:
     """A rung's probability of each action, for each observation."""
     states, seats = translation.recall(game, observations, encoding)
     if rung != PERFECT or game.solve().picks_evenly:
-        return translation.even_odds(game, rung_tables(game, [Agent(rung)]), rung, states, seats, encoding)
+        return translation.rung_probs(game, rung_tables(game, [Agent(rung)]), rung, states, seats, encoding)
     _, probs = game.solve().move_values(states, seats)
     if game.functions.encode is same_number:
         return probs.astype(np.float32)
-    return translation.recode_odds(game, states, seats, probs, game.encoding(), game.encoding(encoding))
+    return translation.recode_probs(game, states, seats, probs, game.encoding(), game.encoding(encoding))
 
 
 def rung_tables(game: Game, agents: Iterable[Agent]) -> tuple[np.ndarray, ...]:

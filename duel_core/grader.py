@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from duel_core.io.inputs import InputError
-from duel_core.translation import even_odds
+from duel_core.translation import rung_probs
 from duel_core.view import Encoding, observe
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Grader(ABC):
     def rung(self, name: str) -> Strategy:
         """The strategy of the rung of this name."""
         states, seats = self.states(np.arange(self.decisions))
-        return even_odds(self.game, self.game.rung_tables, name, states, seats, self.encoding.name)
+        return rung_probs(self.game, self.game.rung_tables, name, states, seats, self.encoding.name)
 
     def pure(self, actions: np.ndarray) -> Strategy:
         """The strategy that plays this action at each decision."""

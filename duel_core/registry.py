@@ -24,7 +24,7 @@ from duel_core.io.inputs import InputError
 class Preset:
     """What a game's name stands for: a class, and the rule options that differ from its defaults."""
 
-    kind: type[Game]
+    game_class: type[Game]
     options: Mapping[str, Any]
 
 
@@ -51,13 +51,13 @@ def _register_names(game_class: type[Game], names: Mapping[str, Mapping[str, Any
     version = game_class.version
     earlier = GAMES.get(game_class.name, {}).get(version)
     if earlier is not None:
-        if earlier.kind.__qualname__ != game_class.__qualname__:
+        if earlier.game_class.__qualname__ != game_class.__qualname__:
             raise InputError(
-                f"{game_class.name} version {version} is {earlier.kind.__name__}; "
+                f"{game_class.name} version {version} is {earlier.game_class.__name__}; "
                 f"give {game_class.__name__} a `name` or a `version` of its own"
             )
         for versions in GAMES.values():  # a class that is imported anew takes over its presets
-            if version in versions and versions[version].kind is earlier.kind:
+            if version in versions and versions[version].game_class is earlier.game_class:
                 versions[version] = Preset(game_class, versions[version].options)
     for name, options in names.items():
         GAMES.setdefault(name, {})[version] = Preset(game_class, options)
@@ -163,7 +163,7 @@ def lookup(game: str | Game, options: Mapping[str, Any]) -> tuple[type[Game], di
     if isinstance(game, str) and user_code.is_reference(game):
         return _import_game(game), dict(options)
     preset = _preset(game, advice="; or openspiel:NAME; or name your own, as file.py:Class")
-    return preset.kind, {**preset.options, **options}
+    return preset.game_class, {**preset.options, **options}
 
 
 def make_game(game: str | Game, /, **options: Any) -> Game:
@@ -191,7 +191,7 @@ def stored_game(name: Any, version: int, options: Mapping[str, Any]) -> Game:
         with suppress(OSError, RuntimeError):
             _import_noted(name)
     preset = _preset(name, version, "; for a game of your own, import it first, or pass --game file.py:Class")
-    return preset.kind.create({**preset.options, **options})
+    return preset.game_class.create({**preset.options, **options})
 
 
 def typed_options(game: str | Game, options: Mapping[str, Any], folder: str | Path = "") -> dict[str, Any]:
@@ -219,7 +219,7 @@ def name_of(game: Game) -> str:
     options_set = {}  # how many options each preset sets, of those that the game fits
     for name, versions in GAMES.items():
         preset = versions.get(game.version)
-        if preset and preset.kind.name == game.name and preset.options.items() <= game.options.items():
+        if preset and preset.game_class.name == game.name and preset.options.items() <= game.options.items():
             options_set[name] = len(preset.options)
     if not options_set:
         return game.name

@@ -13,7 +13,7 @@ import numpy as np
 
 from duel_core.grader import Grader, Strategy
 from duel_core.io.cache import Arrays, cached
-from duel_core.translation import recall, recode, recode_odds
+from duel_core.translation import recall, recode, recode_probs
 from duel_core.view import Encoding, View, observe, view_of
 
 if TYPE_CHECKING:
@@ -177,7 +177,7 @@ class Solution(Grader):
             return values, probs
         moves = recode(self.game, states, seats, encoding, default)
         values = np.where(moves < 0, np.nan, np.take_along_axis(values, moves, axis=1))
-        return values, recode_odds(self.game, states, seats, probs, default, encoding)
+        return values, recode_probs(self.game, states, seats, probs, default, encoding)
 
     def action_values(self, observations: Any, encoding: str | None = None) -> np.ndarray:
         """What each action earns its mover against `perfect`, with perfect play afterwards.

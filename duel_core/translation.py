@@ -29,7 +29,7 @@ def can_recall(game: "Game") -> bool:
     return game.functions.recall is not no_recall
 
 
-def holds(game: "Game", spoken: str | None, own: str | None) -> bool:
+def contains(game: "Game", spoken: str | None, own: str | None) -> bool:
     """Whether an observation in the encoding `spoken` has every part of an observation in the encoding `own`."""
     if VIEW_ENCODING in (spoken, own):
         return spoken == VIEW_ENCODING
@@ -108,7 +108,7 @@ def _scatter_add(actions: np.ndarray, probs: np.ndarray, totals: np.ndarray) -> 
             totals[row, 0] = 1.0
 
 
-def recode_odds(
+def recode_probs(
     game: "Game", states: np.ndarray, seats: np.ndarray, probs: np.ndarray, source: Encoding, target: Encoding
 ) -> np.ndarray:
     """Probabilities of one encoding's actions as another's. Those of illegal actions are spread as the envs would."""
@@ -120,7 +120,7 @@ def recode_odds(
     return recoded
 
 
-def even_odds(
+def rung_probs(
     game: "Game", tables: Any, rung: str, states: np.ndarray, seats: np.ndarray, encoding: str | None = None
 ) -> np.ndarray:
     """A rung's probability of each action in each state. It rolls dice, and then picks evenly among some moves."""
@@ -129,5 +129,5 @@ def even_odds(
     coins = getattr(game.functions.rung, "coins", None)
     dice = _EVEN_DICE if coins is None else np.arange(1 << coins)
     probs = np.zeros((len(states), target.actions))
-    bound(loops.rung_odds, game.functions)(game.rules, states, seats, tables, number, target.index, dice, probs)
+    bound(loops.rung_probs, game.functions)(game.rules, states, seats, tables, number, target.index, dice, probs)
     return probs.astype(np.float32)

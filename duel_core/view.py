@@ -43,7 +43,7 @@ class Encoding:
         actions: How many there are.
         layout: The slice of the observation that each named part takes, as `lay_out` gives them.
         signed: The parts that run from -1 to 1, and not from 0.
-        keyed: Whether the game's function `key` numbers its observations, so that a network's answers can be cached.
+        has_key: Whether the game's function `key` numbers its observations, so that a network's answers can be cached.
         span: The least and the greatest number in the other parts.
         shapes: The shape of each part. One that is left out is flat.
     """
@@ -53,7 +53,7 @@ class Encoding:
     actions: int
     layout: Mapping[str, slice]
     signed: tuple[str, ...] = ()
-    keyed: bool = False
+    has_key: bool = False
     span: tuple[float, float] = (0.0, 1.0)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 

@@ -10,7 +10,7 @@ from jax import Array
 from duel_core import PERFECT
 from duel_core.adapters.jax import ops
 from duel_core.adapters.jax.rules import Weights
-from duel_core.translation import even_odds
+from duel_core.translation import rung_probs
 from mainspring_env.jax_rules import Board, MainspringRules, for_house
 
 
@@ -36,7 +36,7 @@ def _blind(rules: MainspringRules, name: str) -> Weights:
     """Return the weights of a rung that looks only at its house, and so plays on any floor."""
     game = rules.game
     anywhere = game.state_of(game.random_position(np.random.default_rng(0))).repeat(2)
-    by_house = even_odds(game, game.rung_tables, name, anywhere, np.arange(2))
+    by_house = rung_probs(game, game.rung_tables, name, anywhere, np.arange(2))
     return lambda observation, mask: ops.look_up(by_house, rules.recall(observation)[0].mover)
 
 

@@ -29,7 +29,7 @@ def encodings(floors: Floors, winds: int, drawn: bool) -> dict[str, Encoding]:
     by_name = {}
     for name, index, shapes in listed:
         layout = lay_out(**{part: math.prod(shape) for part, shape in shapes.items()})
-        by_name[name] = Encoding(name, index, WINDINGS, layout, keyed=len(floors) <= MAX_KEYED_FLOORS, shapes=shapes)
+        by_name[name] = Encoding(name, index, WINDINGS, layout, has_key=len(floors) <= MAX_KEYED_FLOORS, shapes=shapes)
     return by_name
 
 

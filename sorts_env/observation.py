@@ -27,7 +27,7 @@ def encodings(pairs: int) -> dict[str, Encoding]:
     by_place = dict.fromkeys(("place_dark", "place_letter", "place_turned", "place_paired", "place_matches"), 2 * pairs)
     return {
         "case": Encoding("case", CASE, 2 * pairs, lay_out(**by_letter, **by_place), signed=("lead",)),
-        "letters": Encoding("letters", LETTERS, pairs + 1, lay_out(**by_letter), signed=("lead",), keyed=True),
+        "letters": Encoding("letters", LETTERS, pairs + 1, lay_out(**by_letter), signed=("lead",), has_key=True),
     }
 
 

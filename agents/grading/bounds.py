@@ -6,7 +6,7 @@ from agents.grading import match
 from agents.grading.grade import grade, with_sampled_bounds
 from agents.grading.sampled import FITTED, GAMES, Sampling, check_exploiter
 from agents.loading.any_agent import load
-from agents.results.report import Bounds
+from agents.reports.results import Bounds
 from duel_core import Agent, Game, InputError
 from duel_core.game import PERFECT
 from duel_core.io import inputs

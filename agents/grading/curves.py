@@ -3,7 +3,7 @@
 from agents.grading import splits
 from agents.grading.evaluation import evaluate
 from agents.grading.grade import grade
-from agents.results.report import Report
+from agents.reports.results import Report
 from duel_core import Agent, Game
 
 GAMES = 400  # against each rung

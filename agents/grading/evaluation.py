@@ -15,10 +15,10 @@ from agents.grading.progress import tracked
 from agents.grading.referee import Referee
 from agents.grading.sampled import FITTED, GAMES, Sampling, check_exploiter, is_spared
 from agents.loading.any_agent import load
-from agents.results.intervals import mean_interval
-from agents.results.ladder import Ladder, LadderRow
-from agents.results.report import Estimate, Manner, Report, Result
-from agents.results.scores import Scale
+from agents.reports.intervals import mean_interval
+from agents.reports.ladder import Ladder, LadderRow
+from agents.reports.results import Estimate, Manner, Report, Result
+from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT

@@ -18,8 +18,8 @@ from agents.grading.referee import Referee
 from agents.grading.sampled import Sampling
 from agents.grading.strategies import enough_memory, in_threads, members_of, strategy_of, why_not_enumerable
 from agents.grading.watching import watcher
-from agents.results.report import TURNED_OFF, Bounds, Grading, Mistake
-from agents.results.scores import Scale
+from agents.reports.results import TURNED_OFF, Bounds, Grading, Mistake
+from agents.reports.scores import Scale
 from duel_core import Agent, Game
 from duel_core.game import PERFECT
 from duel_core.grader import OWN

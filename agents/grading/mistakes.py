@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.results.report import Mistake
+from agents.reports.results import Mistake
 from duel_core.game import PERFECT
 from duel_core.grader import Strategy
 from duel_core.solution import Solution

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from agents.grading.strategies import SMALLER, enough_memory, members_of, strategy_of
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.grader import Strategy
 from duel_core.solution import tidy

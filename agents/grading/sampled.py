@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from agents.grading import match, strategies
 from agents.grading.exploiters import fitted, trained
 from agents.grading.exploiters.trial import Trial
-from agents.results.intervals import mean_interval
-from agents.results.report import BY_REGRETS, Bounds
+from agents.reports.intervals import mean_interval
+from agents.reports.results import BY_REGRETS, Bounds
 from duel_core import Agent, Game, InputError
 from duel_core.game import PERFECT
 from duel_core.io import inputs

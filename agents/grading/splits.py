@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.grading.strategies import in_threads, is_thread_safe, members_of, strategy_of
-from agents.results.report import BY_RESPONSE, Bounds, Floors, Sample
+from agents.reports.results import BY_RESPONSE, Bounds, Floors, Sample
 from duel_core import Agent, Game, InputError
 from duel_core.game import PERFECT
 from duel_core.grader import HELD_OUT, OWN, TRAINING, Grader

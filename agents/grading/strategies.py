@@ -91,7 +91,7 @@ def _mapper(threaded: bool) -> Iterator[Callable[..., Iterator[Any]]]:
         return
     blas, lock = _blas(os.getpid())
     with lock, blas.limit(limits=1):  # threads that each call a threaded BLAS would wait on one another
-        yield partial(threads.each, threads=THREADS)
+        yield partial(threads.map_in_order, threads=THREADS)
 
 
 def in_threads(

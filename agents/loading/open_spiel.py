@@ -150,7 +150,7 @@ class SpielPolicy:
         def search(node: Node, seat: int, tried: set[str], moved: bool = True) -> Route | None:
             """Search depth first for a route from this node to the seat's next decision, with that observation."""
             if node.player == CHANCE:
-                choices: Route = [(outcome,) for outcome, _ in node.odds]
+                choices: Route = [(outcome,) for outcome, _ in node.outcomes]
             else:
                 seen, text = tree.seen(node.position, seat, True)
                 if node.player in (seat, BOTH) and moved:

@@ -1,1 +1,1 @@
-"""The displays of results: tables, charts, pages and GIFs."""
+"""Results as plain data. They import no display: `agents.displays` registers with `shown`."""

@@ -75,7 +75,7 @@ def evaluate(
     else:
         common.show(report)
     if html or save_replay:
-        from agents.reports import page
+        from agents.displays import page
     if save_replay:
         outcome, replay = page.telling_game(report)
         replay.save(save_replay)
@@ -110,7 +110,7 @@ def ladder(
 
     common.check_normaliser(normaliser, len(guests or []))
     if heatmap:
-        from agents.reports.heatmap import heatmap_format, write_heatmap
+        from agents.displays.heatmap import heatmap_format, write_heatmap
 
         heatmap_format(heatmap)
         files.check_writable(heatmap)

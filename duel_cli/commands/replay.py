@@ -18,9 +18,9 @@ def replay(
     ] = None,
 ) -> None:
     """Step through a saved game, with each move's cost by the solver, or turn it into a GIF."""
+    from agents.displays import commentary
     from agents.loading.replays import load_replay
-    from agents.reports import commentary
-    from duel_cli import coach
+    from agents.reports.review import to_review
     from duel_cli.terminal import stepping
     from duel_core import InputError
 
@@ -28,9 +28,9 @@ def replay(
         common.make_game(game_name, None)  # which registers it
     saved = load_replay(file)
     if gif is None:
-        stepping.show(commentary.pages(coach.to_review(saved), costs=costs))
+        stepping.show(commentary.pages(to_review(saved), costs=costs))
         return
-    from agents.reports.gif import write_gif
+    from agents.displays.gif import write_gif
 
     if gif.expanduser().exists() and gif.expanduser().samefile(file.expanduser()):
         raise InputError(f"--gif names the replay itself, {file}; name another file")

@@ -23,7 +23,7 @@ def settings(
     require_extra()
     from training import algorithms
     from training.algorithms.defaults import default_recipe
-    from training.runs.origin import as_stored
+    from training.runs.digests import as_stored
     from training.settings import descriptions
 
     game = common.make_game(game_name, option)

@@ -18,8 +18,8 @@ def solve(
     json: Json = False,
 ) -> None:
     """Give the game's value under perfect play, or the value of every move in a position."""
-    from agents.reports import summaries, wording
-    from agents.results.report import FORMAT
+    from agents.displays import summaries, wording
+    from agents.reports.results import FORMAT
     from duel_core.io import inputs
     from duel_core.registry import name_of
     from duel_core.view import view_of

@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from agents.displays.wording import game_title
 from agents.loading import any_agent
-from agents.reports.wording import game_title
 from duel_cli.live_game import HUMAN, default_rival, seat_of
 from duel_cli.terminal.console import Terminal
 from duel_cli.terminal.human_game import HumanGame

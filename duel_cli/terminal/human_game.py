@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.reports.review import review
+from agents.reports.review import review, to_review
 from duel_cli import coach
 from duel_cli.live_game import ONLY, LiveGame, Players
 from duel_cli.terminal.console import Terminal
@@ -116,7 +116,7 @@ class HumanGame(LiveGame):
     def look_back(self, replay: Replay) -> None:
         """Show each person's costliest move, and then the result again, as it may have scrolled away."""
         say = self.terminal.say
-        replay = coach.to_review(replay)
+        replay = to_review(replay)
         if reason := coach.why_ungraded(replay.game):
             say(reason)
             return

@@ -5,10 +5,10 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
+from agents.displays.wording import frequency_text, game_title
 from agents.grading.grade import choose, grade
 from agents.loading import replays
 from agents.reports.review import to_review
-from agents.reports.wording import frequency_text, game_title
 from duel_cli.live_game import LiveGame, Players, seat_of
 from duel_cli.web import inside
 from duel_cli.web.menu import Menu

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.displays import commentary
 from agents.grading.mistakes import SMALLEST_COST
 from agents.grading.strategies import members_of
 from agents.loading import any_agent
-from agents.reports import commentary
 from duel_cli.coach import why_ungraded
 from duel_cli.web.scenes import scenery
 from duel_core import Agent, Game
 from duel_core.agent import one_hot
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
-from duel_core.translation import recode_odds
+from duel_core.translation import recode_probs
 from duel_core.view import VIEW_ENCODING, observe, view_of
 
 
@@ -108,7 +108,7 @@ def _exposures(game: Game, states: np.ndarray, seats: np.ndarray, probs: np.ndar
     decisions = solution.locate(observe(game, states, seats, solution.encoding)[0])
     perfect = solution.table(solution.rung(PERFECT))
     strategy = perfect.copy()
-    strategy[decisions] = recode_odds(game, states, seats, probs, game.encoding(), solution.encoding)
+    strategy[decisions] = recode_probs(game, states, seats, probs, game.encoding(), solution.encoding)
     return _cleaned(solution.faults(strategy, perfect)[1][decisions])
 
 
@@ -130,7 +130,9 @@ def _answers(game: Game, agent: Agent, states: np.ndarray, seats: np.ndarray, pl
         answer, memory = agent.step(seen[row : row + 1], masks[row : row + 1].copy(), memory)
         sampled |= answer.ndim == 1 and not agent.deterministic
         probs[row] = one_hot(answer, own.actions)[0] if answer.ndim == 1 else answer[0] / answer.sum()
-    return Answers(recode_odds(game, states, seats, probs, own, game.encoding()), (probs * ~masks).sum(axis=1), sampled)
+    return Answers(
+        recode_probs(game, states, seats, probs, own, game.encoding()), (probs * ~masks).sum(axis=1), sampled
+    )
 
 
 def _mixed_answers(game: Game, mixture: Agent, states: np.ndarray, seats: np.ndarray, played: np.ndarray) -> Answers:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from agents.displays.wording import game_title
 from agents.grading.evaluation import playable_rungs
 from agents.loading import any_agent
-from agents.reports.wording import game_title
 from duel_cli.live_game import LiveGame, default_rival
 from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.reports.wording import game_title
+from agents.displays.wording import game_title
 from duel_core import Game
 from duel_core.registry import name_of
 from mainspring_env import Mainspring, MainspringView

@@ -128,7 +128,7 @@ class SpielGame(pyspiel.Game):
             raise InputError(advice)
         child = node
         for player, action in zip(players, actions, strict=True):
-            legal: Mapping[int, Any] = dict(node.odds) if player == CHANCE else self.moves(node.position, player)
+            legal: Mapping[int, Any] = dict(node.outcomes) if player == CHANCE else self.moves(node.position, player)
             if action not in legal:
                 raise InputError(f"action {action} is illegal; the legal actions are {list(legal)}")
             if player == CHANCE:
@@ -171,7 +171,7 @@ class SpielState(pyspiel.State):
         return list(self.get_game().moves(self.node.position, player))
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        return list(self.node.odds)
+        return list(self.node.outcomes)
 
     def _apply_action(self, action: int) -> None:
         self._apply_actions([action])

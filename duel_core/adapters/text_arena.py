@@ -185,9 +185,11 @@ def register_all() -> list[str]:
     latest = [textarena.wrappers.GameBoardObservationWrapper]  # its other wrappers would keep a game over a reset
     for name, versions in GAMES.items():
         for version, preset in versions.items():
-            env_id = f"{gymnasium_id(preset.kind.name, version)}{name.removeprefix(preset.kind.name)}"
+            env_id = f"{gymnasium_id(preset.game_class.name, version)}{name.removeprefix(preset.game_class.name)}"
             ids.append(env_id)
             if env_id not in registration.ENV_REGISTRY:
                 wrappers = {"default": latest, "-train": latest}
-                registration.register_with_versions(env_id, partial(TextEnv, preset.kind), wrappers, **preset.options)
+                registration.register_with_versions(
+                    env_id, partial(TextEnv, preset.game_class), wrappers, **preset.options
+                )
     return ids

@@ -69,8 +69,8 @@ def _check_encodings(probe: Probe) -> None:
         probe.require(covered == list(range(encoding.size)), f"the parts of `{name}` overlap, or leave a gap.")
         probe.require(set(encoding.signed) <= set(encoding.layout), f"`signed` names a part that `{name}` lacks.")
         probe.require(
-            not encoding.keyed or probe.game.functions.key is not no_key,
-            f"`{name}` is `keyed`, but `functions` has no `key`.",
+            not encoding.has_key or probe.game.functions.key is not no_key,
+            f"`{name}` sets `has_key`, but `functions` has no `key`.",
         )
 
 

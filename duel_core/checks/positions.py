@@ -39,7 +39,7 @@ class PositionChecks:
                 observation = self._check_observation(sight, encoding)
                 if moving and encoding == self.game.encoding():
                     self._check_rungs(sight, actions, dice)
-                if moving and encoding.keyed:
+                if moving and encoding.has_key:
                     self._check_key(sight, encoding, observation, actions)
 
     def check_recall(self, state: np.ndarray, dice: int) -> None:

@@ -38,8 +38,8 @@ NOTHING = -1  # in place of an action
 RANDOM_SEAT = -1  # in place of a seat
 SEAT_SHIFT = 6  # a log entry is `seat << SEAT_SHIFT | move`
 POLICY = -1  # in place of a rung's number, for an opponent that is not compiled
-# `upto` is the cumulative probability that this opponent, or an earlier one, is drawn.
-OPPONENT = np.dtype([("upto", "f8"), ("rung", "i8"), ("encoding", "i8"), ("memo", "i8")], align=True)
+# `cumulative_prob` is the cumulative probability that this opponent, or an earlier one, is drawn.
+OPPONENT = np.dtype([("cumulative_prob", "f8"), ("rung", "i8"), ("encoding", "i8"), ("memo", "i8")], align=True)
 
 
 class Rows(NamedTuple):

@@ -107,7 +107,7 @@ def recode(
 
 
 @compiled
-def rung_odds(
+def rung_probs(
     functions: Functions,
     rules: ndarray,
     states: ndarray,

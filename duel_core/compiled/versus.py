@@ -13,7 +13,6 @@ from numpy import ndarray
 
 from duel_core.compiled import memo, moves, rng
 from duel_core.compiled.episodes import LOTS, NEVER, POLICY, RANDOM_SEAT, RESET, RESUME, SAME_STEP, STEP, Rows, Terms
-from duel_core.compiled.episodes import OPPONENT as OPPONENT
 from duel_core.compiled.functions import Functions
 from duel_core.compiled.jit import Record, compiled, compiled_pass, kernel, wide
 
@@ -63,7 +62,7 @@ def _seat_learner(episode: Record, seating: Seating) -> None:
     episode.seat = lot & 1 if seating.seat == RANDOM_SEAT else seating.seat
     chosen = 0  # the number of opponents whose cumulative probability the lot reaches
     for other in range(len(seating.opponents) - 1):
-        chosen += seating.opponents[other].upto <= rng.fraction(lot)
+        chosen += seating.opponents[other].cumulative_prob <= rng.fraction(lot)
     episode.opponent = chosen
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from duel_core.agent import Agent, Weighted, as_agent, expand_ladder, shares
 from duel_core.compiled import memo
+from duel_core.compiled.episodes import OPPONENT, POLICY
 from duel_core.compiled.functions import bound
-from duel_core.compiled.versus import OPPONENT, POLICY
 from duel_core.engine.game_batch import GameBatch
 from duel_core.engine.player import Player
 from duel_core.game import Game
@@ -44,7 +44,7 @@ class Opponents:
         self.players = [Player(agent, batch) for agent in self.agents]
         self.lottery = np.zeros(len(mix), OPPONENT)
         cumulative = np.cumsum([share for _, share in mix])
-        self.lottery["upto"] = cumulative / cumulative[-1]
+        self.lottery["cumulative_prob"] = cumulative / cumulative[-1]
         self.lottery["rung"] = [game.rungs.index(agent.name) if agent.is_rung else POLICY for agent in self.agents]
         self.lottery["encoding"] = [game.encoding(agent.encoding).index for agent in self.agents]
         self.remembered = [index for index, agent in enumerate(self.agents) if self._can_remember(agent)][:MEMOS]
@@ -54,8 +54,8 @@ class Opponents:
 
     def _can_remember(self, agent: Agent) -> bool:
         """Whether this agent's answers may be cached, and the batch is large enough for that to pay."""
-        keyed = agent.encoding != VIEW_ENCODING and self.batch.game.encoding(agent.encoding).keyed
-        return keyed and self.batch.size >= MEMO_GAMES and isinstance(agent.policy, Weighted) and agent.policy.pure
+        has_key = agent.encoding != VIEW_ENCODING and self.batch.game.encoding(agent.encoding).has_key
+        return has_key and self.batch.size >= MEMO_GAMES and isinstance(agent.policy, Weighted) and agent.policy.pure
 
     def _new_memos(self) -> None:
         """Give each remembered opponent an empty memo."""

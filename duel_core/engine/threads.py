@@ -21,7 +21,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="duel")
 
 
-def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def map_in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """The result of `work` for each item, in order, from so many threads. If it is stopped, no work outlives it."""
     jobs = [_pool(threads, os.getpid()).submit(work, item) for item in items]
     try:

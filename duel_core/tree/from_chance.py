@@ -33,7 +33,7 @@ class Position:
         self.mover = 0 if node.player == BOTH else node.player
         self.children: dict[int, Position] = {}
         self.payoff = float(game.payoffs(states)[0]) if self.mover == OVER else 0.0
-        self.actions = [outcome for outcome, _ in node.odds]
+        self.actions = [outcome for outcome, _ in node.outcomes]
         if self.mover in (0, 1):
             names = dict.fromkeys((None, graph.stepper.chance.recalled))
             shown = [observe(game, states, np.array([self.mover]), game.encoding(name)) for name in names]
@@ -77,7 +77,7 @@ class History(NamedTuple):
         return self.position.actions
 
     def chance_outcomes(self) -> Sequence[tuple[int, float]]:
-        return self.position.node.odds
+        return self.position.node.outcomes
 
     def returns(self) -> Sequence[float]:
         return self.position.payoff, -self.position.payoff

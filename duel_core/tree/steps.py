@@ -17,7 +17,7 @@ class Node(NamedTuple):
 
     position: bytes  # the game's state record
     player: int  # a seat, CHANCE, BOTH or OVER
-    odds: tuple[tuple[int, float], ...] = ()  # at a chance node: each outcome, with its probability
+    outcomes: tuple[tuple[int, float], ...] = ()  # at a chance node: each outcome, with its probability
     pending: tuple[int, int] | None = None  # at a chance node: any seat and move that are played once it has chosen
 
 

@@ -204,7 +204,7 @@ def _tabulated(game: OpenSpiel) -> dict[str, Any]:
         "arrays": arrays,
         "tree": tree,
         "rules": (table,),
-        "encodings": {ENCODING: replace(game.encoding(), keyed=True, span=span)},
+        "encodings": {ENCODING: replace(game.encoding(), has_key=True, span=span)},
         "longest": int(tree.nodes["depth"].max()),
         "largest_payoff": float(np.abs(tree.nodes["payoff"]).max()) or 1.0,
         "tells_apart": bool((prints[1:] != prints[:-1]).all()),

@@ -18,7 +18,7 @@ from duel_core.compiled.jit import kernel
 from duel_core.grader import Grader, Strategy
 from duel_core.io.inputs import one_of
 from duel_core.solution import tidy
-from duel_core.translation import even_odds
+from duel_core.translation import rung_probs
 from mainspring_env import rules
 from mainspring_env.floor import CUT_OFF
 from mainspring_env.rules import WINDINGS
@@ -141,7 +141,7 @@ class MainspringGrader(Grader):
     def rung(self, name: str) -> Strategy:
         name = one_of(name, self.game.rungs[:-1], "mainspring rung")
         states, seats = self.states(np.arange(self.decisions // self.game.winds))  # these rungs ignore the wind
-        probs = even_odds(self.game, self.game.rung_tables, name, states, seats).astype(np.float64)
+        probs = rung_probs(self.game, self.game.rung_tables, name, states, seats).astype(np.float64)
         return np.tile(probs / probs.sum(axis=1, keepdims=True), (self.game.winds, 1))
 
     def mix(self, strategy: Strategy, decision: int) -> ndarray:

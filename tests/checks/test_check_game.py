@@ -109,7 +109,7 @@ FAULTS = {
     r"`opening` must return a new array": {"opening": lambda self, kept=Dice().opening(): kept},  # noqa: B008
     r"`opening` gives a game that is over": {"opening": lambda self: np.zeros(1, dice.STATE)},
     r"overlap, or leave a gap": {"encoding": {"layout": {"die": slice(0, 8), "bid": slice(7, 20)}}},
-    r"`keyed`, but": {"encoding": {"keyed": True}},
+    r"`has_key`, but": {"encoding": {"has_key": True}},
     r"calls move 1 '1', which `parse_move` reads as 0": {"parse_move": lambda self, text: CALL},
     # Masks
     r"gives seat 0 .* no action": {"allowed": lambda *_: 0},
@@ -123,7 +123,7 @@ FAULTS = {
     r"leaves `die`, `bid` .* unwritten": {"observe": only_the_hot_numbers},
     r"writes 2 at index 8, in `bid`": {"observe": observing(8, lambda sight: 2)},
     r"`observe`, run as plain Python, raised IndexError": {"observe": observing(20, lambda sight: 0)},
-    r"`key` gives \d+ to seat": {"encoding": {"keyed": True}, "key": lambda rules, sight, encoding: sight.secret},
+    r"`key` gives \d+ to seat": {"encoding": {"has_key": True}, "key": lambda rules, sight, encoding: sight.secret},
     r"`recall` does not undo `observe`.* another `bid`": {
         "recall": and_then(dice.recall, lambda *given: setattr(given[3].board, "bid", 0))
     },

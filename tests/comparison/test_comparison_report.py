@@ -15,8 +15,8 @@ import pytest
 from made_up import comparison, run, standing
 from rich.console import Console
 
-from agents.reports.tables import latex_text
-from agents.reports.wording import number
+from agents.displays.tables import latex_text
+from agents.displays.wording import number
 from training.comparison import exports, figures, outputs, report, tables, wording
 from training.comparison.results import Comparison, Dimension, RunResult, Standing, Trial
 from training.comparison.statistics import median_interval

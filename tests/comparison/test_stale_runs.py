@@ -150,7 +150,7 @@ def test_all_that_a_worker_reads_for_the_user_is_noted_and_nothing_else(project,
     users = {name.removeprefix("<code>/") for name in early | late if not is_our_code(name)}
     assert users == {*FILES, "toy.py", "table.npy", "$LEAN", "$LATE"}
     assert {"sorts_env/rules.py", "training/runs/trainer.py"} <= late.keys()
-    assert not {"sorts_env/display/guide.py", "agents/reports/tables.py", "training/algorithms/ppo.py"} & late.keys()
+    assert not {"sorts_env/display/guide.py", "agents/displays/tables.py", "training/algorithms/ppo.py"} & late.keys()
 
 
 @pytest.mark.slow
@@ -363,7 +363,7 @@ def test_a_run_may_print_anything_in_any_locale(new_workers, monkeypatch):
 
 
 def test_settings_that_differ_only_in_their_nesting_make_other_runs():
-    from training.runs.origin import settings_digest
+    from training.runs.digests import settings_digest
 
     game = agents.make_game("sorts", **RULES)
     assert settings_digest(game, {"blocks": ((8, 8), (4,))}) != settings_digest(game, {"blocks": ((8,), (8, 4))})

@@ -87,7 +87,7 @@ def test_a_drawing_is_refused_only_if_it_cannot_be_played(drawing):
 @given(data=st.data())
 def test_options(game, data):
     kind = GAMES[game].module.GymVectorEnv
-    names = [*kind.kind.option_names(), "illegal", "reward", "encoding", "seat", "opponent", "render_mode"]
+    names = [*kind.game_class.option_names(), "illegal", "reward", "encoding", "seat", "opponent", "render_mode"]
     name = data.draw(st.sampled_from([*names, "autoreset_mode", "copy", "threads", "starts"]))
     options = {name: data.draw(values)}
     with result_or_refusal():

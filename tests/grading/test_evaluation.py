@@ -11,8 +11,8 @@ from scipy.stats import binom
 
 import agents
 from agents.grading import match, progress
-from agents.results.intervals import score_interval
-from agents.results.report import Result
+from agents.reports.intervals import score_interval
+from agents.reports.results import Result
 from duel_core.engine.game_batch import GameBatch
 
 BOTH = pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])

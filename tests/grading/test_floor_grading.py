@@ -13,7 +13,7 @@ from graded import Remembering, network, three_floors_a_split
 import agents
 import training
 from agents.grading import bounds, exact
-from agents.results.report import Sample
+from agents.reports.results import Sample
 from duel_core import InputError
 from mainspring_env import Mainspring, floors
 

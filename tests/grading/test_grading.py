@@ -10,9 +10,9 @@ import pytest
 from graded import ENV_IDS, MAINSPRING, NAMED, SORTS, Remembering, assert_near, exact_ladder, gradable, network, uniform
 
 import agents
+from agents.displays import wording
 from agents.grading import strategies
-from agents.reports import wording
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 
 BOTH = pytest.mark.parametrize("game", [SORTS, MAINSPRING], ids=["sorts", "mainspring"])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, multinomial
 
-from agents.results.intervals import mean_interval, score_interval
+from agents.reports.intervals import mean_interval, score_interval
 
 
 @pytest.mark.parametrize("games", [2, 10, 60])

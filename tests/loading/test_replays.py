@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from stored_replays import MAINSPRING, POSED, SORTS, reopened, stored, with_move
 
 import agents
+from agents.displays import commentary
 from agents.loading.replays import from_dict, load_replay
-from agents.reports import commentary
 from agents.reports.review import review
 from duel_core.io.inputs import MAX_TEXT_BYTES
 from mainspring_env import mainspring_v0

@@ -16,8 +16,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import agents
+from agents.displays import charts, page
 from agents.loading import replays
-from agents.reports import charts, page
 from agents.reports.review import review
 from duel_cli.app import app
 from duel_core import Game

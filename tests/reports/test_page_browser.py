@@ -5,7 +5,7 @@ from browser import chromium, tab
 from test_page import curves, evenly
 
 import agents
-from agents.reports.page import write_page
+from agents.displays.page import write_page
 from agents.reports.review import review
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from graded import SORTS, gradable, network
 from rich.console import Console
 
 import agents
-from agents.reports import tables, wording
+from agents.displays import tables, wording
 from duel_cli import app
 from duel_cli.commands import common
 from duel_core import InputError

@@ -11,8 +11,8 @@ from PIL import Image, ImageSequence
 from stored_replays import MAINSPRING, POSED, SORTS, reopened, stored, with_move
 from typer.testing import CliRunner
 
+from agents.displays import commentary, gif
 from agents.loading.replays import from_dict, load_replay
-from agents.reports import commentary, gif
 from agents.reports.review import review
 from duel_cli.app import app, run
 from duel_cli.terminal import stepping

@@ -10,8 +10,8 @@ from PIL import Image
 from served import serving
 
 import agents
-from agents.reports.heatmap import write_heatmap
-from agents.reports.page import write_page
+from agents.displays.heatmap import write_heatmap
+from agents.displays.page import write_page
 
 GAME = "mainspring-crowded"
 

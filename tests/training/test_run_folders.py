@@ -52,7 +52,7 @@ def test_one_of_eight_claims_gets_a_named_folder(tmp_path):
 
 
 def test_a_run_that_finishes_while_another_sets_up_is_kept(tmp_path, monkeypatch):
-    from training.runs.run import Run
+    from training.runs.active_run import Run
 
     set_up, options = Run.make_algorithm, {"worths": [1, 2]}
 

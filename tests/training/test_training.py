@@ -173,7 +173,7 @@ def test_a_run_that_diverges_says_so_and_saves_no_broken_agent(tmp_path, rate):
 def test_a_run_that_cannot_fit_is_refused_before_any_set_up(tmp_path, monkeypatch):
     import resource
 
-    monkeypatch.setattr("training.runs.run.Run.make_algorithm", lambda *_: pytest.fail("it was set up"))
+    monkeypatch.setattr("training.runs.active_run.Run.make_algorithm", lambda *_: pytest.fail("it was set up"))
     floor = "/".join(["I" + "." * 25, *["." * 26] * 24, "." * 25 + "C"])
     limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (32 << 30, limits[1]))  # so that it does not fit on a large machine either

@@ -5,9 +5,9 @@ import pytest
 from liars_dice import Dice
 
 import agents
+from agents.displays import commentary
 from agents.grading import bounds, exact, sampled, strategies
-from agents.reports import commentary
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 from duel_cli import coach
 
 LEDUC = "openspiel:leduc_poker"

@@ -9,8 +9,8 @@ import pytest
 from on_page import choose, figures, fits, press, settle, visit
 
 import agents
-from agents.reports import wording
-from agents.results.scores import Scale
+from agents.displays import wording
+from agents.reports.scores import Scale
 from mainspring_env import Mainspring
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -13,7 +13,7 @@ from typing import Any
 from rich.console import Console
 
 from agents.grading.grade import can_grade
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
 from duel_core.registry import command_name, make_game, name_of
@@ -30,7 +30,7 @@ from training.comparison.results import Comparison, Dimension, Duel, Pairing, Ru
 from training.comparison.statistics import SEEDS_FOR_CONFIDENCE
 from training.comparison.workers import Pool, cores
 from training.recipe import Recipe
-from training.runs.origin import as_stored, lineage
+from training.runs.digests import as_stored, lineage
 from training.runs.plan import option_flags
 from training.runs.snapshot import Snapshot, imported_state
 

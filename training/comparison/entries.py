@@ -23,9 +23,9 @@ from training.comparison.watch import Places
 from training.comparison.wording import as_typed
 from training.recipe import Recipe
 from training.runs import process
-from training.runs.origin import Origin, as_stored, names_code, names_files, settings_digest
+from training.runs.active_run import Run
+from training.runs.digests import Origin, as_stored, names_code, names_files, settings_digest
 from training.runs.plan import new_recipe
-from training.runs.run import Run
 from training.runs.snapshot import Snapshot, imported_state
 from training.runs.trainer import SMALLER
 

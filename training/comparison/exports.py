@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agents.reports.tables import Table, csv_text
-from agents.reports.tables import latex as latex_table
+from agents.displays.tables import Table, csv_text
+from agents.displays.tables import latex as latex_table
 from training.comparison import tables, wording
 from training.comparison.results import Comparison, Standing
 

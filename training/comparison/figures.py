@@ -14,9 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from agents.reports import plotting
-from agents.reports.plotting import INK, LOG_FLOOR
-from agents.reports.wording import score_noun
+from agents.displays import plotting
+from agents.displays.plotting import INK, LOG_FLOOR
+from agents.displays.wording import score_noun
 from training.comparison import wording
 from training.comparison.results import Comparison, RunResult, Standing
 from training.comparison.statistics import DECIMALS, median_interval

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
-from agents.reports.wording import game_title
-from agents.results.scores import Scale
+from agents.displays.wording import game_title
+from agents.reports.scores import Scale
 from duel_core import InputError
 from duel_core.io import files, inputs, stored
 from training.comparison.outputs import LEDGER, REPORT, SUPERSEDED

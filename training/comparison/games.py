@@ -9,10 +9,10 @@ from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderResult
 
-from agents.reports import page, tables
-from agents.reports.tables import Block, Table, Text
-from agents.reports.wording import number
-from agents.results.shown import as_text
+from agents.displays import page, tables
+from agents.displays.tables import Block, Table, Text
+from agents.displays.wording import number
+from agents.reports.shown import as_text
 from duel_core import InputError
 from training.comparison import exports, outputs, report, wording
 from training.comparison.reading import StoredComparison

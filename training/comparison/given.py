@@ -14,7 +14,7 @@ from training.algorithms.defaults import winning_recipe
 from training.comparison.exports import SETTINGS_FORMAT
 from training.comparison.wording import as_typed
 from training.recipe import LIMITS
-from training.runs.origin import as_stored
+from training.runs.digests import as_stored
 
 ALGORITHM = "algorithm"
 LABEL = "label"

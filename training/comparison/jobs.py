@@ -17,7 +17,7 @@ from agents import copies
 from agents.grading import match, strategies
 from agents.grading.grade import choose
 from agents.grading.referee import Referee
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 from duel_core import Agent, Game, InputError
 from duel_core.io.sources import digest_of
 from training import Interrupted, algorithms
@@ -29,11 +29,11 @@ from training.comparison.parcel import Parcel
 from training.comparison.results import Duel, Point, RunResult
 from training.comparison.watch import watcher
 from training.runs import process
-from training.runs.about import read_about
+from training.runs.active_run import Run
+from training.runs.digests import lineage
 from training.runs.folder import FULL_DISK, holds_run
-from training.runs.origin import lineage
 from training.runs.plan import enrol, new_recipe, new_run, stored_run
-from training.runs.run import Run
+from training.runs.run_json import read_about
 from training.runs.snapshot import imported_state
 from training.runs.trainer import carry_out
 
@@ -202,7 +202,7 @@ def _first_updates(run: Run) -> str:
 
 def _rehearsed(run: Run, **changes: Any) -> Algorithm:
     """A spare instance of a run's algorithm, after two updates. That loads and compiles its code, off the clock."""
-    spare = Run(run.folder, run.game, run.kind, run.recipe).make_algorithm(0, **changes)
+    spare = Run(run.folder, run.game, run.algorithm_class, run.recipe).make_algorithm(0, **changes)
     for progress in (0.0, 0.5):
         spare.learn(progress)
     return spare

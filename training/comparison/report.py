@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 from matplotlib import rc_context
 
-from agents.reports import page, plotting
+from agents.displays import page, plotting
 from training.comparison import exports, figures, outputs, tables, wording
 from training.comparison.results import Comparison
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from agents.results.scores import Scale
-from agents.results.shown import Shown
+from agents.reports.scores import Scale
+from agents.reports.shown import Shown
 from duel_core import InputError
 from duel_core.io import stored
 from training.comparison import statistics

@@ -21,7 +21,7 @@ from training.algorithms.protocol import Algorithm
 from training.comparison.entries import Contender
 from training.comparison.given import RESERVED
 from training.comparison.results import Dimension, Trial, best_of
-from training.runs.origin import names_code
+from training.runs.digests import names_code
 
 if TYPE_CHECKING:
     import optuna

@@ -6,10 +6,10 @@ from statistics import median
 
 from rich.console import RenderableType
 
-from agents.reports import notebook, tables
-from agents.reports.tables import Block, Table, Text
-from agents.reports.wording import number
-from agents.results.shown import for_notebook, for_terminal
+from agents.displays import notebook, tables
+from agents.displays.tables import Block, Table, Text
+from agents.displays.wording import number
+from agents.reports.shown import for_notebook, for_terminal
 from duel_core.io.inputs import typed
 from training.comparison import wording
 from training.comparison.results import Comparison, Dimension, Standing

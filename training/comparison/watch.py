@@ -25,7 +25,7 @@ WELL_KNOWN = (
     *("torch", "torchrl", "tensordict", "transformers", "jax", "jaxlib", "flax", "optax", "onnx", "onnxruntime"),
     *("gymnasium", "pettingzoo", "stable_baselines3", "sb3_contrib", "pyspiel", "open_spiel", "ray", "msgspec"),
 )
-_NO_PART_IN_A_RUN = ("duel_cli/", "/display", "agents/reports/", "agents/results/", "training/comparison/")
+_NO_PART_IN_A_RUN = ("duel_cli/", "/display", "agents/displays/", "agents/reports/", "training/comparison/")
 _READERS = ("agents.loading", "training.runs.")  # our modules that open the files which a user names
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
-from agents.reports.wording import game_title, marked, number, score_noun
-from agents.results.intervals import score_interval
+from agents.displays.wording import game_title, marked, number, score_noun
+from agents.reports.intervals import score_interval
 from duel_core.io.inputs import typed
 from training.comparison.results import Comparison, Dimension, Pairing, RunResult, Standing, Trial
 from training.comparison.statistics import LEVEL, SEEDS_FOR_CONFIDENCE, seeds_needed

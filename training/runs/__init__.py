@@ -1,5 +1,5 @@
 """A training run: its plan, its folder, the loop and its display."""
 
-from training.runs.reading import read_run
+from training.runs.run import read_run
 
 __all__ = ["read_run"]

@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from agents.reports.wording import exact_text
+from agents.displays.wording import exact_text
 from training.runs.checkpoints import History
 from training.runs.process import in_main_thread
 

@@ -15,11 +15,11 @@ _RENAMED_IN_3 = {
 }
 
 
-def migrated(state: Any, version: int, kind: type[Algorithm], settings: Any) -> Any:
+def migrated(state: Any, version: int, algorithm_class: type[Algorithm], settings: Any) -> Any:
     """Return a state that was saved in this format version as today's. In format 1, it is the whole checkpoint."""
     if version < 2:
         state = _from_sb3(state, settings)
-    if version < 3 and issubclass(kind, Learner):
+    if version < 3 and issubclass(algorithm_class, Learner):
         state = {_RENAMED_IN_3.get(name, name): value for name, value in state.items() if name != "before"}
         if "reservoir" in state:
             state["reservoir"] = {"columns": state["reservoir"], "seen": state.pop("seen")}

@@ -18,8 +18,8 @@ from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, Recipe, amend
 from training.runs import folder as folders
 from training.runs import process
-from training.runs.origin import as_stored, builders
-from training.runs.run import Run
+from training.runs.active_run import Run
+from training.runs.digests import as_stored, builders
 from training.settings import respelt
 
 MAY_CHANGE = (*LIMITS, "device", "threads", "grade_every", "gradings", "keep_checkpoints")  # when a run resumes
@@ -50,7 +50,7 @@ def _amended(game: Game, recipe: Recipe, settings: Typed) -> Recipe:
 def enrol(game_class: type[Game]) -> None:
     """Register a user's game, so that a run can find it again. A notebook's class replaces its earlier self."""
     known = GAMES.get(game_class.name, {}).get(game_class.version)
-    if known is None or known.kind.__qualname__ == game_class.__qualname__:
+    if known is None or known.game_class.__qualname__ == game_class.__qualname__:
         register(game_class)
 
 
@@ -115,7 +115,7 @@ def resume_command(run: Run) -> str:
 def command_of(run: Run) -> str:
     """Return the command that trains this run from scratch. It names the budget, and what differs from the defaults."""
     limits = {limit: getattr(run.recipe, limit) for limit in LIMITS}
-    defaults = as_stored(asdict(new_recipe(run.game, run.kind, limits)))
+    defaults = as_stored(asdict(new_recipe(run.game, run.algorithm_class, limits)))
     words = _train_words(run) + option_flags(run.game)
     for key, value in as_stored(asdict(run.recipe)).items():
         if value is None:
@@ -133,7 +133,7 @@ def command_of(run: Run) -> str:
 def _train_words(run: Run) -> list[str]:
     """Return the start of a `duel train` command, with the run's game and algorithm."""
     words = ["duel", "train", command_name(run.game)]
-    name = algorithms.name_of(run.kind)
+    name = algorithms.name_of(run.algorithm_class)
     if name != algorithms.DEFAULT:
         words += ["--algorithm", name]
     return words

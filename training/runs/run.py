@@ -1,309 +1,62 @@
-"""A run's files: its settings, checkpoints and logs. Every file is written atomically."""
+"""A stored run, as a program reads it."""
 
-import csv
-import io
-import json
-import shutil
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
-from importlib.metadata import version
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from torch.utils.tensorboard import SummaryWriter
-
-import agents
-from agents import copies
-from agents.loading.any_agent import NOT_EXPORTED, RUN_AGENT, RUN_MODEL, RUN_ONNX, file_at
-from agents.loading.exported import needs_onnx
-from duel_core import Agent, Game, InputError
-from duel_core.io import inputs
-from duel_core.io.files import atomic, write_text
-from duel_core.registry import name_of, stored_game
-from training import algorithms, opponents
-from training.algorithms.defaults import default_recipe
-from training.algorithms.protocol import Algorithm
-from training.recipe import Recipe, amend
+from duel_core import Agent, InputError
+from training import algorithms
 from training.runs import checkpoints
-from training.runs.about import About, builders_again, read_about
-from training.runs.checkpoints import FORMAT, History
-from training.runs.folder import BEST, BOARD, CSV, KEPT, LATEST, OPPONENTS, PAGE, REPORT, SETTINGS
-from training.runs.migrations import migrated
-from training.runs.origin import Origin, as_stored, builders, lineage
-from training.runs.sb3_file import sb3_file
-from training.runs.start import start
-from training.settings import respelt
+from training.runs.active_run import Run
+from training.runs.digests import Origin
+from training.runs.folder import KEPT, LATEST
+from training.runs.run_json import read_about
 
 
-def _holds_onnx(agent: Agent) -> bool:
-    return any(needs_onnx(member) for member, _ in agent.members or [(agent, 1.0)])
+class StoredRun:
+    """A run as its latest checkpoint has it. It is `finished` once it has reached its limit, and graded its agent."""
 
-
-class Run:
-    """A run in its folder: it builds the algorithm from what is stored there, and saves what that learns."""
-
-    def __init__(self, folder: Path, game: Game, kind: type[Algorithm], recipe: Recipe) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.game = game
-        self.kind = kind
-        self.recipe = recipe
-        self.history = History()
-        self.state: Any = None  # the algorithm's, as recalled
-        self.earlier: About | None = None  # its `run.json`, if it is a stored run
-        self.probes: np.ndarray | None = None  # what its agent answered when that state was saved
-        self.keeps_last = False  # whether its folder stands for its last agent, as in a comparison, and not its best
-        self.before_saving: Callable[[], None] = lambda: None
-        self._answers_repeat = True
+        self.algorithm = read_about(folder).algorithm
+        history = checkpoints.read_history(folder / LATEST)
+        self.finished = history.finished
+        self.rows = history.rows
 
-    @classmethod
-    def stored(
-        cls, folder: Path, kind: type[Algorithm] | None = None, given: Mapping[str, Any] = {}, renewed: bool = False
-    ) -> "Run":
-        """Return the run in a folder, at its latest checkpoint if it has one. `given` has its own network, if any."""
-        about = read_about(folder)
-        try:
-            game = stored_game(about.game, about.version, about.options)
-            if kind is not None and not algorithms.same(algorithms.name_of(kind), about.algorithm):
-                raise InputError(f"a resumed run keeps its algorithm, which is {inputs.shown(about.algorithm)}")
-            kind = kind or algorithms.stored(about.algorithm, renewed)
-            again = builders_again(about, vars(default_recipe(game, kind)) | respelt(kind.Settings, given))
-            run = cls(folder, game, kind, amend(kind.Settings(), about.settings | again))
-        except InputError as error:
-            raise InputError(f"{folder / SETTINGS}: {error}") from None
-        run.earlier = about
-        run.recall(folder / LATEST)
-        return run
+    def last_agent(self, force: bool = False, **networks: Any) -> Agent:
+        """Return the agent of the latest checkpoint, which need not be the run's best.
 
-    def recall(self, checkpoint: Path) -> None:
-        """Take the history, the algorithm's state and its agent's answers to the probes from a checkpoint."""
-        self.history, state, version, self.probes = checkpoints.read(checkpoint)
-        self.state = None if state is None else migrated(state, version, self.kind, self.recipe)
-
-    def make_algorithm(self, seed: int, **changes: Any) -> Algorithm:
-        """Return the algorithm in the recalled state, or else at its start, with these changes to its settings.
-
-        A stored run meets its own copy of each opponent that it has one of.
+        A user's algorithm must have been given to `train` or `algorithms.find` in this process. If its code has been
+        edited since, or it does not play as it did, only `force` gives the agent. A run with a `network` of its own is
+        given that again, as a keyword.
         """
-        rivals = self._opponents()
-        if rivals and self.earlier and "opponents" not in changes:
-            changes["opponents"] = {str(copy) if copy.is_file() else name: weight for name, weight, copy in rivals}
-        algorithm = self.kind(self.game, replace(self.recipe, **changes), seed)
-        if self.state is None:
-            start(algorithm)
-        else:
-            algorithm.restore(self.state)
-        return algorithm
+        return self._agent_in(self.folder / LATEST, force, networks)
 
-    def recalled_agent(self, checked: bool = True) -> Agent:
-        """Return the recalled state's agent, on the CPU. If `checked`, it must play as it did when it was saved."""
-        if self.state is None:
-            raise InputError(f"the run in {self.folder} has saved no agent yet")
-        changes: dict[str, Any] = {"device": "cpu"}
-        if hasattr(self.recipe, "varied_starts"):
-            changes["varied_starts"] = 0.0  # they take long to draw
-        if rivals := self._opponents():  # no game is played, and a file must not say what to import
-            changes["opponents"] = {opponents.word_of(name) or opponents.SELF: 1.0 for name, _, _ in rivals}
-        agent = self.agent_of(self.make_algorithm(0, **changes))
-        if checked:
-            self.check_restored(agent)
-        return agent
-
-    def check_restored(self, agent: Agent) -> None:
-        """Refuse an agent that does not answer the probes as the recalled checkpoint says that it did."""
-        if self.probes is None:
-            return
-        if fault := copies.difference(self.probes, copies.probabilities(self.game, agent)):
+    def agent_at(self, steps: int, force: bool = False, **networks: Any) -> Agent:
+        """Return the agent of a graded row, in a run with `keep_checkpoints`."""
+        kept = {int(path.stem): path for path in (self.folder / KEPT).glob("*.zip") if path.stem.isdecimal()}
+        if steps not in kept:
             raise InputError(
-                f"the agent that {self.kind.__name__} restores is not the one that it trained in {self.folder}: "
-                f"{fault}. Its state must hold all that its agent uses, and an attribute whose name begins with _ is "
-                "not saved"
+                f"the run in {self.folder} has kept the checkpoints of steps {sorted(kept)}, and not of {steps!r}"
             )
+        return self._agent_in(kept[steps], force, networks)
 
-    def has_same_code(self, origin: Origin) -> bool:
-        """Return whether the algorithm's code is that which last trained the run, as far as is known."""
-        return self.earlier is None or self.earlier.origins[-1].algorithm in ("", origin.algorithm)
+    def _agent_in(self, checkpoint: Path, force: bool, networks: Mapping[str, Any]) -> Agent:
+        run = Run.stored(self.folder, given=networks)
+        if not force and not run.has_same_code(Origin.of(run.game, run.algorithm_class, run.recipe)):
+            raise InputError(
+                f"{algorithms.name_of(run.algorithm_class)} is not the code that trained the run in {self.folder}; if "
+                "that is in another file, name it to training.algorithms.find; to play the run with this code, pass "
+                "force=True"
+            )
+        run.recall(checkpoint)
+        return run.recalled_agent(checked=not force)
 
-    def _opponents(self) -> list[tuple[str, float, Path]]:
-        """Return each opponent's name, its weight, and the path for the run's own copy of it."""
-        rivals = []
-        for index, (name, weight) in enumerate(getattr(self.recipe, "opponents", {}).items()):
-            copy = self.folder / OPPONENTS / f"{index}.onnx"
-            rivals.append((name, weight, copy if copy.is_file() else copy.with_suffix(".safetensors")))
-        return rivals
 
-    def agent_of(self, algorithm: Algorithm) -> Agent:
-        """Return the algorithm's agent, under the run's name. A policy that names no encoding has the run's."""
+def read_run(folder: str | Path) -> StoredRun:
+    """Open a run without changing it.
 
-        def loaded(source: Any) -> Agent:
-            if isinstance(source, Mapping):
-                return agents.load(self.game, {loaded(member): weight for member, weight in source.items()})
-            agent = agents.load(self.game, source, greedy=self.recipe.greedy or None)
-            if agent.policy is None:
-                return agent
-            made_here = agent.verified or agent.bare
-            return replace(agent, encoding=agent.encoding or self.recipe.encoding, verified=made_here)
-
-        agent = loaded(algorithm.agent())
-        return replace(agent, name=str(self.folder)) if agent.policy else agent
-
-    @contextmanager
-    def open(self, origin: Origin) -> Iterator[None]:
-        """Write `run.json` and the copies of the opponents, and open the logs. `origin` is the code that trains now."""
-        if self.earlier is None:  # clear away any run that ended here before its first checkpoint
-            for name in (OPPONENTS, BOARD):
-                shutil.rmtree(self.folder / name, ignore_errors=True)
-            (self.folder / CSV).unlink(missing_ok=True)
-        origins = self.earlier.origins if self.earlier and self.state is not None else ()
-        if origins and origins[-1].game not in ("", origin.game):  # its best agent was judged under other rules
-            self.history.best = None
-        same_code = origins[-1:] == (origin,)
-        self._reported_steps = self.history.steps if same_code else None
-        self._write_about(origins if same_code else (*origins, origin))
-        self._copy_opponents()
-        with SummaryWriter(self.folder / BOARD, purge_step=self.history.steps + 1) as self._board:
-            yield
-
-    def _write_about(self, origins: tuple[Origin, ...]) -> None:
-        about = About(
-            format=FORMAT,
-            game=name_of(self.game),
-            version=self.game.version,
-            options=self.game.options,
-            settings=as_stored(asdict(self.recipe)),
-            algorithm=algorithms.name_of(self.kind),
-            package=version("duel-envs"),
-            origins=origins,
-            builders=tuple(builders(vars(self.recipe))),
-        )
-        write_text(self.folder / SETTINGS, json.dumps(asdict(about), indent=2) + "\n")
-
-    def _copy_opponents(self) -> None:
-        """Export each opponent that came from a file, so that a resumed run meets the same one."""
-        for name, _, copy in self._opponents():
-            if opponents.word_of(name) or copy.is_file():
-                continue
-            agent = opponents.guest(self.game, name)
-            if isinstance(agent.policy, agents.Network) or file_at(name):
-                with suppress(InputError):  # one with memory has no exported form
-                    agents.export(self.game, agent, copy.with_suffix(".onnx") if needs_onnx(agent) else copy)
-
-    @property
-    def has_agent(self) -> bool:
-        """Whether its best agent is exported."""
-        return any((self.folder / name).is_file() for name in (RUN_AGENT, RUN_ONNX, RUN_MODEL))
-
-    def save_latest(self, algorithm: Algorithm) -> None:
-        if not (self.has_agent or (self.folder / BEST).is_file()):  # then the latest agent stands for the run
-            self._withdraw_report()
-        self._write_checkpoint(self.folder / LATEST, algorithm)
-
-    def _write_checkpoint(self, path: Path, algorithm: Algorithm) -> None:
-        self.before_saving()
-        checkpoints.write(path, self.history, algorithm, self._probes_of(algorithm))
-
-    def _probes_of(self, algorithm: Algorithm) -> np.ndarray | None:
-        """Return its agent's probabilities on the probes, or None if they are costly or would not repeat.
-
-        An agent that has once answered in two ways is asked no more, as that might use up the run's random numbers.
-        """
-        if not self._answers_repeat:
-            return None
-        agent = self.agent_of(algorithm)
-        if getattr(agent.policy, "costly", False):
-            return None
-        probes = copies.probabilities(self.game, agent)
-        if lineage(self.kind) or not isinstance(agent.policy, agents.Network):  # only the user's code can draw
-            self._answers_repeat = np.array_equal(probes, copies.probabilities(self.game, self.agent_of(algorithm)))
-        return probes if self._answers_repeat else None
-
-    def save_best(self, algorithm: Algorithm, command: str) -> None:
-        """Make its agent the run's best. One that is slow to export is kept as a checkpoint, for `export_best`."""
-        self._withdraw_report()
-        agent = self.agent_of(algorithm)
-        if _holds_onnx(agent):
-            self._write_checkpoint(self.folder / BEST, algorithm)
-            outdated = [RUN_AGENT, RUN_ONNX, RUN_MODEL, NOT_EXPORTED]
-        else:
-            self._save_model(algorithm, agent)
-            self._export_if_plain(agent, self.folder / RUN_AGENT, command)
-            outdated = [RUN_ONNX, BEST]
-        for name in outdated:
-            (self.folder / name).unlink(missing_ok=True)
-
-    def _save_model(self, algorithm: Algorithm, agent: Agent) -> None:
-        """Write `model.zip` if the algorithm has such a form, and it plays as the agent does. Else remove any."""
-        path = self.folder / RUN_MODEL
-        model = sb3_file(algorithm)
-        if model is not None:
-            with atomic(path) as out:
-                out.write(model)
-            with suppress(InputError):
-                copies.check(self.game, agent, agents.load(self.game, path))
-                return
-        path.unlink(missing_ok=True)
-
-    def export_best(self, command: str, algorithm: Algorithm | None) -> None:
-        """Export a best agent that is only a checkpoint. `algorithm` is the run's, or None after an error."""
-        if self.has_agent or not (self.folder / BEST).is_file():
-            return
-        best = Run(self.folder, self.game, self.kind, self.recipe)
-        best.recall(self.folder / BEST)
-        try:
-            if algorithm is not None and best.history.steps == self.history.steps:
-                agent = self.agent_of(algorithm)
-            else:
-                agent = best.recalled_agent()
-            best._export(agent, self.folder / (RUN_ONNX if needs_onnx(agent) else RUN_AGENT), command)
-        except InputError as error:
-            write_text(self.folder / NOT_EXPORTED, str(error))
-            warnings.warn(f"the best agent is in {self.folder / BEST}, and is not exported: {error}", stacklevel=1)
-
-    def _withdraw_report(self) -> None:
-        """Remove the report, as the agent that it describes is about to be replaced, unless nothing has changed."""
-        if self._reported_steps != self.history.steps:
-            for name in (REPORT, PAGE):
-                (self.folder / name).unlink(missing_ok=True)
-
-    def keep(self, algorithm: Algorithm, command: str) -> None:
-        """Keep a checkpoint of this moment for good, with its exported agent if that is quick to make."""
-        name = f"{self.history.steps:012}"  # so that they sort in order
-        self._write_checkpoint(self.folder / KEPT / f"{name}.zip", algorithm)
-        agent = self.agent_of(algorithm)
-        if not _holds_onnx(agent):
-            self._export_if_plain(agent, self.folder / KEPT / f"{name}.safetensors", command)
-
-    def _export_if_plain(self, agent: Agent, path: Path, command: str) -> None:
-        try:
-            self._export(agent, path, command)
-        except InputError:  # an agent of the user's own kind has no such file, and no earlier one may pass for it
-            path.unlink(missing_ok=True)
-
-    def _export(self, agent: Agent, path: Path, command: str) -> None:
-        history = self.history
-        times = {"seconds": round(history.seconds), "cpu_seconds": round(history.cpu_seconds)}
-        origin = {"command": command, "seed": self.recipe.seed, "steps": history.steps, **times}
-        agents.export(self.game, agent, path, origin=origin)
-
-    def log(self, figures: Mapping[str, float]) -> dict[str, float]:
-        """Add a row to the history, the CSV file and TensorBoard, in place of any at the same step, and return it."""
-        history = self.history
-        row = {"steps": history.steps, "seconds": round(history.seconds, 2), "moves": history.moves}
-        row |= {"cpu_seconds": round(history.cpu_seconds, 3), **figures}
-        history.rows = [*(old for old in history.rows if old["steps"] != history.steps), row]
-        text = io.StringIO()
-        columns = dict.fromkeys(key for logged in history.rows for key in logged)
-        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(history.rows)
-        write_text(self.folder / CSV, text.getvalue())
-        for key, value in figures.items():
-            self._board.add_scalar(key, value, history.steps)
-        self._board.flush()
-        return dict(row)
-
-    def save_report(self, report: agents.Report) -> None:
-        write_text(self.folder / REPORT, json.dumps(report.to_dict(), indent=2) + "\n")
-        agents.write_page(report, self.folder / PAGE, self.history.rows)
+    Args:
+        folder: Where it was trained.
+    """
+    return StoredRun(Path(folder).expanduser())

@@ -21,12 +21,12 @@ from training import Interrupted
 from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS
 from training.runs import process
+from training.runs.active_run import Run
 from training.runs.checkpoints import mean_score
+from training.runs.digests import Origin, names_code
 from training.runs.display import Display
 from training.runs.folder import explaining_a_full_disk, holds_run
-from training.runs.origin import Origin, names_code
 from training.runs.plan import command_of, new_run, resume_command, stored_run
-from training.runs.run import Run
 
 ROWS = 25  # logged rows in a run, beside those of gradings, unless `gradings` is set
 SAVE_SECONDS = 10
@@ -69,7 +69,7 @@ def train(
         user_code.path_restored(),
         (stored_run if resume else new_run)(game, out, algorithm, options or {}, settings) as run,
     ):
-        best = carry_out(run, Origin.of(run.game, run.kind, run.recipe), callback, report, progress)
+        best = carry_out(run, Origin.of(run.game, run.algorithm_class, run.recipe), callback, report, progress)
     if callback is not None and run.history.finished:
         callback(dict(run.history.rows[-1]))
     return best
@@ -87,7 +87,7 @@ def carry_out(
     users_code = origin.algorithm or origin.game or names_code(vars(run.recipe))
     with (
         explaining_a_full_disk(run.folder, cure),
-        memory.needed(run.kind.memory_needed(run.game, run.recipe), "this run", SMALLER),
+        memory.needed(run.algorithm_class.memory_needed(run.game, run.recipe), "this run", SMALLER),
         process.torch_set_up(run.recipe),
         process.seeded(_seed(run)) if users_code else nullcontext(),
     ):
@@ -180,7 +180,7 @@ def _learn(
 
 def _learn_once(run: Run, algorithm: Algorithm, progress: float) -> dict[str, float]:
     """Call the algorithm's `learn`, and count its moves and its time. Returns its other figures, as `train/NAME`."""
-    what = f"what {run.kind.__name__}.learn returns"
+    what = f"what {run.algorithm_class.__name__}.learn returns"
     clock = process.cpu_clock()
     returned = algorithm.learn(progress)
     if not isinstance(returned, Mapping) or "moves" not in returned:

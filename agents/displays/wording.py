@@ -8,9 +8,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from agents.results.ladder import Ladder, LadderRow
-from agents.results.report import Bounds, Estimate, Mistake, Report, Result
-from agents.results.scores import Scale
+from agents.reports.ladder import Ladder, LadderRow
+from agents.reports.results import Bounds, Estimate, Mistake, Report, Result
+from agents.reports.scores import Scale
 from duel_core.registry import GAMES, family_of, make_game
 
 UNVERIFIED = "unverified: nothing shows that it was made for these rules and observations"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from agents.results.report import Bounds, Estimate, Manner, Result, as_frame, as_json
-from agents.results.scores import Scale
-from agents.results.shown import Shown
+from agents.reports.results import Bounds, Estimate, Manner, Result, as_frame, as_json
+from agents.reports.scores import Scale
+from agents.reports.shown import Shown
 
 if TYPE_CHECKING:
     import pandas

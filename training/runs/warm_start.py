@@ -9,9 +9,9 @@ from agents.loading.any_agent import RUN_ONNX
 from training.algorithms.learner import Learner
 from training.algorithms.protocol import Algorithm
 from training.runs import checkpoints
-from training.runs.about import read_about
 from training.runs.folder import BEST, LATEST, holds_run
 from training.runs.migrations import migrated
+from training.runs.run_json import read_about
 
 
 def start(algorithm: Algorithm) -> None:

@@ -8,10 +8,10 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from agents.reports import plotting, summaries, wording
-from agents.reports.plotting import BLUE, INK, LOG_FLOOR, MUTED, PALE, RUST, chart, inline_svg
-from agents.results.report import Bounds, Floors, Report, Result
-from agents.results.scores import Scale
+from agents.displays import plotting, summaries, wording
+from agents.displays.plotting import BLUE, INK, LOG_FLOOR, MUTED, PALE, RUST, chart, inline_svg
+from agents.reports.results import Bounds, Floors, Report, Result
+from agents.reports.scores import Scale
 
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's
 RUNG_MARKERS = "osD^vP"

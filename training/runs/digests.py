@@ -28,14 +28,14 @@ class Origin:
     whole: str = ""  # in a comparison: the digest by which that knows the run
 
     @classmethod
-    def of(cls, game: Game, kind: type[Algorithm], recipe: Recipe) -> "Origin":
+    def of(cls, game: Game, algorithm_class: type[Algorithm], recipe: Recipe) -> "Origin":
         networks = [resolved(value, key) for key, value in builders(vars(recipe)).items()]
-        return cls(_code_digest(*lineage(kind), *networks), _code_digest(*lineage(type(game))))
+        return cls(_code_digest(*lineage(algorithm_class), *networks), _code_digest(*lineage(type(game))))
 
 
-def lineage(kind: type) -> list[type]:
+def lineage(cls: type) -> list[type]:
     """Return the user's own classes among an algorithm's or a game's class and its bases."""
-    return [base for base in kind.__mro__ if issubclass(base, Algorithm | Game) and not is_ours(base.__module__)]
+    return [base for base in cls.__mro__ if issubclass(base, Algorithm | Game) and not is_ours(base.__module__)]
 
 
 def builders(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import jinja2
 
-from agents.reports import charts, commentary, summaries, tables, wording
+from agents.displays import charts, commentary, summaries, tables, wording
+from agents.reports.results import TURNED_OFF, Mistake, Report
 from agents.reports.review import Turn, review
-from agents.results.report import TURNED_OFF, Mistake, Report
 from duel_core import Game, View
 from duel_core.display.notebook import data_uri
 from duel_core.engine.replay import Replay

@@ -7,8 +7,8 @@ from typing import IO
 import numpy as np
 from matplotlib.axes import Axes
 
-from agents.reports import plotting, summaries, wording
-from agents.results.ladder import Ladder
+from agents.displays import plotting, summaries, wording
+from agents.reports.ladder import Ladder
 from duel_core import InputError
 from duel_core.io import files
 

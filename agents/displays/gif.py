@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from agents.reports import commentary
+from agents.displays import commentary
 from agents.reports.review import review
 from duel_core import InputError
 from duel_core.display.canvas import MARGIN, MUTED, PANEL, PAPER, Canvas, text_width

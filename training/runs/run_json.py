@@ -9,8 +9,8 @@ from duel_core import InputError
 from duel_core.io import inputs, stored
 from training import algorithms
 from training.runs.checkpoints import FORMAT
+from training.runs.digests import Origin, as_stored, builders
 from training.runs.folder import SETTINGS
-from training.runs.origin import Origin, as_stored, builders
 
 
 @dataclass

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import RenderableType
 from rich.constrain import Constrain
 
-from agents.reports import tables, wording
-from agents.reports.tables import Block, Table, Text
-from agents.results.ladder import Ladder, LadderRow
-from agents.results.report import Floors, Report, Result
-from agents.results.shown import for_terminal
+from agents.displays import tables, wording
+from agents.displays.tables import Block, Table, Text
+from agents.reports.ladder import Ladder, LadderRow
+from agents.reports.results import Floors, Report, Result
+from agents.reports.shown import for_terminal
 from duel_core.solution import PositionValue
 
 MOST_MOVES = 16  # in a position's table, besides those that `perfect` plays

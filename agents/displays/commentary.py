@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from agents.displays.wording import cost_text, first_few
 from agents.reports.review import Turn, review
-from agents.reports.wording import cost_text, first_few
-from agents.results.scores import Scale
+from agents.reports.scores import Scale
 from duel_core.display.guide import Guide
 from duel_core.engine.replay import Replay
 from duel_core.engine.spaces import AGENTS

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta
 
-from agents.results.intervals import score_interval
-from agents.results.scores import Scale
-from agents.results.shown import Shown
+from agents.reports.intervals import score_interval
+from agents.reports.scores import Scale
+from agents.reports.shown import Shown
 from duel_core.engine.replay import Replay
 from duel_core.game import PERFECT
 from duel_core.io import inputs, stored

@@ -16,8 +16,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import Locator, MaxNLocator, MultipleLocator
 
-from agents.reports.wording import short_names
-from agents.results.scores import Scale
+from agents.displays.wording import short_names
+from agents.reports.scores import Scale
 
 INK, MUTED, RULE, PALE, BLUE, RUST = "#22262b", "#646b73", "#e3e0d8", "#b4b9bf", "#1f6592", "#b5502a"
 WIDTH = 4.3  # inches: on a phone, 10-point text is still 10 pixels high

@@ -7,10 +7,10 @@ import base64
 import io
 from html import escape
 
-from agents.reports import summaries, tables, wording
-from agents.results.ladder import Ladder
-from agents.results.report import Report
-from agents.results.shown import for_notebook
+from agents.displays import summaries, tables, wording
+from agents.reports.ladder import Ladder
+from agents.reports.results import Report
+from agents.reports.shown import for_notebook
 from duel_core.display.notebook import STRIP_WIDTH, board, cards
 
 CHART_WIDTH = 430  # pixels
@@ -30,7 +30,7 @@ def cell_output(*parts: str) -> str:
 
 @for_notebook.register
 def _report_for_notebook(report: Report) -> str:
-    from agents.reports import charts, page
+    from agents.displays import charts, page
 
     game = page.game_of(report)
     drawn = {"The score against each rung": charts.scores(report)}
@@ -52,7 +52,7 @@ def _report_for_notebook(report: Report) -> str:
 
 @for_notebook.register
 def _ladder_for_notebook(ladder: Ladder) -> str:
-    from agents.reports import heatmap
+    from agents.displays import heatmap
 
     file = io.BytesIO()
     heatmap.draw(ladder, file, "png")

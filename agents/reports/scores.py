@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.results.intervals import margin_of_error, score_interval
+from agents.reports.intervals import margin_of_error, score_interval
 from duel_core import Game
 
 

@@ -1,0 +1,1 @@
+"""The displays of results: tables, charts, pages and GIFs."""
