@@ -86,12 +86,12 @@ def test_a_drawing_is_refused_only_if_it_cannot_be_played(drawing):
 @settings(max_examples=300)
 @given(data=st.data())
 def test_options(game, data):
-    kind = GAMES[game].module.GymVectorEnv
-    names = [*kind.game_class.option_names(), "illegal", "reward", "encoding", "seat", "opponent", "render_mode"]
+    env_class = GAMES[game].module.GymVectorEnv
+    names = [*env_class.kind.option_names(), "illegal", "reward", "encoding", "seat", "opponent", "render_mode"]
     name = data.draw(st.sampled_from([*names, "autoreset_mode", "copy", "threads", "starts"]))
     options = {name: data.draw(values)}
     with result_or_refusal():
-        envs = kind(2, **options)
+        envs = env_class(2, **options)
         assert envs.reset(seed=0)[0] in envs.observation_space
     if name in names[:-3]:
         with result_or_refusal():

@@ -95,8 +95,9 @@ class DuelVecEnv(OwnsArrays, VecEnv):
 
     def _deal(self, seed: rng.Seed, options: Any, games: np.ndarray | None = None) -> Outputs:
         """Begin new games in these rows, or in all, and return the engine's arrays."""
-        self._last = out = self._engine.outputs()
+        out = self._engine.outputs()
         self._engine.reset(seed, options, out, games)
+        self._last = out
         self._note_new_games(out, np.arange(self.num_envs) if games is None else games)
         return out
 
