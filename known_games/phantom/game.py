@@ -121,13 +121,12 @@ class Phantom(Game):
         state["board"]["movers"] = 1 << mover
         state["histories"][0, seat] = _history(tries, found)
         state["posed"] = seat
-        example = state.copy()
-        if not rules.can_arise(self.rules, example):
+        if not rules.deal_example(self.rules, state):
             raise InputError(
                 f"no game of {self!r} has seat {mover} to move after seat {seat} has tried {tries} and found {found}"
             )
-        state["board"] = example["board"]
-        if view.get("turn") not in (None, turn := int(state["board"]["turn"][0])):
+        turn = int(state["board"]["turn"][0])
+        if view.get("turn") not in (None, turn):
             raise InputError(f"the view's turn is {inputs.shown(view['turn'])}, but its tries make it {turn}")
         return state
 
@@ -154,9 +153,9 @@ class Phantom(Game):
         if any(tries):
             raise InputError(f"seat {seat} has too few tries for the other seat to have made all of its own")
         posed = int(state["posed"][0])
-        if posed != NOBODY:
-            if board != state[0]["board"] or played["histories"][0, posed] != state["histories"][0, posed]:
-                raise InputError("the tries contradict the view")
+        fits = board == state[0]["board"] and played["histories"][0, posed] == state["histories"][0, posed]
+        if posed != NOBODY and not fits:
+            raise InputError("the tries contradict the view")
         played["start"] = played["histories"]
         played["posed"] = posed
         state[:] = played

@@ -52,6 +52,12 @@ class PhantomGuide(Guide):
             lines.append(" " * self.slant * row + "   ".join(marks.get(cell, str(cell)) for cell in cells))
         return lines
 
+    def narrate(self, before: Any, after: Any, names: tuple[str, str], move: int | None = None) -> list[str]:
+        """Only the result. Even the number of a seat's tries is hidden from its rival."""
+        if after.winner is None:
+            return []
+        return ["The game is a draw." if after.winner == "shared" else f"{names[after.winner]} won."]
+
     def why_illegal(self, view: Any, move: int) -> str:
         return f"You have tried cell {move} already."
 

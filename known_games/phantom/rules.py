@@ -182,8 +182,8 @@ def deal(rules: Record, state: Record, key: int) -> None:
 
 
 @kernel
-def can_arise(rules: ndarray, states: ndarray) -> bool:
-    """Whether some play by the rival leads to the posed view in `states[0]`, which is overwritten."""
+def deal_example(rules: ndarray, states: ndarray) -> bool:
+    """Give the rival in the posed `states[0]` one history that fits the view. Returns whether there is any."""
     return _deal_rival(rules[0], states[0], 0)
 
 
