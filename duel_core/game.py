@@ -120,6 +120,10 @@ class Game(ABC):
         """The encoding of this name, for a training run. Raises `InputError` if these rules are kept for grading."""
         return self.encoding(encoding)
 
+    def replayed(self, states: np.ndarray, index: int) -> View:
+        """What a replay shows of one of its states: the spectator's view. The game is over, so it may show more."""
+        return view_of(self, states, index, None)
+
     def redeal(self, states: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         """States that were dealt from `fixed`, with its secrets put back. Override it if `deal` draws in public too."""
         return fixed

@@ -8,10 +8,11 @@ and hand both kinds back to the grader. Returns are in the game's own units, ave
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from duel_core.io.cache import Arrays, cached
 from duel_core.io.inputs import InputError
 from duel_core.translation import rung_probs
 from duel_core.view import Encoding, observe
@@ -33,8 +34,10 @@ class Grader(ABC):
     game: "Game"
     encoding: Encoding  # the encoding whose observations can be enumerated
     other_encodings: tuple[str, ...] = ()  # more with the same actions, whose observation a decision also fixes
+    reward: str = "outcome"  # in which its returns are counted
     decisions: int  # how many there are
     blends = False  # whether the grader has `blend`
+    caches_rungs = True  # whether the rungs' exploitabilities are kept on disk
     stores_actions = False  # whether `store` takes actions for a pure strategy, in place of probabilities
 
     @abstractmethod
@@ -49,9 +52,9 @@ class Grader(ABC):
     def respond(self, strategy: Strategy) -> tuple[float, np.ndarray]:
         """A best response's expected return, and its action at each decision."""
 
-    def exploitability(self, strategy: Strategy) -> float:
-        """A best response's expected return. A grader may find that with less work than the response itself."""
-        return self.respond(strategy)[0]
+    def prepare(self, strategy: Strategy) -> Any:
+        """What `duel` and `respond` may be given in place of their first strategy, to share their work on it."""
+        return strategy
 
     def locate(self, observations: np.ndarray) -> np.ndarray:
         """For each of these movers' observations, the index of its decision in the actions that `respond` returns."""
@@ -63,7 +66,13 @@ class Grader(ABC):
 
     def rung_exploitabilities(self) -> dict[str, float]:
         """The exploitability of each rung, by name."""
-        return {name: self.exploitability(self.rung(name)) for name in self.game.playable_rungs()}
+        rungs = self.game.playable_rungs()
+
+        def compute() -> Arrays:
+            return {"all": np.array([self.respond(self.rung(name))[0] for name in rungs])}
+
+        arrays = cached(self.game, f"{self.reward} rungs", compute) if self.caches_rungs else compute()
+        return dict(zip(rungs, arrays["all"].tolist(), strict=True))
 
     # The rest suits numbered decisions, and strategies that are tables of probabilities.
 

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from duel_core.grader import Grader, Strategy
-from duel_core.io.cache import Arrays, cached
 from duel_core.translation import recall, recode, recode_probs
 from duel_core.view import Encoding, View, observe, view_of
 
@@ -98,7 +97,6 @@ class Solver:
 class Solution(Grader):
     """A game under perfect play, as `agents.solve` returns it. Its `value` is what `player_0` then expects to earn."""
 
-    reward: str = "outcome"
     value: float  # player_0's expected reward
     rung_tables: tuple[np.ndarray, ...]  # the game's, with what the rung `perfect` needs
     picks_evenly = False  # whether `perfect` picks uniformly among its best moves, as the scripted rungs do
@@ -149,13 +147,6 @@ class Solution(Grader):
         """The mover's view at a decision."""
         states, seats = self.states(np.array([decision]))
         return view_of(self.game, states, 0, int(seats[0]))
-
-    def rung_exploitabilities(self) -> dict[str, float]:
-        def compute() -> Arrays:
-            return {"all": np.array([*Grader.rung_exploitabilities(self).values()])}
-
-        exploitabilities = cached(self.game, f"{self.reward} rungs", compute)["all"]
-        return dict(zip(self.game.rungs, exploitabilities.tolist(), strict=True))
 
     def regrets(self, states: np.ndarray, seats: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """What each move costs its mover against `perfect`, beside the best move."""

@@ -140,16 +140,17 @@ def _grade_exactly(
     grader = game.grader()
 
     def respond() -> tuple[float, tuple[Mistake, ...]]:
+        earned, response = grader.respond(prepared)
         if not mistakes or game.why_unsolvable():
-            return grader.exploitability(strategy), ()
-        earned, response = grader.respond(strategy)
+            return earned, ()
         return earned, costliest_mistakes(game.solve(), strategy, response, mistakes)
 
     def score(rung: str) -> float:
-        return Scale.of(game).score(grader.duel(strategy, grader.rung(rung)))
+        return Scale.of(game).score(grader.duel(prepared, grader.rung(rung)))
 
     with enough_memory(grader, [agent]):
         strategy = referee.strategy(agent) if referee else strategy_of(grader, agent, progress)
+        prepared = grader.prepare(strategy)
         tasks: list[Any] = [respond, *(partial(score, rung) for rung in rungs)]
         (earned, costliest), *scores = in_threads(lambda task: task(), tasks, "Grading exactly", progress, True)
     by_rung = dict(zip(rungs, scores, strict=True))

@@ -37,7 +37,7 @@ def _bounds_on_variant(grader: Grader, agent: Agent) -> tuple[float, float]:
     """Bounds on an agent's exploitability in one variant. They differ only for a mixture, which is not searched."""
     members, weights = zip(*members_of(agent), strict=True)
     strategies = [strategy_of(grader, member, threaded=False) for member in members]
-    high = float(np.dot(weights, [grader.exploitability(strategy) for strategy in strategies]))
+    high = float(np.dot(weights, [grader.respond(strategy)[0] for strategy in strategies]))
     if not agent.members:
         return high, high
     _, actions = grader.respond(np.tensordot(weights, strategies, 1))

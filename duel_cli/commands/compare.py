@@ -28,7 +28,10 @@ def compare(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on this Ray cluster: `HOST:PORT`, or `auto`.")
     ] = None,
-    gradings: Annotated[int, typer.Option(metavar="N", help="The points on each run's curve.")] = 10,
+    gradings: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The points on each run's curve.", show_default="10, or fewer in a large game"),
+    ] = None,
     setting: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting for every algorithm. Repeatable.")
     ] = None,

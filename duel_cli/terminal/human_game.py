@@ -66,9 +66,11 @@ class HumanGame(LiveGame):
 
     def draw(self, seat: int | None = None) -> None:
         """Draw the board. Two people share the screen, so it shows a secret of theirs only if `seat` asks for it."""
-        self._drawn = self.view
-        own = self.batch.view(0, self.people[0] if len(self.people) == 1 else seat)
-        self.terminal.draw(self.guide.board(own, self.names))
+        self._drawn = self._shown(None)
+        self.terminal.draw(self.guide.board(self._shown(seat), self.names))
+
+    def _shown(self, seat: int | None) -> View:
+        return self.batch.view(0, self.people[0] if len(self.people) == 1 else seat)
 
     def _narrate(self, before: View, *notes: str) -> None:
         super()._narrate(before, *notes)
@@ -79,7 +81,7 @@ class HumanGame(LiveGame):
         """Return a person's legal move, however many tries it takes. Their commands are answered on the way."""
         view = self.view
         say = self.terminal.say
-        if view != self._drawn:
+        if self._shown(None) != self._drawn:
             self.draw()
         whose = "Your" if len(self.people) == 1 else f"{self.names[seat]}, your"
         ending = " (unseen): " if self.unseen else ": "

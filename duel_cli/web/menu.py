@@ -21,10 +21,15 @@ class Menu:
     """The games on offer, each with its rungs and the guests that fit it."""
 
     def __init__(self, games: Sequence[Game] | None = None, guests: Sequence[str] = (), **how: Any) -> None:
-        """`games` are by default all presets. `guests` are the command's agents, and `how` goes to `agents.load`."""
-        games = games or [make_game(name) for name in sorted(GAMES, key=lambda name: not name.startswith("sorts"))]
-        if any(game.family_option is not None for game in games):
-            raise InputError("duel web has no pages for OpenSpiel's games; duel train, eval and compare take them")
+        """`games` are by default the duels. `guests` are the command's agents, and `how` goes to `agents.load`."""
+        if not games:
+            presets = map(make_game, sorted(GAMES, key=lambda name: not name.startswith("sorts")))
+            games = [game for game in presets if game.public_state]
+        for game in games:
+            if not game.public_state:
+                raise InputError(
+                    f"duel web has no pages for {name_of(game)}; duel play, train, eval and compare take it"
+                )
         self.games = {name_of(game): game for game in games}
         self._rungs = {rung for game in games for rung in game.rungs}
         self.guests = _read_guests(guests, {any_agent.CHAMPION, *self._rungs})

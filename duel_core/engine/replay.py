@@ -13,7 +13,7 @@ from duel_core.engine.game_batch import GameBatch
 from duel_core.game import Game
 from duel_core.io import files, inputs
 from duel_core.io.inputs import InputError
-from duel_core.view import View, observe, view_of
+from duel_core.view import View, observe
 
 FORMAT = 1
 
@@ -86,7 +86,7 @@ class Replay:
     def views(self) -> list[View]:
         """The spectator's view at the start, after each move, and after a forfeit."""
         states = self.states()
-        return [view_of(self.game, states, index, None) for index in range(len(states))]
+        return [self.game.replayed(states, index) for index in range(len(states))]
 
     @property
     def winner(self) -> int | str:

@@ -25,6 +25,7 @@ from known_games.openspiel.table import label, listed
 
 PREFIX = "openspiel:"
 ENCODING = "information"
+BUILT_IN = {"phantom_ttt": "phantom-ttt", "dark_hex": "dark-hex"}  # OpenSpiel's games that we have in a quicker form
 MAX_SOLVED_DECISIONS = 30_000
 _WINNERS: dict[int, int | str | None] = {NOBODY: None, 0: 0, 1: 1, SHARED: "shared"}  # as a view names them
 
@@ -74,7 +75,9 @@ class OpenSpiel(Game):
             self.encodings = {ENCODING: Encoding(ENCODING, 0, loaded.actions, lay_out(information=loaded.size))}
             vars(self).update(_tabulated(self))
         except InputError as error:
-            raise InputError(f"{PREFIX}{game_string[:200]} cannot be played: {error}") from None
+            built_in = BUILT_IN.get(game_string.partition("(")[0].strip())
+            advice = f"; the built-in games {built_in} and {built_in}-abrupt have its rules on 3×3" if built_in else ""
+            raise InputError(f"{PREFIX}{game_string[:200]} cannot be played: {error}{advice}") from None
 
     @property
     def spiel(self) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from duel_core import translation
-from duel_core.grader import Grader, Strategy
+from duel_core.grader import Strategy
 from duel_core.io.cache import Arrays
 from duel_core.solution import TIE, Solution, tidy
 from duel_core.tree.grader import TreeGrader
@@ -23,7 +23,7 @@ class KnownSolution(TreeGrader, Solution):
     """An equilibrium of one of OpenSpiel's games, and each move's value against it."""
 
     game: "OpenSpiel"
-    rung_exploitabilities = Grader.rung_exploitabilities  # too quick to keep on disk
+    caches_rungs = False  # they are quick to find, and a game that is written in Python may change
 
     @cached_property
     def perfect(self) -> Strategy:

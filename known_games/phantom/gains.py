@@ -72,9 +72,9 @@ class Target(NamedTuple):
     first: int
 
 
-def working_bytes(own: ndarray, rival: ndarray) -> int:
-    """About the most memory that `gains_against` takes, its result included."""
-    return 4 * (int(own["size"][OPENING]) + 2 * _most_beliefs(rival))
+def working_bytes(rival: ndarray) -> int:
+    """About the most memory that `gains_against` takes beside its result: that of two levels."""
+    return 2 * 4 * _most_beliefs(rival)
 
 
 def _most_beliefs(rival: ndarray) -> int:

@@ -4,22 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from duel_core.compiled import loops
-from duel_core.compiled.functions import NOBODY, SHARED
+from duel_core.compiled.functions import NOBODY, SHARED, bound
 from duel_core.compiled.jit import Record
-from duel_core.compiled.kernels import bound
 from duel_core.display.guide import Guide
 from duel_core.game import Game
+from duel_core.grader import Grader
 from duel_core.io import inputs
 from duel_core.io.inputs import InputError
 from duel_core.solution import Solver
 from duel_core.view import Encoding, View, lay_out
 from known_games.phantom import rules
-from known_games.phantom.grader import PhantomGrader
 from known_games.phantom.guide import HexGuide, TicTacToeGuide
 from known_games.phantom.rules import MAX_CELLS, RULES, STATE
 
@@ -39,7 +38,7 @@ class PhantomView(View):
         seat: Whose view this is, or None for a spectator's.
         tries: The cells that this seat has tried, in order.
         found: Those of them at which it found a stone of its rival's. It has its own stones on the others.
-        stones: Both seats' stones once the game has been played to its end, and until then None.
+        stones: Both seats' stones, in a replay or once the game has been played to its end. Otherwise None.
     """
 
     turn: int
@@ -72,7 +71,7 @@ class Phantom(Game):
         self.longest = 2 * cells - 1
         layout = lay_out(board=int(np.prod(board_shape)), tries=cells * cells, seat=2)
         shapes = {"board": board_shape, "tries": (cells, cells)}
-        self.encodings = {ENCODING: Encoding(ENCODING, 0, cells, layout, keyed=True, shapes=shapes)}
+        self.encodings = {ENCODING: Encoding(ENCODING, 0, cells, layout, has_key=True, shapes=shapes)}
         self.rules = np.zeros(1, RULES)
         self.rules["cells"] = cells
         self.rules["abrupt"] = abrupt
@@ -160,6 +159,15 @@ class Phantom(Game):
         played["posed"] = posed
         state[:] = played
 
+    def replayed(self, states: np.ndarray, index: int) -> PhantomView:
+        """The spectator's view, with both seats' stones, and those of them that have been `found`."""
+        first, second = states[index]["histories"].tolist()
+        stones = _cells_in(rules.stones_of(first)), _cells_in(rules.stones_of(second))
+        found = _cells_in(rules.found_by(first) | rules.found_by(second))
+        view = super().replayed(states, index)
+        vars(view).update(stones=stones, found=found)  # a copy would lose what a notebook needs to draw it
+        return cast(PhantomView, view)
+
     def elapsed(self, board: Record) -> int:
         return int(board["turn"])
 
@@ -230,12 +238,14 @@ class PhantomSolver(Solver):
     def why_ungradable(self) -> None:
         return None
 
-    def grader(self) -> PhantomGrader:
+    def grader(self) -> Grader:
         return _grader(self.game)
 
 
 @lru_cache(maxsize=4)
-def _grader(game: Phantom) -> PhantomGrader:
+def _grader(game: Phantom) -> Grader:
+    from known_games.phantom.grader import PhantomGrader  # which an env does not need
+
     return PhantomGrader(game)
 
 

@@ -1,17 +1,17 @@
 """Exact grading of the phantom games. A strategy is both seats' plans, one after the other: see `gains`."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from duel_core.compiled import bits
 from duel_core.compiled.functions import NOBODY
-from duel_core.compiled.jit import kernel, wide
+from duel_core.compiled.jit import Record, compiled, kernel, wide
 from duel_core.grader import Grader, Strategy
 from duel_core.io.cache import cached
-from duel_core.translation import even_odds, recall
+from duel_core.translation import recall, rung_probs
 from known_games.phantom import gains, rules
 from known_games.phantom.rules import MAX_CELLS, STATE
 from known_games.phantom.sequences import NO_STANDING, OPENING, entry_of, standings
@@ -31,7 +31,23 @@ DECISION = np.dtype(
     ],
     align=True,
 )
-VISIT = np.dtype([("standing", "i8"), ("start", "i8"), ("number", "i8"), ("entry", "i8"), ("branches", "i8")])
+VISIT = np.dtype(
+    [
+        ("standing", "i8"),
+        ("start", "i8"),
+        ("number", "i8"),
+        ("cell", "i8"),  # the try that led here
+        ("branches", "i8"),  # those that are still to be visited
+        ("values", "f8", MAX_CELLS),  # [cell]: what the best play after that try gains, in the branches so far
+    ]
+)
+
+
+class Gains(NamedTuple):
+    """What each sequence of each seat gains against some strategy. All grading of that strategy follows from these."""
+
+    first: ndarray
+    second: ndarray
 
 
 class PhantomGrader(Grader):
@@ -52,7 +68,7 @@ class PhantomGrader(Grader):
 
     @property
     def working_bytes(self) -> int:
-        return max(gains.working_bytes(self.standings[seat], self.standings[1 - seat]) for seat in range(2))
+        return 4 * sum(self.sizes) + max(map(gains.working_bytes, self.standings))
 
     def strategy_bytes(self, pure: bool) -> int:
         return 4 * sum(self.sizes)
@@ -95,7 +111,7 @@ class PhantomGrader(Grader):
     def rung(self, name: str) -> Strategy:
         strategy = self.blank(pure=False)
         for decisions in self.questions(strategy):
-            self.store(strategy, decisions, even_odds(self.game, self.game.rung_tables, name, *self.states(decisions)))
+            self.store(strategy, decisions, rung_probs(self.game, self.game.rung_tables, name, *self.states(decisions)))
         return strategy
 
     def blend(self, members: Iterable[tuple[Strategy, float]]) -> Strategy:
@@ -106,24 +122,27 @@ class PhantomGrader(Grader):
 
     # Grading a strategy.
 
-    def _plans(self, strategy: Strategy) -> list[ndarray]:
-        return np.split(strategy, self.sizes[:1])
+    def prepare(self, strategy: Strategy | Gains) -> Gains:
+        if isinstance(strategy, Gains):
+            return strategy
+        plans = np.split(strategy, self.sizes[:1])
+        first = gains.gains_against(self.game.rules, 0, self.standings[0], self.standings[1], plans[1])
+        second = gains.gains_against(self.game.rules, 1, self.standings[1], self.standings[0], plans[0])
+        return Gains(first, second)
 
-    def _gains(self, seat: int, rival: Strategy) -> ndarray:
-        rival_plan = self._plans(rival)[1 - seat]
-        return gains.gains_against(self.game.rules, seat, self.standings[seat], self.standings[1 - seat], rival_plan)
+    def duel(self, strategy: Strategy | Gains, rival: Strategy) -> float:
+        by_seat = zip(self.prepare(strategy), np.split(rival, self.sizes[:1]), strict=True)
+        return _mean(-np.einsum("s,s", rival_gains, plan, dtype=np.float64) for rival_gains, plan in by_seat)
 
-    def duel(self, strategy: Strategy, rival: Strategy) -> float:
-        plans = self._plans(strategy)
-        return _mean(np.einsum("s,s", plans[seat], self._gains(seat, rival), dtype=np.float64) for seat in range(2))
-
-    def respond(self, strategy: Strategy) -> tuple[float, ndarray]:
+    def respond(self, strategy: Strategy | Gains) -> tuple[float, ndarray]:
         actions = np.empty(self.decisions, np.int8)
-        *by_seat, forced = np.split(actions, np.cumsum(self.choices))
+        *actions_by_seat, forced = np.split(actions, np.cumsum(self.choices))
         forced[:] = np.arange(len(forced))
         path = np.empty(MAX_CELLS, VISIT)
-        values = [_respond(self.standings[seat], self._gains(seat, strategy), path, by_seat[seat]) for seat in range(2)]
-        return _mean(values), actions
+        by_seat = zip(self.standings, self.prepare(strategy), actions_by_seat, strict=True)
+        return _mean(
+            _respond(table, own_gains, path, own_actions) for table, own_gains, own_actions in by_seat
+        ), actions
 
     def locate(self, observations: ndarray) -> ndarray:
         states, seats = recall(self.game, observations, None)
@@ -184,15 +203,12 @@ def _follow(tables: tuple[ndarray, ndarray], strategy: ndarray, decisions: ndarr
 
 
 @kernel
-def _respond(table: ndarray, values: ndarray, path: ndarray, actions: ndarray) -> float:
+def _respond(table: ndarray, own_gains: ndarray, path: ndarray, actions: ndarray) -> float:
     """The most that a seat can make of its sequences' gains. Writes the best action at each decision with a choice.
 
     The decisions are visited depth first. On the way back, each adds its best value to that of the try before it.
     """
-    visit = path[0]
-    visit.standing = OPENING
-    visit.start = visit.number = 0
-    visit.branches = table[OPENING].branches
+    _enter(path[0], table, OPENING, 0, 0)
     depth = 0
     while True:
         visit = path[depth]
@@ -201,22 +217,32 @@ def _respond(table: ndarray, values: ndarray, path: ndarray, actions: ndarray) -
             cell, taken = divmod(bits.lowest(visit.branches), 2)
             visit.branches &= visit.branches - 1
             depth += 1
-            child = path[depth]
-            child.standing = standing.children[cell, taken]
-            child.start = visit.start + standing.offsets[cell, taken]
-            child.number = visit.number + standing.skips[cell, taken]
-            child.entry = visit.start + entry_of(standing, cell)
-            child.branches = table[child.standing].branches
+            start = visit.start + standing.offsets[cell, taken]
+            _enter(
+                path[depth], table, standing.children[cell, taken], start, visit.number + standing.skips[cell, taken]
+            )
+            path[depth].cell = cell
             continue
-        best = 0
-        for entry in range(1, bits.count(wide(standing.legal))):
-            if values[visit.start + entry] > values[visit.start + best]:
-                best = entry
-        actions[visit.number] = bits.nth(wide(standing.legal), best)
+        best = -np.inf
+        for cell in bits.each(wide(standing.legal)):
+            value = visit.values[cell] + own_gains[visit.start + entry_of(standing, cell)]
+            if value > best:
+                best = value
+                actions[visit.number] = cell
         if depth == 0:
-            return float(values[best])
-        values[visit.entry] += values[visit.start + best]
+            return best
         depth -= 1
+        path[depth].values[visit.cell] += best
+
+
+@compiled
+def _enter(visit: Record, table: ndarray, standing: int, start: int, number: int) -> None:
+    visit.standing = standing
+    visit.start = start
+    visit.number = number
+    visit.branches = table[standing].branches
+    for cell in range(MAX_CELLS):
+        visit.values[cell] = 0
 
 
 @kernel

@@ -53,10 +53,17 @@ class PhantomGuide(Guide):
         return lines
 
     def narrate(self, before: Any, after: Any, names: tuple[str, str], move: int | None = None) -> list[str]:
-        """Only the result. Even the number of a seat's tries is hidden from its rival."""
-        if after.winner is None:
-            return []
-        return ["The game is a draw." if after.winner == "shared" else f"{names[after.winner]} won."]
+        """A replay tells of each try. A game in play tells only its result: even the number of tries is hidden."""
+        lines = []
+        if before.stones is not None and move is not None:
+            if before.stones != after.stones:
+                lines.append(f"{names[before.mover]} placed a stone on {move}.")
+            else:
+                cost = "lost the turn" if self.game.abrupt else "must try again"
+                lines.append(f"{names[before.mover]} found a stone on {move}, and {cost}.")
+        if after.winner is not None:
+            lines.append("The game is a draw." if after.winner == "shared" else f"{names[after.winner]} won.")
+        return lines
 
     def why_illegal(self, view: Any, move: int) -> str:
         return f"You have tried cell {move} already."

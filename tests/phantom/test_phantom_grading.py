@@ -76,7 +76,7 @@ def test_the_full_games_have_the_published_figures(name):
     grader = agents.make_game(name).grader()
     states, uniform = FIGURES[name]
     assert sum(table["decisions"][OPENING] for table in grader.standings) == states
-    assert grader.exploitability(grader.rung("random")) == pytest.approx(uniform, abs=1e-6)
+    assert grader.respond(grader.rung("random"))[0] == pytest.approx(uniform, abs=1e-6)
 
 
 def test_a_tilted_policy_has_the_exploitability_that_exp_a_spiel_finds():

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from pettingzoo.test import api_test, parallel_api_test
 
 import agents
+from agents.displays import commentary
 from duel_core import InputError, check_game
 from known_games import dark_hex_v0, phantom_ttt_v0
 
@@ -95,11 +97,13 @@ def test_a_seat_is_told_nothing_of_its_rivals_tries_not_even_their_number(module
     assert shown([4, 0]) != shown([3, 0])
 
 
-def test_the_end_shows_the_whole_board_and_a_replay_leads_there(tmp_path):
+def test_the_end_and_a_replay_show_the_whole_board(tmp_path):
     env = played(phantom_ttt_v0.env(render_mode="ansi"), [4, 4, 0, 0, 2, 8, 6])
     assert env.render() == "O   1   X\n3   X   5\nX   7   O\nX has won"
     env.replay().save(tmp_path / "game.json")
-    assert agents.load_replay(tmp_path / "game.json").views()[-1] == env.view()
+    pages = commentary.pages(agents.load_replay(tmp_path / "game.json"))
+    assert "0   1   2\n3   X   5\n6   7   8\nO to move\n\nplayer_1 found a stone on 4, and must try again." in pages[2]
+    assert env.render() in pages[-1]
 
 
 def test_a_seats_board_shows_what_it_has_placed_and_found():
@@ -160,7 +164,7 @@ def test_a_game_from_a_view_shows_that_view_and_its_replay_ends_alike(name, seed
     view = play_on(length)[-1]
     env.reset(seed=seed, options={"view": view.to_dict()})
     assert play_on(game.longest)[0] == view
-    assert env.replay().views()[-1] == env.view()
+    assert replace(env.replay().views()[-1], found=()) == env.view()
 
 
 def test_a_game_from_a_view_deals_each_stone_that_the_rival_may_have():

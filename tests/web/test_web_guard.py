@@ -39,7 +39,7 @@ def test_a_connection_sends_at_once():
 
 def test_openspiels_games_are_refused():
     pytest.importorskip("pyspiel")
-    with pytest.raises(InputError, match="duel web has no pages for OpenSpiel's games"):
+    with pytest.raises(InputError, match="duel web has no pages for openspiel:"):
         Menu([make_game("openspiel:kuhn_poker")])
 
 

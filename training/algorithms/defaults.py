@@ -20,6 +20,7 @@ from training.algorithms.protocol import Algorithm
 from training.recipe import LIMITS, Recipe, amend
 
 TUNED = Path(__file__).parents[1] / "tuned"
+CURVE_POINTS = 10
 
 Table = dict[str, Any]
 
@@ -27,7 +28,7 @@ Table = dict[str, Any]
 def default_recipe(game: Game, algorithm_class: type[Algorithm]) -> Recipe:
     """Return the settings of a run that is given none."""
     name = _name_for_defaults(game)
-    tuned = _read_tuned(name) or _read_tuned(game.name)
+    tuned = _tuned_for(game)
     layers = {}
     for owner in algorithm_class.__mro__:
         by_game = vars(owner).get("defaults", {})
@@ -47,6 +48,15 @@ def winning_recipe(name: str, algorithm_class: type[Algorithm]) -> Recipe:
         winners, _ = _tuned_tables(tuned, owner)
         layers[owner] = [winners]
     return _layered(algorithm_class, layers)
+
+
+def curve_points(game: Game) -> int:
+    """Return how often a comparison grades each run by default. A game that is slow to grade asks for less."""
+    return _tuned_for(game).get("curve_points", CURVE_POINTS)
+
+
+def _tuned_for(game: Game) -> Table:
+    return _read_tuned(_name_for_defaults(game)) or _read_tuned(game.name)
 
 
 def _tuned_files() -> dict[str, Path]:

@@ -18,6 +18,7 @@ from duel_core import Game, InputError
 from duel_core.io import inputs, user_code
 from duel_core.registry import command_name, make_game, name_of
 from training import settings as typed_settings
+from training.algorithms.defaults import curve_points
 from training.comparison import cluster, entries, exports, outputs, report, search, wording
 from training.comparison import folder as folders
 from training.comparison.entries import Contender, Entry
@@ -35,7 +36,6 @@ from training.runs.plan import option_flags
 from training.runs.snapshot import Snapshot, imported_state
 
 MOST_SEEDS = MOST_TRIALS = 1000
-GRADINGS = 10
 
 
 def compare(
@@ -50,7 +50,7 @@ def compare(
     tune: int = 0,
     jobs: int | None = None,
     ray: str | None = None,
-    gradings: int = GRADINGS,
+    gradings: int | None = None,
     options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
@@ -70,14 +70,13 @@ def compare(
         tune: The trials in which each algorithm's settings are searched first, at that budget and on other seeds.
         jobs: Runs at a time. By default one a core or, on Ray, all that fit.
         ray: The address of a Ray cluster to train on.
-        gradings: The points on each run's curve.
+        gradings: The points on each run's curve. By default 10, or fewer in a game that is slow to grade.
         options: The game's rule options.
         settings: Settings for every algorithm.
         progress: Whether to print a line for each run, on standard error.
     """
     say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, emoji=False, soft_wrap=True).print
     folder = folders.path_of(out)
-    common = _common_settings(moves, minutes, gradings)
     tune = inputs.whole_number(tune, "tune", 0, MOST_TRIALS)
     first_seed = inputs.whole_number(first_seed, "first_seed", 0, search.FIRST_SEED - MOST_SEEDS if tune else None)
     run_seeds = tuple(range(first_seed, first_seed + inputs.whole_number(seeds, "seeds", 1, MOST_SEEDS)))
@@ -86,6 +85,7 @@ def compare(
         cluster.require_ray()
     with user_code.path_restored():
         game = make_game(game, **(options or {}))
+        common = _common_settings(moves, minutes, curve_points(game) if gradings is None else gradings)
         if tune and not can_grade(game):
             raise InputError(f"--tune needs exploitability, and this game cannot be graded: {game.why_ungradable()}")
         parcel = Parcel.of(game, Snapshot(type(game)))
@@ -98,7 +98,7 @@ def compare(
             "tune": tune or None,
             "seeds": seeds,
             "first-seed": first_seed or None,
-            "gradings": None if gradings == GRADINGS else gradings,
+            "gradings": gradings,
             "out": str(out),
         }
         command = _command(game, algorithms, settings_as_text, flags)
