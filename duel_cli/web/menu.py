@@ -27,9 +27,7 @@ class Menu:
             games = [game for game in presets if game.public_state]
         for game in games:
             if not game.public_state:
-                raise InputError(
-                    f"duel web has no pages for {name_of(game)}; duel play, train, eval and compare take it"
-                )
+                raise InputError(f"duel web has no pages for {name_of(game)}; duel play takes it")
         self.games = {name_of(game): game for game in games}
         self._rungs = {rung for game in games for rung in game.rungs}
         self.guests = _read_guests(guests, {any_agent.CHAMPION, *self._rungs})
