@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import loops
+from benchmarks import loops, phantom
 from benchmarks.loops import Loop
 from benchmarks.output import bar_chart, table
 from benchmarks.waits import waits
@@ -146,7 +146,7 @@ def processor() -> str:
 
 
 def main() -> None:
-    parts = ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "commands", "threads")
+    parts = ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "commands", "phantom", "threads")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--quick", action="store_true", help="one repeat and small sizes, to see that it runs")
@@ -159,6 +159,8 @@ def main() -> None:
     print(f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     if "commands" in chosen:  # first, since Linux counts this process's peak memory as each child's too
         waits(min(repeats, 3))
+    if "phantom" in chosen:  # early, for the same reason
+        phantom.grading(min(repeats, 3), phantom.GAMES[:1] if args.quick else phantom.GAMES)
     if "threads" in chosen:  # before pinning, and before JAX starts threads of its own
         threaded(min(repeats, 7), 4096 if args.quick else 262_144)
     if hasattr(os, "sched_setaffinity"):

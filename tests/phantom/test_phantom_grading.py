@@ -79,6 +79,13 @@ def test_the_full_games_have_the_published_figures(name):
     assert grader.respond(grader.rung("random"))[0] == pytest.approx(uniform, abs=1e-6)
 
 
+def test_the_first_seats_value_under_uniform_play_is_the_one_that_exp_a_spiel_prints():
+    grader = agents.make_game("dark-hex").grader()
+    uniform = grader.rung("random")
+    gains = grader.prepare(uniform).first
+    assert gains.astype(float) @ uniform[: len(gains)] == pytest.approx(0.333684, abs=CLOSE)
+
+
 def test_a_tilted_policy_has_the_exploitability_that_exp_a_spiel_finds():
     def tilted(observations, masks):
         weights = masks * (1 + 0.7 * np.arange(9, dtype=np.float32))

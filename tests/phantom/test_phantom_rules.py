@@ -209,6 +209,13 @@ def test_an_impossible_board_is_refused(options, message):
         agents.make_game("dark-hex", **options)
 
 
+@pytest.mark.parametrize(("name", "ours"), [("phantom_ttt", "phantom-ttt"), ("dark_hex(gameversion=adh)", "dark-hex")])
+def test_openspiels_form_is_refused_with_the_names_of_ours(name, ours):
+    pytest.importorskip("pyspiel")
+    with pytest.raises(InputError, match=f"the built-in games {ours} and {ours}-abrupt"):
+        agents.make_game(f"openspiel:{name}")
+
+
 def test_an_agent_with_memory_begins_afresh_in_each_game_and_keeps_it_between_tries():
     class Counter:
         def __init__(self):

@@ -31,13 +31,13 @@ def run(monkeypatch, capsys):
 
 def test_the_speed_benchmark_measures_us_and_the_peers(tmp_path):
     """All but the whole commands, which take minutes however few the repeats. It pins its process, so it gets one."""
-    parts = [f"--only={part}" for part in ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "threads")]
-    flags = ["--quick", "--chart", tmp_path / "speed.png", *parts]
+    parts = ("batched", "jax", "networks", "rungs", "unbatched", "scaling", "phantom", "threads")
+    flags = ["--quick", "--chart", tmp_path / "speed.png", *(f"--only={part}" for part in parts)]
     ran = python(ROOT, "-m", "benchmarks.speed", *flags)
     assert ran.returncode == 0, ran.stderr[-3000:]
     rows = set(row_names(ran.stdout))
     assert {"Pgx tic-tac-toe", "PettingZoo tic-tac-toe", "CartPole", "Sorts case", "Mainspring AEC", "256"} <= rows
-    assert {"Mainspring, against its champion", "JAX Sorts letters", "Pgx Leduc"} <= rows
+    assert {"Mainspring, against its champion", "JAX Sorts letters", "Pgx Leduc", "`phantom-ttt`"} <= rows
     assert (tmp_path / "speed.png").exists()
 
 

@@ -17,6 +17,8 @@ SHELL_CUTS = [
     (r"^\s*(make|pip|git|cd|source|\.ci/run|python3? -m (venv|pip))\b.*", ""),  # CI runs these itself
     (r"^(duel .*?) +#.*", r"\1"),
     (r"^duel web\b", f"python {shlex.quote(str(VISITOR))}"),
+    (r"^for game in phantom.*", "for game in dark-hex; do"),
+    (r"^  duel ", "duel "),
     # Small budgets.
     (r"^duel train .*", r"\g<0> --steps 4096"),
     (r"--seeds [3-9] (--minutes|--moves) \S+", "--seeds 1 --moves 1"),
@@ -29,6 +31,7 @@ SHELL_CUTS = [
     (r"^duel (train|compare) (?!.*JaxMagnet).*", r"\g<0> --set start_pool=64"),
     (r":JaxMagnet", r"\g<0> varied=0.01"),  # it has no start_pool
     # Small rules, where grading takes long.
+    (r"^duel (train dark-hex|compare \$game) .*", r"\g<0> --option rows=2"),
     (r"^duel compare sorts .*", r"\g<0> --option worths=1,2,3"),
     (r"^duel (?!.*winds=)(compare mainspring|.*(mainspring-drawn|runs/drawn)).*", r"\g<0> --option winds=2"),
 ]
