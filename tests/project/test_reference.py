@@ -15,7 +15,8 @@ from sorts_env import sorts_v0
 
 ROOT = Path(__file__).parents[2]
 MODULES = ["duel_core", "duel_core.openspiel_v0", "sorts_env", "sorts_env.sorts_v0", "mainspring_env"]
-MODULES += ["mainspring_env.mainspring_v0", "agents", pytest.param("training", marks=pytest.mark.torch)]
+MODULES += ["known_games", "mainspring_env.mainspring_v0"]
+MODULES += ["agents", pytest.param("training", marks=pytest.mark.torch)]
 
 
 def undescribed(thing, names):
