@@ -111,7 +111,7 @@ def probabilities(game: Game, agent: Any, batch_size: int | None = None) -> np.n
     widest = max(game.encoding(member.encoding).actions for member, _ in members)
     table = np.zeros((len(members), len(_positions(game).probes), widest), np.float32)
     for index, (member, weight) in enumerate(members):
-        if member.policy is None:
+        if member.is_rung:
             table[index] = weight * (1 + game.rungs.index(member.name))
             continue
         sampling = replace(member, greedy=False)
@@ -137,23 +137,14 @@ def difference(expected: np.ndarray, actual: np.ndarray) -> str | None:
     return f"on probe positions its probabilities differ by up to {errors.max():.2g}"
 
 
-def check(game: Game, original: Any, copy: Any, what: str = "the copy", batch_size: int | None = None) -> None:
-    """Raise `InputError` unless a copy plays as the original does.
+def check(game: Game, original: Any, copy: Any, what: str = "the copy") -> None:
+    """Raise `InputError` unless a copy plays as the original does. Each is an agent or a policy."""
 
-    Args:
-        game: The game that both play.
-        original: An agent or a policy, or the array that `probabilities` gave for one.
-        copy: An agent or a policy.
-        what: The copy, as the error calls it.
-        batch_size: How many positions the copy is asked about at a time. By default, all.
-    """
-    expected = original if isinstance(original, np.ndarray) else probabilities(game, original)
-    fault = difference(expected, probabilities(game, copy, batch_size))
-    if fault is None and not isinstance(original, np.ndarray) and _greedy(game, original) != _greedy(game, copy):
+    def greedy(agent: Any) -> list[bool]:
+        return [member.greedy for member, _ in _members(game, agent)]
+
+    fault = difference(probabilities(game, original), probabilities(game, copy))
+    if fault is None and greedy(original) != greedy(copy):
         fault = "one is greedy, and the other samples"
-    if fault is not None:
+    if fault:
         raise InputError(f"{what} does not play as the original does: {fault}")
-
-
-def _greedy(game: Game, agent: Any) -> list[bool]:
-    return [member.greedy for member, _ in _members(game, agent)]

@@ -34,7 +34,7 @@ def speaking(game: Game, agent: Agent, encoding: str) -> Agent:
     """Return the same agent, made to observe and act in this encoding when it is called."""
     wanted = inputs.one_of(encoding, (*game.encodings, VIEW_ENCODING), f"{game.name} encoding")
     own = VIEW_ENCODING if agent.encoding == VIEW_ENCODING else game.encoding(agent.encoding).name
-    if agent.policy is None or wanted == own:
+    if agent.is_rung or wanted == own:
         return replace(agent, encoding=wanted, game=game)
     if not translation.contains(game, wanted, own):
         raise InputError(

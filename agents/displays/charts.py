@@ -10,12 +10,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from agents.displays import plotting, summaries, wording
 from agents.displays.plotting import BLUE, INK, LOG_FLOOR, MUTED, PALE, RUST, chart, inline_svg
-from agents.reports.results import Bounds, Floors, Report, Result
+from agents.reports.results import Bounds, Floors, Report
 from agents.reports.scores import Scale
 
 RUNG_COLOURS = ("#9aa0a6", "#c99a1e", "#3d9a74", "#8a66b0", BLUE, RUST)  # the last is the highest rung's
 RUNG_MARKERS = "osD^vP"
 LOG_TICKS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 1e3, 1e4)
+_VERDICT_COLOURS = {"good": BLUE, "bad": RUST, "plain": MUTED}
 _REFERENCE_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": (0, (3, 3))}
 
 Curves = Sequence[Mapping[str, Any]]  # a run's logged rows
@@ -29,7 +30,7 @@ def scores(report: Report) -> Markup:
     with chart(1.0 + 0.32 * len(results)) as (figure, axes):
         axes.axvline(even, **_REFERENCE_LINE)
         for row, result in enumerate(results):
-            colour = _colour_of(result)
+            colour = _VERDICT_COLOURS[summaries.verdict(result)]
             axes.barh(row, result.score - even, 0.56, left=even, color=colour, alpha=0.2, linewidth=0)
             axes.plot(result.interval, [row, row], color=colour, linewidth=1.6, marker="|", markersize=7, clip_on=False)
             axes.plot(result.score, row, "o", color=colour, markersize=4, clip_on=False)
@@ -44,12 +45,6 @@ def scores(report: Report) -> Markup:
         axes.grid(axis="x")
         figure.legend(loc="outside upper right", ncols=2, fontsize=9, borderpad=0)
         return inline_svg(figure, "The score against each rung")
-
-
-def _colour_of(result: Result) -> str:
-    if result.beaten:
-        return BLUE
-    return RUST if summaries.lost_to(result) else MUTED
 
 
 class _Bar(NamedTuple):

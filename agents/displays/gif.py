@@ -34,8 +34,9 @@ def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
         raise InputError(f"pace must be from 0.02 to 60 seconds, not {inputs.shown(pace)}")
     if Path(path).suffix.lower() not in (".gif", ""):
         raise InputError(f"a GIF's name must end in .gif, not {Path(path).suffix}")
+    seating = commentary.seating(replay)
     with files.atomic(path) as file:
-        count, frames = _in_one_palette(_frames(replay))
+        count, frames = _in_one_palette(_captioned(picture, line, seating) for picture, line in _scenes(replay))
         holds = [_FIRST_HOLD, *[1] * (count - 2), _LAST_HOLD]
         milliseconds = [10 * round(100 * pace * hold) for hold in holds]  # a GIF counts hundredths of a second
         next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
@@ -56,13 +57,6 @@ def _in_one_palette(frames: Iterator[Image.Image]) -> tuple[int, Iterator[Image.
     palette.putpalette([channel for colour, _ in pixel_counts.most_common(255) for channel in colour])
     restored = (Image.frombytes("RGB", size, zlib.decompress(data)) for size, data in compressed)
     return len(compressed), (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in restored)
-
-
-def _frames(replay: Replay) -> Iterator[Image.Image]:
-    """Yield each picture of a game, above its caption."""
-    seating = commentary.seating(replay)
-    for picture, line in _scenes(replay):
-        yield Image.fromarray(np.vstack([picture, _caption(picture.shape[1], line, seating)]))
 
 
 def _scenes(replay: Replay) -> Iterator[tuple[np.ndarray, str]]:
@@ -89,13 +83,14 @@ def _scenes(replay: Replay) -> Iterator[tuple[np.ndarray, str]]:
         yield game.picture(views[-1]), line
 
 
-def _caption(width: int, line: str, seating: str) -> np.ndarray:
-    """Draw a line of narration above the players' names, each in a font small enough to fit."""
+def _captioned(picture: np.ndarray, line: str, seating: str) -> Image.Image:
+    """Return a picture above a line of narration and the players' names, each in a font small enough to fit."""
+    width = picture.shape[1]
     canvas = Canvas(width, _CAPTION_HEIGHT, PANEL)
     for text, y, size, colour in ((_ascii(line), 22, 17, PAPER), (_ascii(seating), 46, 13, MUTED)):
         fitting_size = int(size * (width - 2 * MARGIN) / max(1, text_width(text, size)))
         canvas.text(MARGIN, y, text, max(9, min(size, fitting_size)), colour, "l")
-    return canvas.pixels()
+    return Image.fromarray(np.vstack([picture, canvas.pixels()]))
 
 
 def _ascii(text: str) -> str:

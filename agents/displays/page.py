@@ -70,24 +70,21 @@ def write_page(report: Report, path: str | Path, curves: charts.Curves = ()) -> 
     """
     game = game_of(report)
     rungs = rung_exploitabilities(report, game)
-    page = (
-        templates()
-        .get_template("page.html")
-        .render(
-            report=report,
-            scale=report.scale,
-            seats=game.guide().seats,
-            matches=summaries.rungs_table(report),
-            scores=charts.scores(report),
-            exploitability=charts.exploitability(report, rungs) if rungs else None,
-            score_curves=charts.score_curves(curves, game.rungs, report.scale),
-            exploitability_curve=charts.exploitability_curve(curves, rungs),
-            floor_chart=charts.floors(report.floors) if report.floors and report.floors["each"] else None,
-            weakest=_weakest_floors(game, report),
-            last_row=curves[-1] if curves else None,
-            mistakes=[(mistake, _boards(game, mistake_view(game, mistake))[0]) for mistake in report.mistakes],
-            **_game_section(report, with_costs=bool(rungs)),
-        )
+    template = templates().get_template("page.html")
+    page = template.render(
+        report=report,
+        scale=report.scale,
+        seats=game.guide().seats,
+        matches=summaries.rungs_table(report),
+        scores=charts.scores(report),
+        exploitability=charts.exploitability(report, rungs) if rungs else None,
+        score_curves=charts.score_curves(curves, game.rungs, report.scale),
+        exploitability_curve=charts.exploitability_curve(curves, rungs),
+        floor_chart=charts.floors(report.floors) if report.floors and report.floors["each"] else None,
+        weakest=_weakest_floors(game, report),
+        last_row=curves[-1] if curves else None,
+        mistakes=[(mistake, _boards(game, mistake_view(game, mistake))[0]) for mistake in report.mistakes],
+        **_game_section(report, with_costs=bool(rungs)),
     )
     with files.atomic(path) as file:
         file.write(page.encode(errors="replace"))  # an agent's name may be a path that is not valid UTF-8

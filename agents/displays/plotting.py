@@ -76,7 +76,7 @@ def labels(names: Sequence[str], longest: int) -> list[str]:
 def score_limits(scale: Scale, scores: Any) -> tuple[float, float]:
     """Return the ends of an axis of scores. Mean payoffs may be far smaller than the stakes, so it fits those."""
     if not scale.stakes:
-        return scale.span
+        return 0.0, 1.0
     end = 1.1 * float(np.nanmax(np.abs(scores))) or scale.most
     return -end, end
 

@@ -1,6 +1,7 @@
 """The tables and lines that sum up a report, a ladder and a position. Every display of these starts here."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 from rich.console import RenderableType
 from rich.constrain import Constrain
@@ -20,13 +21,14 @@ MOST_SCORE_COLUMNS = 9  # which fill it too
 
 def rungs_table(report: Report) -> Table:
     """Return a report's table of matches. A column that is added here shows in the terminal, notebook and page."""
+    between = " to " if report.scale.stakes else "-"  # a hyphen would look like the sign of a payoff
     columns: dict[str, Callable[[Result], str | Text]] = {
         "rung": lambda result: result.name,
         "won": lambda result: str(result.wins),
         "lost": lambda result: str(result.losses),
         "shared": lambda result: str(result.shared),
-        wording.score_noun(report.scale): _coloured_score,
-        "95% interval": wording.score_interval_text,
+        wording.score_noun(report.scale): lambda result: Text(f"{result.score:z.3f}", verdict(result)),
+        "95% interval": lambda result: wording.interval_text(result.interval, between),
     }
     if report.rungs[0].exact is not None:
         columns["exact"] = lambda result: f"{result.exact:z.4f}"
@@ -36,16 +38,11 @@ def rungs_table(report: Report) -> Table:
     return Table.of(report.rungs, columns)
 
 
-def _coloured_score(result: Result) -> Text:
-    score = f"{result.score:z.3f}"
+def verdict(result: Result) -> Literal["good", "bad", "plain"]:
+    """Return a match's style. It is bad if its whole interval lies below an even score, and any exact score too."""
     if result.beaten:
-        return Text(score, "good")
-    return Text(score, "bad" if lost_to(result) else "plain")
-
-
-def lost_to(result: Result) -> bool:
-    """Return whether a match's whole interval lies below an even score, and no exact score shows that to be luck."""
-    return max(result.interval[1], result.best) < result.scale.even
+        return "good"
+    return "bad" if max(result.interval[1], result.best) < result.scale.even else "plain"
 
 
 def report_summary(report: Report) -> Iterator[Block]:

@@ -40,11 +40,6 @@ def interval_text(interval: tuple[float, float], between: str = "-") -> str:
     return f"{interval[0]:.3f}{between}{interval[1]:.3f}"
 
 
-def score_interval_text(result: Result) -> str:
-    """Write a match's interval. A payoff may be negative, so its ends are not joined by a hyphen."""
-    return interval_text(result.interval, " to " if result.stakes else "-")
-
-
 def estimate_text(estimate: Estimate) -> str:
     return f"about {estimate.value:.3f} (95% interval {interval_text(estimate.interval)})"
 

@@ -14,6 +14,7 @@ from agents.grading.grade import DOUBTED, Grade, grade, with_sampled_bounds
 from agents.grading.progress import tracked
 from agents.grading.referee import Referee
 from agents.grading.sampled import FITTED, GAMES, Sampling, check_exploiter, is_spared
+from agents.grading.strategies import is_perfect
 from agents.loading.any_agent import load
 from agents.reports.intervals import mean_interval
 from agents.reports.ladder import Ladder, LadderRow
@@ -38,10 +39,6 @@ def playable_rungs(game: Game, chosen: Sequence[str] | str | None = None) -> lis
     if not names:
         raise InputError(f"rungs must name at least one of: {', '.join(game.rungs)}")
     return [load(game, name) for name in game.rungs if name in names]
-
-
-def _is_perfect(agent: Agent) -> bool:
-    return agent.is_rung and agent.name == PERFECT
 
 
 def _why_no_perfect(game: Game) -> str | None:
@@ -120,7 +117,7 @@ def evaluate(
     replays: dict[str, Replay] = {}
     against_perfect = None
     for rung in tracked(rivals, "Playing the rungs", progress):
-        counts_regrets = _is_perfect(rung) and exact and not graded.has_exact_scores
+        counts_regrets = is_perfect(rung) and exact and not graded.has_exact_scores
         solution = game.solve() if counts_regrets else None
         log = MoveLog(solution, games, 0, solution.regrets) if solution and is_spared(player, games) else None
         played = match.play(
@@ -128,7 +125,7 @@ def evaluate(
         )
         results.append(Result.of(played, Scale.of(game), rung.name, graded.scores.get(rung.name)))
         replays |= played.replays
-        if _is_perfect(rung):
+        if is_perfect(rung):
             against_perfect = played
         if log:
             graded = replace(graded, mistakes=log.mistakes(mistakes, noisy=False))
@@ -261,15 +258,15 @@ def _play_pairs(
     against_perfect = {}
     scale = Scale.of(game)
     for rival, own in tracked(list(combinations(range(len(players)), 2)), "Playing every pair", sampling.progress):
-        counts_regrets = _is_perfect(players[rival]) and sampling.exact and not grades[own].has_exact_scores
+        counts_regrets = is_perfect(players[rival]) and sampling.exact and not grades[own].has_exact_scores
         solution = game.solve() if counts_regrets else None
         sides = players[own], players[rival]
         played = match.play(game, sides, sampling.games, sampling.seed, f"{own} v {rival}", solution=solution)
         results[own, rival] = Result.of(played, scale, players[rival].name, scores.get((own, rival)))
         results[rival, own] = Result.of(played, scale, players[own].name, scores.get((rival, own)), side=1)
-        if _is_perfect(players[rival]):
+        if is_perfect(players[rival]):
             against_perfect[own] = played
-        elif _is_perfect(players[own]):
+        elif is_perfect(players[own]):
             against_perfect[rival] = match.Match(-played.results)
     return results, against_perfect
 

@@ -16,12 +16,11 @@ from agents.grading.exploiters.trial import Trial
 from agents.grading.mistakes import costliest_mistakes
 from agents.grading.referee import Referee
 from agents.grading.sampled import Sampling
-from agents.grading.strategies import enough_memory, in_threads, members_of, strategy_of, why_not_enumerable
+from agents.grading.strategies import enough_memory, in_threads, is_perfect, members_of, strategy_of, why_not_enumerable
 from agents.grading.watching import watcher
 from agents.reports.results import TURNED_OFF, Bounds, Grading, Mistake
 from agents.reports.scores import Scale
 from duel_core import Agent, Game
-from duel_core.game import PERFECT
 from duel_core.grader import OWN
 
 WORK = 100_000  # steps in a search over beliefs
@@ -179,7 +178,7 @@ def with_sampled_bounds(
     """
     if graded.method != "sampled":
         return graded
-    if agent.is_rung and agent.name == PERFECT:
+    if is_perfect(agent):
         return replace(graded, bounds=Bounds(0.0, 0.0, 1.0, "it plays the solution", "exact"))
     if game.why_unsolvable() and sampling.exploiter != sampled.TRAINED:
         return graded

@@ -16,10 +16,6 @@ def costliest_mistakes(solution: Solution, strategy: Strategy, response: np.ndar
     visits, costs = solution.faults(strategy, solution.pure(response))
     faulty = np.flatnonzero((costs > SMALLEST_COST) & (visits > 0))
     losses = visits[faulty] * costs[faulty]
-    if count < len(losses):  # so as not to sort millions
-        largest = losses >= np.partition(losses, -count)[-count]
-        faulty = faulty[largest]
-        losses = losses[largest]
     return tuple(
         mistake(solution, decision, solution.mix(strategy, decision), costs[decision], visits[decision])
         for decision in faulty[np.argsort(-losses, kind="stable")[:count]].tolist()

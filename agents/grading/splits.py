@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.grading.strategies import in_threads, is_thread_safe, members_of, strategy_of
+from agents.grading.strategies import in_threads, is_perfect, is_thread_safe, members_of, strategy_of
 from agents.reports.results import BY_RESPONSE, Bounds, Floors, Sample
 from duel_core import Agent, Game, InputError
-from duel_core.game import PERFECT
 from duel_core.grader import HELD_OUT, OWN, TRAINING, Grader
 from duel_core.io import inputs
 from duel_core.io.cache import Arrays, cached
@@ -75,7 +74,7 @@ def bounds(game: Game, agent: Agent, progress: bool) -> Bounds:
 
 def _exploitabilities(game: Game, agent: Agent, variants: Sequence[str], progress: bool) -> dict[str, float]:
     """The exploitability in each variant, or none if the agent is tied to its game's, as a best response is."""
-    if not variants or (agent.is_rung and agent.name == PERFECT):
+    if not variants or is_perfect(agent):
         return {}
     try:
         return dict(zip(variants, bounds_of_each(game, agent, variants, progress)[:, 0].tolist(), strict=True))

@@ -16,6 +16,7 @@ from agents.loading.onnx_policy import OnnxPolicy
 from agents.network import Network
 from duel_core import Agent
 from duel_core.engine import threads
+from duel_core.game import PERFECT
 from duel_core.grader import Grader, Strategy
 from duel_core.io import memory
 from duel_core.translation import spread_illegal
@@ -30,6 +31,10 @@ SMALLER = "use smaller rules, or sampled matches alone (--no-exact, or exact=Fal
 def members_of(agent: Agent) -> list[tuple[Agent, float]]:
     """Each member that a mixture may draw, with its probability. Any other agent is its own one member."""
     return [(member, weight) for member, weight in agent.members or [(agent, 1.0)] if weight]
+
+
+def is_perfect(agent: Agent) -> bool:
+    return agent.is_rung and agent.name == PERFECT
 
 
 def is_costly(agent: Agent) -> bool:

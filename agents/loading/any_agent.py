@@ -89,7 +89,7 @@ def _with_greedy(game: Game, agent: Agent, greedy: bool) -> Agent:
     policy: Any = agent.policy
     if is_instance(policy, "agents.loading.open_spiel", "SpielPolicy"):  # it may draw its own actions
         policy = replace(policy, greedy=greedy)
-    return agent if policy is None else replace(agent, policy=policy, greedy=greedy)
+    return agent if agent.is_rung else replace(agent, policy=policy, greedy=greedy)
 
 
 def export(

@@ -6,7 +6,7 @@ response. In format 3 a member may also be an ONNX model. A file is written in t
 
 import json
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -195,21 +195,14 @@ def write(game: Game, agent: Agent, path: str | Path, origin: Mapping[str, Any] 
         file.flush()
         what = f"the export of {agent.name}"
         copy = read_back(game, Path(file.name), what, force=False)
-        has_onnx = any(isinstance(member.policy, OnnxPolicy) for member, _ in copy.members or [(copy, 1.0)])
-        if has_onnx:
+        if any(isinstance(member.policy, OnnxPolicy) for member, _ in copy.members or [(copy, 1.0)]):
             _check_batches(game, copy, what)
-        with full_precision() if has_onnx else nullcontext():
+        with full_precision():
             copies.check(game, agent, copy, what)
-
-
-def _check_size(path: Path) -> None:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
 
 
 def _open_safetensors(path: Path) -> tuple[Mapping[str, Any], Tensors]:
     """Return the metadata and the tensors of an exported agent, if this release can read its format."""
-    _check_size(path)
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(_KEY)
@@ -227,9 +220,7 @@ def _open_safetensors(path: Path) -> tuple[Mapping[str, Any], Tensors]:
 
 
 def _network_agent(game: Game, entry: Mapping[str, Any], tensors: Tensors, name: str, force: bool) -> Agent:
-    what = f"the metadata of {name}"
-    inputs.fields(entry, what, ("stamp", "activation", "masked", "reads_mask", "greedy"))
-    metadata = stored.convert(entry, _Metadata, what)
+    metadata = stored.convert(entry, _Metadata, f"the metadata of {name}")
     layers = [str(depth) for depth in range((len(tensors) + 1) // 2)]
     network = Network.of(tensors, layers, metadata.activation, metadata.masked, metadata.reads_mask)
     return stamps.checked_agent(game, network, metadata.stamp, name, force, metadata.greedy, metadata.encoding)
@@ -274,12 +265,13 @@ def _decode_member(game: Game, member: _Member, entry: Any, tensors: Tensors, na
 
 def read(game: Game, path: Path, name: str, force: bool) -> Agent:
     """Return the agent in a safetensors file or an ONNX model."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
     reader = _read_onnx if _is_onnx(path) else _read_safetensors
     return reader(game, path, name, force)
 
 
 def _read_onnx(game: Game, path: Path, name: str, force: bool) -> Agent:
-    _check_size(path)
     model = path.read_bytes()
     try:
         text = onnx_file.metadata(model, _KEY)
@@ -305,4 +297,4 @@ def _read_safetensors(game: Game, path: Path, name: str, force: bool) -> Agent:
         own_tensors = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
         agents.append(_decode_member(game, member, entry, own_tensors, name, force))
     agent = mix(game, agents, [member.weight for member in members])
-    return agent if agent.policy is None else replace(agent, name=name)
+    return agent if agent.is_rung else replace(agent, name=name)

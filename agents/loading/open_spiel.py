@@ -31,13 +31,9 @@ class Memory(NamedTuple):
     state: Any  # the same node in the policy's own game
 
 
-def _is_cpp(policy: Any) -> bool:
-    return isinstance(policy, pyspiel.Policy) and not inspect.isfunction(type(policy).action_probabilities)
-
-
 def _answer(policy: Any, state: Any, seat: int) -> Mapping[int, float]:
     """Return a policy's probabilities, by action. Raise `LookupError` if it has none for this state."""
-    if _is_cpp(policy):
+    if isinstance(policy, pyspiel.Policy) and not inspect.isfunction(type(policy).action_probabilities):  # in C++
         try:
             pairs = pyspiel.Policy.get_state_policy(policy, state, seat)  # subclasses hide this form of the method
         except pyspiel.SpielError as error:
@@ -167,7 +163,8 @@ class SpielPolicy:
                     return [choice, *rest]
             return None
 
-        for start in [memory] if memory else self._openings():
+        openings = (Memory(seat, tree.new_initial_state().node, self.played.new_initial_state()) for seat in range(2))
+        for start in [memory] if memory else openings:
             route = search(start.node, start.seat, set(), moved=start.node.player != BOTH)
             if route is not None:
                 return self._follow(start, route)
@@ -175,9 +172,6 @@ class SpielPolicy:
             "an OpenSpiel policy must be asked for every move of its seat, from the opening on, and this observation "
             "does not follow from its last; it cannot play from a posed view, and `act` may need `reset()`"
         )
-
-    def _openings(self) -> list[Memory]:
-        return [Memory(seat, self.tree.new_initial_state().node, self.played.new_initial_state()) for seat in range(2)]
 
 
 def _forms(game: Game) -> list[Any]:

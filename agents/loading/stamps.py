@@ -1,7 +1,7 @@
 """Checking that a stored agent was made for the game that it is asked to play."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from duel_core import Agent, Game, InputError
@@ -34,10 +34,6 @@ def checked_agent(
         rules = _parsed(stamp, name).rules
         made_for = game if rules == game.options else type(game).create(rules)
     return Agent(name, policy, matched.name, greedy=greedy, verified=verified, made_for=made_for)
-
-
-def unverified(agent: Agent) -> Agent:
-    return replace(agent, verified=False, made_for=None)
 
 
 def of(game: Game, agent: Agent) -> str | None:

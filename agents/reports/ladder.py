@@ -79,12 +79,16 @@ class Ladder(Shown):
         rivals = [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
         rows = []
         for agent in self.agents:
-            row = {key: getattr(agent, key) for key in ("play", "verified", "mean_score", "sampled", "exploitability")}
-            row |= {f"exploitability_{end}": getattr(agent.bounds, end, None) for end in ("low", "high")}
-            row["nash"] = agent.nash
+            row = {
+                "agent": agent.name,
+                **{key: getattr(agent, key) for key in ("play", "verified", "mean_score", "sampled", "exploitability")},
+                "exploitability_low": agent.bounds and agent.bounds.low,
+                "exploitability_high": agent.bounds and agent.bounds.high,
+                "nash": agent.nash,
+            }
             for name, result in zip(rivals, agent.results, strict=True):
                 row[f"score/{name}"] = result.best if result else None
-            rows.append({"agent": agent.name, **row})
+            rows.append(row)
         return as_frame(rows)
 
     def __repr__(self) -> str:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import MISSING, asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta
@@ -281,8 +281,6 @@ class Report(Shown):
             data: What `to_dict` gave, in this or any earlier release.
         """
         stored.format_version(inputs.fields(data, "a report", ("format",)), "the report", FORMAT)
-        for rung in inputs.items(data.get("rungs", ()), "rungs"):
-            inputs.fields(rung, "a result", [part.name for part in fields(Result) if part.default is MISSING])
         report = stored.convert({**data, "replays": {}}, cls, "the report")
         if "bounds" not in data:
             return replace(report, bounds=_bounds_from_figures(report))

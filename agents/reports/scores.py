@@ -28,11 +28,6 @@ class Scale:
         """The score of an even match."""
         return self.score(0.0)
 
-    @property
-    def span(self) -> tuple[float, float]:
-        """The lowest score, and the highest."""
-        return self.score(-self.most), self.score(self.most)
-
     def score(self, payoff: float) -> float:
         return float(payoff if self.stakes else (1 + payoff) / 2)
 

@@ -151,25 +151,15 @@ def test_a_zip_that_unpacks_to_too_much_is_refused_unopened(stock, tmp_path, mon
         agents.load(SORTS, zipped(stock | {"policy.pth": weights.getvalue()}, path))
 
 
-@pytest.mark.parametrize("newer_format", [True, False])
-def test_tensors_are_read_as_pytorch_reads_them(newer_format):
+def test_tensors_are_read_as_pytorch_reads_them():
     whole = torch.arange(70_000.0).reshape(700, 100)
     state = {"whole": whole, "view": whole[5:20:3, 7:].T, "scalar": torch.tensor(3), "empty": torch.zeros(0, 3)}
     state |= {f"{dtype} {n}": whole[n].to(dtype) for dtype in (torch.half, torch.double, torch.bool) for n in range(30)}
-    torch.save(state, file := io.BytesIO(), _use_new_zipfile_serialization=newer_format)
+    torch.save(state, file := io.BytesIO())
     arrays = safe_pickle.read(file.getvalue())
     assert list(arrays) == list(state)
     for name, tensor in state.items():
         np.testing.assert_array_equal(arrays[name], tensor.numpy(), strict=True)
-
-
-def test_weights_in_pytorchs_older_format_play(stock, tmp_path):
-    state = torch.load(io.BytesIO(stock["policy.pth"]))
-    torch.save(state, older := io.BytesIO(), _use_new_zipfile_serialization=False)
-    old = agents.load(SORTS, zipped(stock | {"policy.pth": older.getvalue()}, tmp_path / "old.zip"))
-    np.testing.assert_equal(old.policy.weights, agents.load(SORTS, zipped(stock, tmp_path / "new.zip")).policy.weights)
-    with pytest.raises(ValueError, match="damaged"):
-        agents.load(SORTS, zipped(stock | {"policy.pth": older.getvalue()[:-4]}, tmp_path / "cut.zip"))
 
 
 @pytest.mark.parametrize("protocol", [4, 5])
@@ -186,7 +176,7 @@ def test_a_pickle_cannot_claim_memory_that_it_does_not_fill():
     slot, size = (2**24).to_bytes(4, "little"), (2**28).to_bytes(8, "little")
     for claim in (pickle.NONE + pickle.LONG_BINPUT + slot, pickle.BYTEARRAY8 + size):
         with pytest.raises(ValueError, match=r"larger than the limit|but only 1 remain"):
-            safe_pickle.read(claim + pickle.STOP)
+            safe_pickle.read(zipped({"archive/data.pkl": claim + pickle.STOP}, io.BytesIO()).getvalue())
 
 
 def assert_loads_or_is_refused(path):

@@ -47,9 +47,8 @@ def test_a_temperature_shows_though_the_likeliest_action_is_the_same(scale):
 def test_kept_probabilities_stand_for_the_original():
     kept = copies.probabilities(SORTS, mlp())
     assert kept.dtype == np.float32 and np.allclose(kept.sum(axis=2), 1)
-    copies.check(SORTS, kept, mlp())
-    with pytest.raises(InputError, match="probabilities differ"):
-        copies.check(SORTS, kept, mlp(seed=1))
+    assert copies.difference(kept, copies.probabilities(SORTS, mlp())) is None
+    assert "probabilities differ" in copies.difference(kept, copies.probabilities(SORTS, mlp(seed=1)))
 
 
 def test_a_mixture_is_held_to_each_member_and_weight():
@@ -96,8 +95,8 @@ def test_an_agent_that_depends_on_its_batch_shows_at_another_batch_size():
     weights = layers()[0][0][: SORTS.encoding().actions]
     centred = agents.from_logits(lambda rows: (rows - rows.mean(axis=0)) @ weights.T)
     copies.check(SORTS, centred, centred)
-    with pytest.raises(InputError, match="probabilities differ"):
-        copies.check(SORTS, centred, centred, batch_size=7)
+    whole, in_sevens = (copies.probabilities(SORTS, centred, size) for size in (None, 7))
+    assert "probabilities differ" in copies.difference(whole, in_sevens)
 
 
 def test_an_agent_that_reads_views_is_probed_too():

@@ -145,7 +145,7 @@ def test_other_rules_are_refused_unless_forced(here):
     ("damage", "cause"),
     [
         (lambda tensors, metadata: metadata.update(format=2), "upgrade duel-envs"),
-        (lambda tensors, metadata: metadata.pop("masked"), "lacks masked"),
+        (lambda tensors, metadata: metadata.pop("masked"), "missing required field masked"),
         (lambda tensors, metadata: metadata.update(activation="swish"), "unknown activation"),
         (lambda tensors, metadata: metadata.update(stamp=metadata["stamp"].replace("idle", "new")), "option 'new'"),
         (lambda tensors, metadata: tensors.pop("1.bias"), "lacks the tensor '1.bias'"),
@@ -213,7 +213,7 @@ def test_the_first_format_of_an_agent_and_of_its_report_open_whole():
     assert [rung.exact for rung in again.rungs] == pytest.approx([rung.exact for rung in report.rungs], abs=1e-6)
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 2}, "upgrade"), ({"rungs": [{}]}, "lacks name")])
+@pytest.mark.parametrize(("change", "cause"), [({"format": 2}, "upgrade"), ({"rungs": [{}]}, "required field name")])
 def test_a_report_that_cannot_be_read_says_why(change, cause):
     with pytest.raises(ValueError, match=cause):
         agents.Report.from_dict(json.loads((FORMATS / "report-1.json").read_text()) | change)

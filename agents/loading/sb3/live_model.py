@@ -254,9 +254,9 @@ def agent_of(game: Game, model: Model, name: str, force: bool, normaliser: Any) 
     if normaliser is not None:
         if normaliser.observation_space != space:
             raise InputError(f"the normaliser was made for other observations than those of {name}")
-        wrappers.check_normaliser_is_wanted(model.evidence, game, encoding, name)
-    if not wrappers.check(model.evidence, game, encoding, name, force, normalised=policy.normaliser is not None):
-        agent = stamps.unverified(agent)
+        if model.evidence.last is not None and wrappers.are_the_games(model.evidence.last, game, encoding):
+            raise InputError(f"{name} was trained on the game's own observations: leave the normaliser out")
+    agent = wrappers.checked(game, agent, model.evidence, force, normalised=policy.normaliser is not None)
     _check_against_predict(game, encoding.name, policy, model, name)
     return agent
 

@@ -17,9 +17,7 @@ import numpy as np
 from agents.network import MAX_FILE_BYTES
 from duel_core import InputError
 
-ZIP = b"PK\x03\x04"
 _MAX_PICKLE_BYTES = 1 << 20
-_OLDER_FORMAT = 0x1950A86A20F9469CFC6C  # the first pickle in a file that is not a zip
 _DTYPES = {"Float": "<f4", "Double": "<f8", "Half": "<f2", "Long": "<i8", "Int": "<i4", "Byte": "u1", "Bool": "?"}
 _VALUES = {"collections.OrderedDict": OrderedDict} | {f"torch.{kind}Storage": code for kind, code in _DTYPES.items()}
 _BUILDERS = {"torch._utils._rebuild_tensor_v2", "numpy.dtype", "numpy.ndarray"} | {
@@ -51,15 +49,12 @@ class _Unpickler(pickle.Unpickler):
         return storage
 
 
-def _unpickle(file: io.BytesIO, limit: int = _MAX_PICKLE_BYTES) -> Any:
-    """Read the next pickle in a file. It is measured first, as an unpickler allocates whatever a damaged one claims."""
-    start = file.tell()
-    memo_size = max((slot or 0 for code, slot, _ in pickletools.genops(file) if code.name.endswith("PUT")), default=0)
-    size = file.tell() - start
-    if max(memo_size, size) > limit:
+def _unpickle(data: bytes, limit: int) -> Any:
+    """Read a pickle. It is measured first, as an unpickler allocates whatever a damaged one claims."""
+    memo_size = max((slot or 0 for code, slot, _ in pickletools.genops(data) if code.name.endswith("PUT")), default=0)
+    if max(memo_size, len(data)) > limit:
         raise InputError(f"their index is larger than the limit of {limit:,} bytes")
-    file.seek(start)
-    return _Unpickler(io.BytesIO(file.read(size))).load()
+    return _Unpickler(io.BytesIO(data)).load()
 
 
 def unpack(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -71,29 +66,6 @@ def unpack(archive: zipfile.ZipFile, name: str) -> bytes:
         return file.read(entry.file_size)
 
 
-def _from_zip(file: io.BytesIO) -> tuple[Any, dict[str, bytes]]:
-    """Return the state dict in PyTorch's zip format, with its tensors still unbuilt, and their buffers by key."""
-    with zipfile.ZipFile(file) as archive:
-        files = {name.partition("/")[2]: unpack(archive, name) for name in archive.namelist()}
-    if files.get("byteorder", b"little") != b"little":
-        raise InputError("they are not little-endian")
-    index = _unpickle(io.BytesIO(files["data.pkl"]))
-    return index, {name.removeprefix("data/"): data for name, data in files.items()}
-
-
-def _from_older_format(file: io.BytesIO) -> tuple[Any, dict[str, bytes]]:
-    """As `_from_zip`, for PyTorch's older format: five pickles, and then each buffer after its count of numbers."""
-    if _unpickle(file) != _OLDER_FORMAT:
-        raise InputError("they are in neither of PyTorch's formats")
-    _version, _machine, index, keys = (_unpickle(file) for _ in range(4))
-    dtypes = {key: _dtype(code) for _, code, key, *_ in (tensor.arguments[0] for tensor in index.values())}
-    buffers = {}
-    for key in keys:
-        count = int.from_bytes(file.read(8), "little")
-        buffers[key] = file.read(count * dtypes[key].itemsize)
-    return index, buffers
-
-
 def _dtype(code: Any) -> np.dtype:
     if not isinstance(code, str) or np.dtype(code).kind not in "fiub":
         raise InputError("they are not real numbers")
@@ -102,11 +74,13 @@ def _dtype(code: Any) -> np.dtype:
 
 def read(data: bytes) -> dict[str, np.ndarray]:
     """Return the state dict that `torch.save` wrote. The caller checks its size. A damaged one can raise anything."""
-    file = io.BytesIO(data)
-    index, buffers = _from_zip(file) if data.startswith(ZIP) else _from_older_format(file)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        files = {name.partition("/")[2]: unpack(archive, name) for name in archive.namelist()}
+    if files.get("byteorder", b"little") != b"little":
+        raise InputError("they are not little-endian")
     arrays = {}
     total_bytes = 0
-    for name, tensor in index.items():
+    for name, tensor in _unpickle(files["data.pkl"], _MAX_PICKLE_BYTES).items():
         (_, code, key, *_), offset, shape, strides, *_ = tensor.arguments
         if type(name) is not str or not all(type(n) is int and n >= 0 for n in (offset, *shape, *strides)):
             raise InputError("a tensor lacks a name, or a shape of whole numbers")
@@ -114,17 +88,18 @@ def read(data: bytes) -> dict[str, np.ndarray]:
         if total_bytes > MAX_FILE_BYTES or len(shape) > 8:
             raise InputError(f"they are larger than the limit of {MAX_FILE_BYTES:,} bytes")
         dtype = _dtype(code)
+        buffer = files[f"data/{key}"]
         last_item = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
-        if all(shape) and (last_item + 1) * dtype.itemsize > len(buffers[key]):
+        if all(shape) and (last_item + 1) * dtype.itemsize > len(buffer):
             raise InputError(f"{name} reaches beyond its buffer")
         byte_strides = [stride * dtype.itemsize for stride in strides]
-        arrays[name] = np.ndarray(shape, dtype, buffers[key], offset * dtype.itemsize, byte_strides)
+        arrays[name] = np.ndarray(shape, dtype, buffer, offset * dtype.itemsize, byte_strides)
     return arrays
 
 
 def observations(pickled: bytes) -> np.ndarray:
     """Return a pickled NumPy array, or the one under `observation` in a dict. Anything else can raise anything."""
-    call = _unpickle(io.BytesIO(pickled), len(pickled))
+    call = _unpickle(pickled, len(pickled))
     if isinstance(call, dict):
         call = call["observation"]
     if call.state:  # as pickle's protocols before 5 hold an array

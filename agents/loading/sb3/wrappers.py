@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.copies import probe_positions
-from duel_core import Game, InputError
+from duel_core import Agent, Game, InputError
 from duel_core.engine.spaces import observation_space
 from duel_core.view import Encoding
 
@@ -23,7 +24,7 @@ class Evidence(NamedTuple):
     trained: bool  # by stable-baselines3
 
 
-def _are_the_games(observations: np.ndarray, game: Game, encoding: Encoding) -> bool:
+def are_the_games(observations: np.ndarray, game: Game, encoding: Encoding) -> bool:
     """Return whether these observations are within the game's bounds, and have kept its flags and its fractions."""
     if not observations.size or observations.size % encoding.size:
         return False
@@ -42,16 +43,18 @@ def _bounds(space: Mapping[str, Any]) -> list[set[float]]:
     return [set(map(float, re.findall(r"-?(?:inf|\d+\.?\d*)", str(space.get(end))))) for end in ("low", "high")]
 
 
-def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: bool, normalised: bool = False) -> bool:
+def checked(game: Game, agent: Agent, evidence: Evidence, force: bool, normalised: bool = False) -> Agent:
     """Raise if the model saw other observations than the game's, beneath a VecNormalize if it is played `normalised`.
 
-    Return whether the evidence rules a wrapper out. Without `last`, a trained model could have been behind any.
+    Return the agent, but as unverified if it was trained and has no `last`, as it could have been behind any wrapper.
     """
+    name = agent.name
+    encoding = game.encoding(agent.encoding)
     last, original, space, trained = evidence
     # What the network was given, unless it is to be played behind the normaliser that made that.
     seen = original if normalised or last is None else last
-    if seen is not None and not _are_the_games(seen, game, encoding):
-        if original is not None and _are_the_games(original, game, encoding):
+    if seen is not None and not are_the_games(seen, game, encoding):
+        if original is not None and are_the_games(original, game, encoding):
             raise InputError(
                 f"{name} was trained behind an observation normaliser (VecNormalize), which a checkpoint does not "
                 "hold; name its file with --normaliser FILE --trust, or normaliser= and trust=True in agents.load"
@@ -66,9 +69,4 @@ def check(evidence: Evidence, game: Game, encoding: Encoding, name: str, force: 
             f"{name} was trained on observations with other bounds than the game's, as behind a wrapper such as "
             f"NormalizeObservation; {_WRAP}; or, if nothing changed them, pass --force, or force=True to agents.load"
         )
-    return last is not None or not trained
-
-
-def check_normaliser_is_wanted(evidence: Evidence, game: Game, encoding: Encoding, name: str) -> None:
-    if evidence.last is not None and _are_the_games(evidence.last, game, encoding):
-        raise InputError(f"{name} was trained on the game's own observations: leave the normaliser out")
+    return replace(agent, verified=False, made_for=None) if trained and last is None else agent

@@ -203,8 +203,7 @@ def read(game: Game, path: Path, name: str, force: bool, trust: bool, normaliser
         raise InputError(f"{name} was trained on {inputs.shown(actions)}, not on the discrete actions of these games")
     if "predict" in data:
         raise InputError(f"{name} was saved with a `predict` of its own: load it yourself, and pass the live model")
-    if weights.startswith(safe_pickle.ZIP):
-        _unzip(io.BytesIO(weights), (), str(path))  # for its limit on the size
+    _unzip(io.BytesIO(weights), (), str(path))  # the weights are a zip too, under the same limit on their size
     evidence = _evidence(data, name)
     greedy = data.get(GREEDY) is True
     try:
@@ -221,6 +220,4 @@ def read(game: Game, path: Path, name: str, force: bool, trust: bool, normaliser
         return live_model.agent_of(game, model, name, force, normaliser)
     stamp = _section(data, "observation_space").get(STAMP)
     agent = stamps.checked_agent(game, network, stamp, name, force, greedy or family.greedy)
-    if not wrappers.check(evidence, game, game.encoding(agent.encoding), name, force):
-        return stamps.unverified(agent)
-    return agent
+    return wrappers.checked(game, agent, evidence, force)
