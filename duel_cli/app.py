@@ -18,17 +18,17 @@ PACKAGES = ("duel_cli", "training", "agents", "sorts_env", "mainspring_env", "kn
 _typer = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
 app = _typer(no_args_is_help=True)
-app.command("train")(train.train)
-app.command("settings")(settings.settings)
-app.command("compare")(compare.compare)
-app.command("report")(report.report)
+app.command()(train.train)
+app.command()(settings.settings)
+app.command()(compare.compare)
+app.command()(report.report)
 app.command("eval")(evaluate.evaluate)
-app.command("ladder")(evaluate.ladder)
-app.command("solve")(solve.solve)
-app.command("play")(play.play)
-app.command("learn")(learn.learn)
-app.command("replay")(replay.replay)
-app.command("web")(web.web)
+app.command()(evaluate.ladder)
+app.command()(solve.solve)
+app.command()(play.play)
+app.command()(learn.learn)
+app.command()(replay.replay)
+app.command()(web.web)
 
 
 def _show_version(asked: bool) -> None:

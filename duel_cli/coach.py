@@ -21,7 +21,7 @@ class Hint:
     """Advice on the next move."""
 
     text: str
-    odds: dict[int, float]  # the probability of each move that it recommends
+    probs: dict[int, float]  # the probability of each move that it recommends
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,11 @@ ONLY = np.array([0])  # the batch's one game
 Players = tuple[Agent | None, Agent | None]  # None for a person
 
 
+def facing(rival: Agent | None, seat: int) -> Players:
+    """Return the players of a game in which a person has this seat."""
+    return (rival, None) if seat else (None, rival)
+
+
 def default_rival(game: Game, **how: Any) -> Agent:
     """Return the champion if it fits the rules, and otherwise the strongest rung that can play under them."""
     try:

@@ -119,3 +119,15 @@ def results_only() -> Iterator[None]:
 
 def show_json(data: Any) -> None:
     print(json.dumps(data, indent=2))
+
+
+def show_result(result: Any, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        show(result)
+
+
+def note(text: str) -> None:
+    """Print to standard error, so that standard output holds the results alone."""
+    print(text, file=sys.stderr)

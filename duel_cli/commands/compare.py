@@ -1,6 +1,5 @@
 """`duel compare`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -59,10 +58,7 @@ def compare(
                 settings=common.pairs(setting, "--set"),
             )
     except KeyboardInterrupt:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        common.note("Stopped. The same command goes on from here.")
         raise typer.Exit(130) from None
-    if as_json:
-        common.show_json(comparison.to_dict())
-    else:
-        common.show(comparison)
+    common.show_result(comparison, as_json)
     raise typer.Exit(int(comparison.failed))

@@ -70,19 +70,16 @@ def evaluate(
         report = agents.evaluate(
             game, player, games, seed, exact=exact, mistakes=mistakes, rungs=rung or None, exploiter=exploiter
         )
-    if json:
-        common.show_json(report.to_dict())
-    else:
-        common.show(report)
+    common.show_result(report, json)
     if html or save_replay:
         from agents.displays import page
     if save_replay:
         outcome, replay = page.telling_game(report)
         replay.save(save_replay)
-        _note(f"Saved a game that it {outcome} to {save_replay}")
+        common.note(f"Saved a game that it {outcome} to {save_replay}")
     if html:
         page.write_page(report, html)
-        _note(f"Wrote {html}")
+        common.note(f"Wrote {html}")
 
 
 def ladder(
@@ -124,15 +121,7 @@ def ladder(
         table = agents.ladder(
             game, *players, games=games, seed=seed, exact=exact, rungs=rung or None, exploiter=exploiter
         )
-    if json:
-        common.show_json(table.to_dict())
-    else:
-        common.show(table)
+    common.show_result(table, json)
     if heatmap:
         write_heatmap(table, heatmap)
-        _note(f"Wrote {heatmap}")
-
-
-def _note(text: str) -> None:
-    """Print to standard error, so that standard output holds the results alone."""
-    typer.echo(text, err=True)
+        common.note(f"Wrote {heatmap}")

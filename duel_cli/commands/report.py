@@ -1,7 +1,5 @@
 """`duel report`."""
 
-import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,18 +21,16 @@ def report(
     from training.comparison.reading import StoredComparison
     from training.comparison.report import contents
 
-    say = partial(print, file=sys.stderr)
     stored = [StoredComparison.read(folder) for folder in folders]
-    result = stored[0].comparison if len(stored) == 1 else games.GamesTable(stored)
-    if isinstance(result, games.GamesTable):
-        if out is not None:
-            outputs.write_copy(result.contents(), out, games.JSON, say)
-    else:
-        if stored[0].warning:
-            say(stored[0].warning)
-        if out is not None:
-            outputs.write_copy(contents(result), out, outputs.JSON, say)
-    if as_json:
-        common.show_json(result.to_dict())
-    else:
-        common.show(result)
+    if len(stored) > 1:
+        table = games.GamesTable(stored)
+        if out:
+            outputs.write_copy(table.contents(), out, games.JSON, common.note)
+        common.show_result(table, as_json)
+        return
+    (only,) = stored
+    if only.warning:
+        common.note(only.warning)
+    if out:
+        outputs.write_copy(contents(only.comparison), out, outputs.JSON, common.note)
+    common.show_result(only.comparison, as_json)

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,7 +51,7 @@ def rllib(
         try:
             recipe.train(config, out, steps=steps, address=address, watch=_show)
         except KeyboardInterrupt:
-            print(f"Stopped. Each finished iteration was written to {out}", file=sys.stderr)
+            common.note(f"Stopped. Each finished iteration was written to {out}")
             raise typer.Exit(130) from None
     if games:
         print(agents.evaluate(game, out, games, seed, exact=False))
@@ -83,4 +82,4 @@ def _claimed(out: Path, overwrite: bool) -> Iterator[None]:
 
 def _show(progress: "Progress") -> None:
     runners = f"{progress.env_runners} env runners, {progress.restarts} restarts"
-    print(f"{progress.steps:>12,} steps in {progress.seconds:,.0f} s, {runners}", file=sys.stderr)
+    common.note(f"{progress.steps:>12,} steps in {progress.seconds:,.0f} s, {runners}")

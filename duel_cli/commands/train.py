@@ -79,9 +79,8 @@ def train(
     flags |= {"encoding": encoding, "device": device, "init": init}
     settings = respelt(settings_class, from_file) | respelt(settings_class, from_set)
     settings |= {key: value for key, value in flags.items() if value is not None}
-    for key in settings:
-        if key in ARGUMENTS:
-            raise InputError(f"unknown setting {key!r}; duel train --help lists the flags")
+    if mistaken := ARGUMENTS & settings.keys():
+        raise InputError(f"unknown setting {min(mistaken)!r}; duel train --help lists the flags")
     try:
         report = train(game_name, out, algorithm=named, resume=resume, options=options, **settings)
     except Interrupted as stop:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from agents.displays.wording import game_title
+from agents.grading.strategies import is_perfect
 from agents.loading import any_agent
-from duel_cli.live_game import HUMAN, default_rival, seat_of
+from duel_cli.live_game import HUMAN, default_rival, facing, seat_of
 from duel_cli.terminal.console import Terminal
 from duel_cli.terminal.human_game import HumanGame
 from duel_core import Game
 from duel_core.engine.replay import Replay
-from duel_core.game import PERFECT
 from duel_core.io import files
 from duel_core.registry import name_of
 
@@ -48,11 +48,11 @@ def play(
         terminal.say(f"This is {title}, " + (f"against {rival.name}." if rival else "for two people."))
         if rival is not None and against is None and rival.name != any_agent.CHAMPION:
             terminal.say(f"No champion fits these rules, so you face {rival.name}, the strongest rival built in.")
-        human_game = HumanGame(game, (rival, None) if seat else (None, rival), terminal, seed)
+        human_game = HumanGame(game, facing(rival, seat), terminal, seed)
         if human_game.unseen:
             terminal.say("Take turns at the keyboard. What you type is not shown, so that your rival cannot read it.")
         terminal.say(f"{guide.welcome(seat) if rival else ''} {guide.typing} {human_game.commands}\n".lstrip(" "))
-        if rival is not None and rival.policy is None and rival.name == PERFECT:
+        if rival is not None and is_perfect(rival):
             human_game.solve()
         with terminal.concealed() if human_game.unseen else nullcontext():
             replay = human_game.run()

@@ -9,7 +9,7 @@ from agents.displays.wording import frequency_text, game_title
 from agents.grading.grade import choose, grade
 from agents.loading import replays
 from agents.reports.review import to_review
-from duel_cli.live_game import LiveGame, Players, seat_of
+from duel_cli.live_game import LiveGame, Players, facing, seat_of
 from duel_cli.web import inside
 from duel_cli.web.menu import Menu
 from duel_cli.web.web_game import WebGame, WebLesson
@@ -80,11 +80,6 @@ def _was_played_in(game: WebGame | Replay) -> bool:
     return isinstance(game, WebGame) and game.own_moves > 0
 
 
-def _against(rival: Agent, seat: int) -> Players:
-    """The players of a game in which the person has this seat."""
-    return (rival, None) if seat else (None, rival)
-
-
 def _why_unsearchable(game: Game, agent: Agent) -> str | None:
     """What stops an agent's costliest mistakes from being computed, or None."""
     if agent.members:
@@ -136,7 +131,7 @@ class Api:
         game = self.menu.game(asked.game)
         rival = self.menu.agent(game, asked.rival)
         seat = seat_of(game, asked.seat, self.seed)
-        return self._hold(WebGame(game, _against(rival, seat), self.seed))
+        return self._hold(WebGame(game, facing(rival, seat), self.seed))
 
     def new_lesson(self, asked: NewLesson) -> dict[str, str]:
         return self._hold(WebLesson(self.menu.game(asked.game), asked.number, self.seed))
@@ -179,7 +174,7 @@ class Api:
         rival = self.menu.agent(replay.game, asked.rival)
         seat, _ = replay.moves[step]
         options = {"view": replay.views()[step]}
-        return self._hold(WebGame(replay.game, _against(rival, seat), self.seed, options))
+        return self._hold(WebGame(replay.game, facing(rival, seat), self.seed, options))
 
     def unfinished(self) -> list[dict[str, Any]]:
         """Every whole game in which the person has moved, and that is not over. The latest is first."""

@@ -40,7 +40,8 @@ def study(replay: Replay, agent: Agent) -> dict[str, Any]:
     probs = np.zeros(masks.shape)
     illegal = np.zeros(len(seats))
     sampled = False
-    for own in (seats == seat for seat in np.unique(seats)):
+    for seat in np.unique(seats):
+        own = seats == seat
         answers = _answers(game, agent, states[own], seats[own], played[own])
         probs[own] = answers.probs
         illegal[own] = answers.illegal

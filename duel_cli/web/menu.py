@@ -84,16 +84,11 @@ class Menu:
         return {**describe(game), "agents": names, "usual": usual}
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "games": [
-                {**self.offer(game), "sample": scenery(game).sample(), "lessons": _lesson_titles(game)}
-                for game in self.games.values()
-            ]
-        }
-
-
-def _lesson_titles(game: Game) -> list[str]:
-    return [lesson.title for lesson in game.lessons()]
+        games = []
+        for game in self.games.values():
+            titles = [lesson.title for lesson in game.lessons()]
+            games.append({**self.offer(game), "sample": scenery(game).sample(), "lessons": titles})
+        return {"games": games}
 
 
 def _read_guests(typed: Sequence[str], built_in: set[str]) -> dict[str, Weights]:

@@ -12,6 +12,7 @@ from duel_cli.web.scenes import describe, scenery
 from duel_core import Agent, Game, InputError, View
 from duel_core.display.guide import Guide, Lesson
 from duel_core.io import inputs
+from duel_core.registry import name_of
 
 
 class MovedOnError(InputError):
@@ -122,7 +123,7 @@ class WebLesson(WebGame):
         lessons = game.lessons()
         if not lessons:
             raise InputError(f"{game.name} has no lessons")
-        self.course = describe(game)["name"]
+        self.course = name_of(game)
         self.count = len(lessons)
         self.number = inputs.whole_number(number, "the lesson", 1, self.count)
         self.lesson: Lesson = lessons[self.number - 1]

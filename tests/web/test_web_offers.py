@@ -131,7 +131,7 @@ def test_on_drawn_floors_hints_and_costs_come_from_the_floor_in_play():
     turns = review(replays.from_dict(played | fixed))
     solved = Mainspring(**fixed["rules"]).solve().position(start).moves[0]
     assert offered
-    assert hint["odds"] == pytest.approx({str(m.action): m.probability for m in solved if m.probability > 1e-6})
+    assert hint["probs"] == pytest.approx({str(m.action): m.probability for m in solved if m.probability > 1e-6})
     costs = [turn.cost for turn in turns if turn.seat == 0]
     assert any(costs)
     assert [move["cost"] for move in back["moves"]] == pytest.approx(costs)

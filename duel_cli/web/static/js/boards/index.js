@@ -3,7 +3,7 @@
 //   stage, side         its elements: the board itself, and what goes beside it
 //   draw(scene)         show a scene
 //   offer(moves)        let the person choose among these; none while they wait
-//   advise(odds)        point out a hint's moves
+//   advise(probs)       point out a hint's moves
 //   annotate(step)      draw an agent's odds, perfect's and the costs
 //   legend              what those marks mean
 //   spotlight(entry)    pick out one of those moves, or none

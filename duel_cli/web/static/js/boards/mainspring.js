@@ -62,8 +62,8 @@ export function mainspringBoard({ layout, seats }, names, onMove) {
       [offered, standing] = [moves, []];
       winder.open(moves.length > 0);
     },
-    advise(odds) {
-      standing = routes(offered.map((entry) => ({ ...entry, perfect: odds[entry.move] })), "perfect", 0);
+    advise(probs) {
+      standing = routes(offered.map((entry) => ({ ...entry, perfect: probs[entry.move] })), "perfect", 0);
       floor.plan([...standing, ...wound]);
     },
     annotate({ moves }) {

@@ -82,7 +82,7 @@ export function sortsBoard({ layout: { columns, worths } }, names, onMove) {
       places.forEach((element, place) => (element.ariaDisabled = !moves.some(({ move }) => move === place)));
       flag("advised", () => false);
     },
-    advise: (odds) => flag("advised", (place) => place in odds),
+    advise: (probs) => flag("advised", (place) => place in probs),
     annotate({ moves, played }) {
       grid.classList.add("annotated");
       for (const element of places) put(element.notes);

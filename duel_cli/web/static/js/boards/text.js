@@ -13,8 +13,8 @@ export function textBoard(game, names, onMove) {
       put(choices, moves.map(({ move, name }) => button("", name, () => onMove(name), { "data-move": move })));
       choices.firstChild?.focus({ preventScroll: true });
     },
-    advise(odds) {
-      for (const choice of choices.children) choice.classList.toggle("primary", choice.dataset.move in odds);
+    advise(probs) {
+      for (const choice of choices.children) choice.classList.toggle("primary", choice.dataset.move in probs);
     },
   };
 }

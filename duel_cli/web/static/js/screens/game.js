@@ -78,9 +78,9 @@ export async function gameScreen(signal, key) {
   const board = makeBoard(game, names, move);
   const advise = act(async () => {
     if (!state.prompt || !state.hints) return;
-    const { text, odds } = await askHere("hint");
+    const { text, probs } = await askHere("hint");
     put(advice, text).scrollIntoView({ block: "nearest" });
-    board.advise(odds);
+    board.advise(probs);
   });
   const hint = button("", "Hint", advise, { hidden: !state.hints });
 
