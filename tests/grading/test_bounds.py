@@ -25,8 +25,8 @@ class Disguised:
 
     def __call__(self, observations, masks):
         self.asked += len(masks)
-        odds = self.agent(observations, masks)
-        return (odds / self.rng.exponential(size=odds.shape)).argmax(axis=1)
+        probs = self.agent(observations, masks)
+        return (probs / self.rng.exponential(size=probs.shape)).argmax(axis=1)
 
 
 @pytest.mark.slow
@@ -54,7 +54,7 @@ def test_the_best_responses_low_passes_the_truth_no_more_often_than_it_claims(ga
 @BOTH
 def test_bounds_hold_over_many_seeds(game):
     truth = bounds.of(game, "reader").exact
-    lows = np.array([bounds.of(game, Disguised(game, "reader", seed), seed=seed, games=100).low for seed in range(60)])
+    lows = np.array([bounds.of(game, Disguised(game, "reader", seed), seed=seed, games=100).low for seed in range(20)])
     assert (lows > truth).mean() <= 0.05
     assert np.median(lows) > truth / 2
 

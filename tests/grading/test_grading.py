@@ -126,7 +126,8 @@ def test_the_estimate_for_a_case_agent_covers_the_loss_of_the_rung_that_it_copie
         alike = (masks[:, None] & (actions[:, :, None] == actions[:, None])).sum(axis=2)
         return np.take_along_axis(by_letters(observations, None), actions, 1) * masks / np.maximum(alike, 1)
 
-    report = agents.evaluate(SORTS, by_places, games=2000)
+    by_places.costly = True  # so that no exploiter is fitted, as the estimate needs none
+    report = agents.evaluate(SORTS, by_places, games=2000, rungs="perfect")
     (low, high), results = report.loss_to_perfect.interval, report.rungs[-1].interval
     assert low <= 1 - 2 * agents.evaluate(SORTS, rung, games=2).rungs[-1].exact <= high
     assert rung == "random" or high - low < results[1] - results[0]  # for good play, under half as wide as by results

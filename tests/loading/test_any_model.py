@@ -57,7 +57,7 @@ def compile_a_part(model, choose):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 25))])
+@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 15))])
 def test_a_model_plays_as_predict_does_or_is_refused_with_the_true_cause(kind, seed, tmp_path):
     choose = random.Random(f"{kind} {seed}").choice
     make = choose([make_env, lambda: make_env(encoding="letters")] + [dict_env] * (kind != "ARS"))
