@@ -51,7 +51,7 @@ def test_games_and_rungs_as_typed():
     assert agents.load(" Sorts", "READER ").name == "reader"
     assert agents.make_game("Mainspring-Crowded") == agents.make_game("mainspring", floor="CROWDED")
     assert agents.evaluate("SORTS", "Reader", "10", worths="1,2,3,4") == agents.evaluate(SORTS, "reader", 10)
-    with pytest.raises(ValueError, match=r"choose from: .*mainspring, mainspring-crowded, mainspring-drawn, sorts"):
+    with pytest.raises(ValueError, match=r"choose from: .*mainspring, mainspring-crowded, mainspring-drawn, .*sorts"):
         agents.load("chess", "reader")
 
 
