@@ -141,11 +141,15 @@ def test_all_that_a_worker_reads_for_the_user_is_noted_and_nothing_else(project,
     from training.comparison.evidence import Evidence
     from training.comparison.watch import is_our_code
 
-    surveys = []
-    monkeypatch.setattr(Evidence, "holds", lambda _, survey, places: not surveys.append(survey))
+    field = []  # the entries, each with its survey
+
+    def note_the_field(_, pool, entries, seeds):
+        field.extend(entries)
+        return ()
+
+    monkeypatch.setattr("training.comparison.compare._Work.play", note_the_field)
     (run,) = compare("mine.py:Mine", out=".").algorithms[0].runs  # the user's data lies in the comparison's folder
-    compare("mine.py:Mine", out=".")
-    early, late = surveys[0].read, Evidence.stored(Path(run.folder)).read
+    early, late = field[0].survey.read, Evidence.stored(Path(run.folder)).read
     assert {name for name in late if not is_our_code(name)} == {"<code>/lazy.py", "<code>/late.txt", "$LATE"}
     users = {name.removeprefix("<code>/") for name in early | late if not is_our_code(name)}
     assert users == {*FILES, "toy.py", "table.npy", "$LEAN", "$LATE"}

@@ -233,8 +233,7 @@ def test_a_stored_search_and_its_winners_open_whole():
 def test_none_and_a_dict_of_weights_survive_a_file_of_winners_and_a_command():
     from toy_algorithms import Leaning
 
-    from training.comparison import exports
-    from training.comparison.given import as_words
+    from training.comparison.given import as_words, settings_file
 
     class Mine(Leaning):
         @dataclass(frozen=True)
@@ -242,7 +241,7 @@ def test_none_and_a_dict_of_weights_survive_a_file_of_winners_and_a_command():
             cap: float | None = 1.0
 
     (mine,) = contenders((Mine, {"cap": None}))
-    written = tomllib.loads(exports.settings_file("", [mine.pinned(mine.entry())]).decode())["algorithms"][0]
+    written = tomllib.loads(settings_file("", [mine.pinned(mine.entry())]).decode())["algorithms"][0]
     assert contenders((Mine, {"cap": written["cap"]}))[0].fixed == {"cap": None}
 
     given = ("ppo", {"opponents": {"self": 3, "reader": 1}, "varied_starts": 0})

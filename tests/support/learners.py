@@ -52,7 +52,7 @@ def learned(kind, game=SORTS, rollouts=3, **settings):
 def stored_state(learner):
     """As it comes back from a checkpoint's file."""
     with tempfile.TemporaryDirectory() as folder:
-        checkpoints.write(Path(folder, "latest.zip"), checkpoints.History(), learner)
+        checkpoints.write(Path(folder, "latest.zip"), checkpoints.History(), learner, None)
         return checkpoints.read(Path(folder, "latest.zip"))[1]
 
 

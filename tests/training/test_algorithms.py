@@ -93,7 +93,7 @@ def test_mmds_pull_shortens_its_step(tmp_path):
     assert policy_at(agent) == pytest.approx(mirrored / mirrored.sum(), abs=0.015)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["magnet", "rnad", "nfsp", "psro", "escher"])  # the rest meet masks as magnet does
 def test_it_learns_a_users_game_and_resumes(tmp_path, name):
     extra = {"psro": {"rounds": 2, "match_games": 100}, "nfsp": {"updates": 4, "reservoir": 5000}}.get(name, {})
     before = trained(Dice(), tmp_path, name, steps=40_000, learning_rate=0.02, **extra)

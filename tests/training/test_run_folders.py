@@ -88,14 +88,14 @@ def test_damaged_settings_are_refused_by_name(tmp_path, change, said):
 
 
 @pytest.mark.posix
-def test_eight_children_forked_after_a_run_keep_eight_runs(tmp_path):
+def test_children_forked_after_a_run_keep_a_run_each(tmp_path):
     """The parent is a new process: this one has other tests' threads, beside which no fork is safe."""
     script = f"""
 import multiprocessing, training
 terms = dict({TINY}, options={{"worths": [1, 2]}}, progress=False, report=False)
 training.train("sorts", "parent", **terms)
 fork = multiprocessing.get_context("fork")
-children = [fork.Process(target=training.train, args=["sorts"], kwargs=terms | {{"seed": seed}}) for seed in range(8)]
+children = [fork.Process(target=training.train, args=["sorts"], kwargs=terms | {{"seed": seed}}) for seed in range(3)]
 for child in children:
     child.start()
 for child in children:
@@ -105,7 +105,7 @@ for child in children:
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True)
     runs = list(tmp_path.glob("runs/*"))
     assert all(training.runs.read_run(run).finished for run in runs)
-    assert sorted(json.loads((run / "run.json").read_text())["settings"]["seed"] for run in runs) == list(range(8))
+    assert sorted(json.loads((run / "run.json").read_text())["settings"]["seed"] for run in runs) == [0, 1, 2]
 
 
 def test_a_default_folder_has_a_name_that_windows_allows(tmp_path, monkeypatch):

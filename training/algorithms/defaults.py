@@ -7,7 +7,7 @@ tables hold the winners of the game's search. Within each, the table `train` hol
 
 import inspect
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -29,25 +29,21 @@ def default_recipe(game: Game, algorithm_class: type[Algorithm]) -> Recipe:
     """Return the settings of a run that is given none."""
     name = _name_for_defaults(game)
     tuned = _tuned_for(game)
-    layers = {}
-    for owner in algorithm_class.__mro__:
+
+    def layers_of(owner: type) -> list[Table]:
         by_game = vars(owner).get("defaults", {})
         refuse_misspelt_games(owner, by_game, name)
         users_own = by_game.get(name, by_game.get(game.name, {}))
-        winners, longer_runs = _tuned_tables(tuned, owner)
-        layers[owner] = [winners, longer_runs, users_own]
-    recipe = _layered(algorithm_class, layers)
+        return [*_tuned_tables(tuned, owner), users_own]
+
+    recipe = _layered(algorithm_class, layers_of)
     return replace(recipe, encoding=game.to_learn(recipe.encoding).name)
 
 
 def winning_recipe(name: str, algorithm_class: type[Algorithm]) -> Recipe:
     """Return the settings that won the search in a tuned file, without its changes for longer runs."""
     tuned = _read_tuned(inputs.one_of(name, sorted(_tuned_files()), "tuned game"))
-    layers = {}
-    for owner in algorithm_class.__mro__:
-        winners, _ = _tuned_tables(tuned, owner)
-        layers[owner] = [winners]
-    return _layered(algorithm_class, layers)
+    return _layered(algorithm_class, lambda owner: _tuned_tables(tuned, owner)[:1])
 
 
 def curve_points(game: Game) -> int:
@@ -92,7 +88,7 @@ def _tuned_tables(tuned: Table, owner: type) -> tuple[Table, Table]:
     return winners, longer_runs
 
 
-def _layered(algorithm_class: type[Algorithm], layers: Mapping[type, Sequence[Table]]) -> Recipe:
+def _layered(algorithm_class: type[Algorithm], layers_of: Callable[[type], Sequence[Table]]) -> Recipe:
     """Let each class have its say, from the base down: first what its `Settings` declare, and then its layers.
 
     So a base's settings for a game never replace a default that a subclass has declared.
@@ -112,7 +108,7 @@ def _layered(algorithm_class: type[Algorithm], layers: Mapping[type, Sequence[Ta
                 chosen.pop(name, None)
             _lay_over(chosen, {name: values[name] for name in written & declared if name in values})
             declared |= written
-        for layer in layers[owner]:
+        for layer in layers_of(owner):
             _lay_over(chosen, layer)
     return amend(algorithm_class.Settings(), chosen)
 

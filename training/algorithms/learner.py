@@ -106,12 +106,11 @@ class Learner(Algorithm):
 
     def advance(self, progress: float) -> None:
         """Move the schedules and the rounds on to this progress. `learn` must call it first."""
-        if self._has_learned:
-            self._pace = max(progress - self.progress, 0.0)
-        else:
+        if not self._has_learned:
             attributes.refuse_unrestored(self._attributes(), type(self).__name__)
-            self._pace = 0.0
-        self._has_learned = True
+            self._has_learned = True
+            self.progress = progress
+        self._pace = max(progress - self.progress, 0.0)
         self.progress = progress
         went_back = progress < self._progress_at_mark  # as when a resume lengthens the run
         self._last_mark = progress if went_back else self._mark
@@ -132,10 +131,10 @@ class Learner(Algorithm):
         """Return the progress of the present round, from 0 to 1, in a run of so many rounds."""
         return max(self.progress * rounds - int(self._last_mark * rounds), 0.0)
 
-    def new_actor(self, hidden: tuple[int, ...] | None = None) -> Model:
+    def new_actor(self) -> Model:
         """Build a network with a logit for each action: the setting `network`, or else the stock MLP."""
         encoding = self.game.encoding(self.settings.encoding)
-        widths = tuple(self.settings.actor if hidden is None else hidden)
+        widths = tuple(self.settings.actor)
         blueprint = Blueprint(self.game, encoding, self._builders["network"], widths, encoding.actions, is_policy=True)
         return blueprint.build(int(self.rng.integers(2**62)), self.settings.device)
 
@@ -251,9 +250,8 @@ class Learner(Algorithm):
                 self._adopted[tensor].load_state_dict(notes["adopted"][path])
 
     @classmethod
-    def memory_needed(cls, game: Game, settings: Recipe) -> int:
+    def memory_needed(cls, game: Game, settings: Settings) -> int:
         """Return an estimate of the bytes in a rollout, an update, and all the copies of the weights."""
-        assert isinstance(settings, Learner.Settings)
         encoding = game.encoding(settings.encoding)
         moves = settings.envs * (settings.rollout + 2)
         row = encoding.size + encoding.actions

@@ -41,7 +41,7 @@ class PSRO(SelfPlay):
         super().__init__(game, settings, seed)
         self.population = [self.actor.copy().state_dict()]  # each member's weights
         self.payoffs = np.zeros((1, 1))  # what the row's member earns against the column's
-        self._members: list[Agent] = []
+        self._agents: list[Agent] = []
         self._play_the_equilibrium()
 
     def scheduled(self, setting: Schedule | float) -> float:
@@ -57,8 +57,7 @@ class PSRO(SelfPlay):
     def _add_response(self) -> int:
         """Add the actor to the population, and begin the next round. Return the number of moves in its matches."""
         self.population.append(self.actor.copy().state_dict())
-        self._make_members()
-        *others, response = self._members
+        *others, response = self._members()
         games = match.even_count(self.settings.match_games)
         seed = int(self.rng.integers(2**62))
         matches = [match.play(self.game, (response, other), games, seed, other.name) for other in others]
@@ -86,28 +85,27 @@ class PSRO(SelfPlay):
                 return
         actor.load_state_dict(self.new_actor().state_dict())
 
-    def _make_members(self) -> None:
-        """Make an agent for each set of weights in the population that has none yet."""
-        for number in range(len(self._members), len(self.population)):
+    def _members(self) -> list[Agent]:
+        """Return an agent for each set of weights in the population. Each is made only once."""
+        for number in range(len(self._agents), len(self.population)):
             member = self.actor.holding(self.population[number]).to_agent(f"member {number}")
-            self._members.append(replace(member, greedy=self.settings.greedy))
+            self._agents.append(replace(member, greedy=self.settings.greedy))
+        return self._agents
 
     def _play_the_equilibrium(self) -> None:
-        """Let the actor's opponents be the population's equilibrium mixture."""
-        self._make_members()
         self.play_against(list(self.agent().items()))
 
     def agent(self) -> Any:
         weights = nash.weights(self.payoffs)
-        return {member: weight for member, weight in zip(self._members, weights, strict=True) if weight > 1e-6}
+        return {member: weight for member, weight in zip(self._members(), weights, strict=True) if weight > 1e-6}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self._members = []
+        self._agents = []
         self._play_the_equilibrium()
 
     def start_from(self, agent: Agent, state: Mapping[str, Any] | None = None) -> None:
         super().start_from(agent, state)
         self.population = [self.actor.copy().state_dict()]
-        self._members = []
+        self._agents = []
         self._play_the_equilibrium()

@@ -6,7 +6,7 @@ share of the rollout's distinct observations, with all the moves made at them.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -76,7 +76,7 @@ class SelfPlay(Learner):
         self._past = [self.actor.copy().state_dict() for _ in self._past_shares]
         self._past_agents: list[Agent] = []
         self._chosen: list[tuple[Agent | None, float]] | None = None  # the opponents that `play_against` was given
-        self._arena = Arena(game, settings, self.rng, keeps_states=True)
+        self._arena = Arena(game, settings, self.rng)
         self._meet_opponents()
 
     def loss(self, batch: Batch) -> Tensor:
@@ -131,9 +131,7 @@ class SelfPlay(Learner):
         return {"moves": played.moves, "steps": played.steps, "entropy": played.entropy, **losses}
 
     def _batches(self, rollout: Rollout, count: int) -> list[Batch]:
-        """Return the rollout's moves, with their targets, in so many batches."""
-        with torch.no_grad():
-            returns, advantages = self._checked_targets(rollout)
+        returns, advantages = self._checked_targets(rollout)
         if self.settings.normalise and len(rollout) > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         return list(rollout.batches(returns, advantages, self.actor, self.critic, count, self.rng))
@@ -167,9 +165,8 @@ class SelfPlay(Learner):
 
     def _minimise(self, method: str, optimiser: Optimizer, batches: list[Batch], critic: Model) -> float:
         """Take a step on the loss that this method gives for each batch. Return the last loss."""
-        loss_of: Callable[[Batch], Tensor] = getattr(self, method)
         for batch in batches:
-            loss = loss_of(batch.fresh(critic))
+            loss = getattr(self, method)(batch.fresh(critic))
             self._refuse_bad_loss(method, loss)
             last_loss = self.gradient_step(optimiser, loss, batch.share)
         return last_loss
@@ -184,6 +181,7 @@ class SelfPlay(Learner):
             fields = "batch.logits, batch.log_probs or batch.probs" if method == "loss" else "batch.critic_outputs"
             raise InputError(f"{name} has no gradient: make it from {fields}")
 
+    @torch.no_grad()
     def _checked_targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """Return what `targets` does, which must be two finite tensors with a number for each move."""
         targets = self.targets(rollout)

@@ -69,7 +69,7 @@ def each(jobs: Sequence[Training], most: int | None) -> Generator[tuple[Any, Any
                 outcome, files = ray.get(ended)
             except ray.exceptions.RayError as error:
                 cause = f"{type(error).__name__}: {str(error).strip().splitlines()[-1][:300]}"
-                outcome = Failure(cause, "died")
+                outcome = Failure(cause, "passing")
             else:
                 _unpack(files, job.folder)
             if not requeued(job, outcome, waiting, tries):

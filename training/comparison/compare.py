@@ -10,8 +10,6 @@ from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-
 from agents.grading.grade import can_grade
 from agents.reports.scores import Scale
 from duel_core import Game, InputError
@@ -19,19 +17,21 @@ from duel_core.io import inputs, user_code
 from duel_core.registry import command_name, make_game, name_of
 from training import settings as typed_settings
 from training.algorithms.defaults import curve_points
-from training.comparison import cluster, entries, exports, outputs, report, search, wording
+from training.comparison import cluster, entries, outputs, report, search, wording
 from training.comparison import folder as folders
 from training.comparison.entries import Contender, Entry
 from training.comparison.evidence import Survey
 from training.comparison.folder import Ledger
-from training.comparison.given import as_words
-from training.comparison.jobs import Duels, Failure, Surveying, Training, run_id
+from training.comparison.given import as_words, settings_file
+from training.comparison.jobs import Duels, Failure, Surveying, Training
 from training.comparison.parcel import Parcel
 from training.comparison.results import Comparison, Dimension, Duel, Pairing, RunResult, Standing, Trial, best_of
 from training.comparison.statistics import SEEDS_FOR_CONFIDENCE
 from training.comparison.workers import Pool, cores
 from training.recipe import Recipe
 from training.runs.digests import as_stored, lineage
+from training.runs.display import Display
+from training.runs.folder import writable_folder
 from training.runs.plan import option_flags
 from training.runs.snapshot import Snapshot, imported_state
 
@@ -75,8 +75,8 @@ def compare(
         settings: Settings for every algorithm.
         progress: Whether to print a line for each run, on standard error.
     """
-    say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, emoji=False, soft_wrap=True).print
-    folder = folders.path_of(out)
+    say = Display(progress).say
+    folder = writable_folder(out)
     tune = inputs.whole_number(tune, "tune", 0, MOST_TRIALS)
     first_seed = inputs.whole_number(first_seed, "first_seed", 0, search.FIRST_SEED - MOST_SEEDS if tune else None)
     run_seeds = tuple(range(first_seed, first_seed + inputs.whole_number(seeds, "seeds", 1, MOST_SEEDS)))
@@ -104,7 +104,7 @@ def compare(
         command = _command(game, algorithms, settings_as_text, flags)
 
         asked = Ledger(name_of(game), game.version, game.options, common.get("moves"), common.get("cpu_minutes"))
-        with folders.claim(folder, asked) as ledger, Pool(jobs or cores()) as pool, cluster.connected(ray):
+        with folders.claim(folder, asked) as ledger, closing(Pool(jobs or cores())) as pool, cluster.connected(ray):
             say(f"Comparing on {ledger.describe()}, in {folder}")
             run_jobs = pool.each if ray is None else lambda due: cluster.each(due, jobs)
             work = _Work(game, parcel, folder, ledger, common, run_jobs, say)
@@ -160,7 +160,7 @@ def _standing(
     contender: Contender, entry: Entry, runs: Sequence[RunResult], space: Sequence[Dimension], trials: Sequence[Trial]
 ) -> Standing:
     """Return an algorithm's standing, with the record of where its settings came from."""
-    standing = Standing.of(entry.name, entry.typed, contender.shown(entry), runs)
+    standing = Standing.of(entry.name, contender.typed, entry.shown, runs)
     greedy = (contender.defaults | entry.chosen)["greedy"]
     return replace(standing, search=tuple(space), trials=tuple(trials), file=contender.file, greedy=greedy)
 
@@ -236,7 +236,7 @@ class _Work:
         winners = self.folder / outputs.WINNERS
         if any(trials.values()):
             pinned = [contender.pinned(entry) for contender, entry in zip(trials, field, strict=True)]
-            outputs.write_winners(exports.settings_file(command, pinned), self.folder, given_files, self.say)
+            outputs.write_winners(settings_file(command, pinned), self.folder, given_files, self.say)
         elif winners.exists() and not given_files:
             self.say(f"This command searches nothing. For the earlier winners, give --tune again, or name {winners}")
         return field
@@ -246,20 +246,20 @@ class _Work:
         folder = self.folder.resolve()
         jobs = [Training(self.parcel, folder, seed, entry, self.common) for seed in seeds for entry in field]
         runs = self._train("Runs", jobs, are_trials=False)
-        return [[runs[run_id(entry, seed)] for seed in seeds] for entry in field]
+        return [[runs[entry.run_id(seed)] for seed in seeds] for entry in field]
 
     def _train(self, heading: str, jobs: Sequence[Training], are_trials: bool) -> dict[str, RunResult]:
         """Train the jobs that the folder lacks, and return every job's result by its id.
 
         A reported run that raised before is tried again. A trial is not, as diverging is one of its outcomes.
         """
-        kept, displaced = folders.arrange(self.folder, self.ledger, {job.id: job for job in jobs}, retry=not are_trials)
+        kept, displaced = folders.arrange(self.folder, self.ledger, jobs, retry=not are_trials)
         self.keys |= kept
         results = {job_id: self.ledger.runs[key] for job_id, key in kept.items()}
         due = [job for job in jobs if job.id not in kept]
         self.say(f"{heading}: {len(due)} to train" + (f", {len(jobs) - len(due)} kept from before" if kept else ""))
         if displaced:
-            names = ", ".join(dict.fromkeys(job.entry.name for job in jobs if job.id in displaced))
+            names = ", ".join(dict.fromkeys(displaced))
             aside = self.folder / outputs.SUPERSEDED
             self.say(f"Earlier runs of {names}, with other code or settings or with an error, are now in {aside}")
         if not due:
@@ -311,7 +311,7 @@ class _Work:
 
     def _key(self, entry: Entry, seed: int) -> str:
         """Return the ledger's key for a run, or an empty one if the run was never entered."""
-        return self.keys.get(run_id(entry, seed), "")
+        return self.keys.get(entry.run_id(seed), "")
 
     def _duel(self, one: Entry, rival: Entry, seed: int) -> Duel | None:
         return self.ledger.duels.get(self._key(one, seed), {}).get(self._key(rival, seed))

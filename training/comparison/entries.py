@@ -18,6 +18,7 @@ from training.algorithms.learner import unused_widths
 from training.algorithms.parts.names import is_built_in
 from training.comparison.evidence import Survey
 from training.comparison.given import ALGORITHM, LABEL, RESERVED, UNPINNED, Given, parse
+from training.comparison.outputs import RUNS
 from training.comparison.parcel import Parcel
 from training.comparison.watch import Places
 from training.comparison.wording import as_typed
@@ -39,9 +40,9 @@ class Entry:
     """An algorithm with all its settings chosen, as a worker gets it."""
 
     name: str
-    typed: str  # the algorithm alone, as it is shown
     algorithm: Parcel  # its class, and the settings that are classes or functions
     chosen: dict[str, Any]  # the settings that its runs are given
+    shown: dict[str, Any]  # the settings that a report shows: those that were given, and those that a search changed
     key: str  # the folder of its runs, which follows from the algorithm's name and its settings, and not from its label
     origin: Origin  # what each of its runs must have been made by
     worker: str  # the name of the workers that may train it
@@ -53,6 +54,14 @@ class Entry:
     def source(self) -> str:
         """The name by which the ledger knows its runs, wherever they lie."""
         return self.origin.whole + self.suffix
+
+    def run_id(self, seed: int) -> str:
+        """Return what identifies a run by its code, its settings and its seed."""
+        return f"{self.source}/seed-{seed}"
+
+    def place(self, seed: int) -> str:
+        """Return a run's folder, within the comparison's."""
+        return f"{RUNS}/{self.key}/seed-{seed}"
 
     def as_trial_of(self, base: "Entry") -> "Entry":
         """Return this entry as a trial in the search of `base`, with a folder and a record apart from its runs'."""
@@ -170,26 +179,20 @@ class Contender:
         if tuned:
             self._refuse_untrainable(recipe)
         chosen = self._chosen(recipe) | dict(tuned)
+        untuned = _plain(self._recipe({})) | self.fixed
+        shown = self._shown | {key: value for key, value in chosen.items() if value != untuned[key]}
         whole = digest_of(self.classes, self.game.stamp(), settings_digest(self.game, vars(recipe)), self.survey.digest)
         return Entry(
             name=self.name,
-            typed=self.typed,
             algorithm=self.parcel,
             chosen=chosen,
-            key=self._folder_name(self._shown_of(chosen)),
+            shown=shown,
+            key=self._folder_name(shown),
             origin=replace(self.origin, whole=whole),
             worker=self.worker,
             places=self.places,
             survey=self.survey,
         )
-
-    def shown(self, entry: Entry) -> dict[str, Any]:
-        """Return the settings that a report shows for an entry: those that were given, and those a search changed."""
-        return self._shown_of(entry.chosen)
-
-    def _shown_of(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        untuned = _plain(self._recipe({})) | self.fixed
-        return self._shown | {key: value for key, value in chosen.items() if value != untuned[key]}
 
     def _folder_name(self, shown: Mapping[str, Any]) -> str:
         """Return the name of an entry's folder: its algorithm and its settings, cut short, with a hash of both."""

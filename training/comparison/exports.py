@@ -1,15 +1,11 @@
-"""A comparison for other programs: as CSV, as a LaTeX table, and as settings that `duel compare` reads."""
+"""A comparison for other programs: as CSV, and as a LaTeX table."""
 
-import re
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agents.displays.tables import Table, csv_text
 from agents.displays.tables import latex as latex_table
 from training.comparison import tables, wording
 from training.comparison.results import Comparison, Standing
-
-SETTINGS_FORMAT = 1
 
 
 def standing_record(comparison: Comparison, standing: Standing) -> dict[str, Any]:
@@ -59,14 +55,3 @@ def latex(comparison: Comparison) -> str:
     title = f"Exploitability on {wording.title(comparison)}, with a budget of {budget} a run."
     header = [str(heading).capitalize() for heading in table.header]
     return latex_table(Table(header, table.rows), " ".join([title, *wording.notes(comparison)]))
-
-
-def settings_file(command: str, algorithms: Sequence[Mapping[str, Any]]) -> bytes:
-    """Return a TOML file of algorithms. TOML has no None, so such a setting is left to its default."""
-    import tomli_w
-
-    given = [{key: value for key, value in settings.items() if value is not None} for settings in algorithms]
-    text = tomli_w.dumps({"format": SETTINGS_FORMAT, "command": command, "algorithms": given})
-    list_of_numbers = r"\[\n([-+.\de,\s]+),\n\]"  # which tomli_w spreads over several lines
-    text = re.sub(list_of_numbers, lambda match: f"[{' '.join(match[1].split())}]", text)
-    return text.encode(errors="replace")

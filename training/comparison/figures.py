@@ -109,7 +109,9 @@ def curves(comparison: Comparison, x_field: str, figure: Figure, axes: Axes) -> 
     """Plot each algorithm's median exploitability, with its interval, against `moves` or `cpu_seconds`."""
     graded = comparison.graded
     floor = _log_floor(float(np.median([run.curve[-1].high or 0 for run in one.finished])) for one in graded)
-    handles, names, plotted = [], [], list[float]()
+    handles = []
+    names = []
+    plotted: list[float] = []
     for standing, name in zip(graded, _names(graded), strict=True):
         xs, lows, highs = aligned(standing.finished, x_field)
         x, low, high = np.median([xs, lows, highs], axis=1)
@@ -180,7 +182,8 @@ def last_agents(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     """Plot every run's last agent: as a dot if its grade is exact, and otherwise as a bar from bound to bound."""
     graded = comparison.graded
     floor = _log_floor(standing.bounds.high for standing in graded if standing.bounds)
-    names, plotted = [], list[float]()
+    names = []
+    plotted: list[float] = []
     for row, (standing, name) in enumerate(zip(graded, _names(graded), strict=True)):
         style = _line_style(comparison, standing)
         style["markersize"] = 5
@@ -225,7 +228,9 @@ def searches(comparison: Comparison, figure: Figure, axes: Axes) -> None:
     """Plot every trial that was graded, and each algorithm's best so far. Bounds count as their upper end."""
     tuned = [standing for standing in comparison.ranked if standing.is_tuned]
     floor = _log_floor(standing.winner.badness for standing in tuned)
-    handles, names, plotted = [], [], list[float]()
+    handles = []
+    names = []
+    plotted: list[float] = []
     for standing, name in zip(tuned, _names(tuned), strict=True):
         style = _line_style(comparison, standing)
         grades = np.maximum([trial.badness for trial in standing.trials], floor)

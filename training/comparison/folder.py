@@ -2,24 +2,24 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from agents.displays.wording import game_title
 from agents.reports.scores import Scale
 from duel_core import InputError
 from duel_core.io import files, inputs, stored
-from training.comparison.outputs import LEDGER, REPORT, SUPERSEDED
+from training.comparison.jobs import Training
+from training.comparison.outputs import LEDGER, LOGS, REPORT, RUNS, SUPERSEDED
 from training.comparison.results import Duel, RunResult
 from training.comparison.wording import budget
 from training.runs.folder import explaining_a_full_disk, lock
 
 FORMAT = 2
-RUNS, LOGS = "runs", "logs"
 
 
 @dataclass
@@ -77,15 +77,6 @@ class Ledger:
         files.write_text(folder / LEDGER, json.dumps({"format": FORMAT, **asdict(self)}) + "\n")
 
 
-def path_of(out: str | Path) -> Path:
-    """Return the folder that `--out` names, and refuse one that cannot be written."""
-    folder = Path(os.path.expanduser(out))  # noqa: PTH111 - Path.expanduser raises for an unknown user
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; a comparison needs a folder")
-    files.check_writable(Path(out) / LEDGER)
-    return folder
-
-
 @contextmanager
 def claim(folder: Path, asked: Ledger) -> Iterator[Ledger]:
     """Lock the folder, and yield its ledger, or `asked` if it has none. The system drops the lock if we die."""
@@ -95,53 +86,42 @@ def claim(folder: Path, asked: Ledger) -> Iterator[Ledger]:
         yield ledger
 
 
-class Wanted(Protocol):
-    """A run that the command needs."""
-
-    @property
-    def place(self) -> str:
-        """Where the run belongs, relative to the comparison's folder."""
-
-    def is_true(self, run: Path) -> bool:
-        """Return whether a folder holds a run of this one's code and settings, as they are now."""
-
-
-def arrange(
-    folder: Path, ledger: Ledger, wanted: Mapping[str, Wanted], retry: bool
-) -> tuple[dict[str, str], list[str]]:
+def arrange(folder: Path, ledger: Ledger, wanted: Sequence[Training], retry: bool) -> tuple[dict[str, str], list[str]]:
     """Move runs about, so that each wanted run's place holds that run, finished or cut short, or else nothing.
 
     Args:
         folder: The comparison's folder.
         ledger: Its ledger, which is kept up to date.
-        wanted: The runs, by id.
+        wanted: The jobs that would train the runs.
         retry: Whether a run that raised starts again from nothing, as its checkpoint may be at fault.
 
     Returns:
-        The ledger's key for the id of each run that need not be trained, and the ids whose place held another run.
+        The ledger's key for the id of each run that need not be trained, and the name of each
+        algorithm whose place held another run.
     """
     kept = {}
-    for run_id, run in wanted.items():
-        keys = [key for key in ledger.runs if key.startswith(f"{run_id}/") and (ledger.finished(key) or not retry)]
+    for run in wanted:
+        keys = [key for key in ledger.runs if key.startswith(f"{run.id}/") and (ledger.finished(key) or not retry)]
         if still_true := [key for key in keys if run.is_true(folder / ledger.runs[key].folder)]:
             in_place = [key for key in still_true if ledger.runs[key].folder == run.place]
-            kept[run_id] = (in_place or still_true)[0]
+            kept[run.id] = (in_place or still_true)[0]
     displaced = []
-    for run_id, run in wanted.items():
+    for run in wanted:
         occupants = ledger.keys_at(run.place)
-        if kept.get(run_id) in occupants:
+        if kept.get(run.id) in occupants:
             continue
         if not os.path.lexists(folder / run.place):
             for key in occupants:
                 ledger.forget(key)
             continue
-        can_resume = run_id not in kept and not occupants and run.is_true(folder / run.place)
+        can_resume = run.id not in kept and not occupants and run.is_true(folder / run.place)
         if not can_resume:
             places = (f"{SUPERSEDED}{run.place.removeprefix(RUNS)}-{number}" for number in count(1))
             _move(folder, ledger, run.place, next(place for place in places if not os.path.lexists(folder / place)))
-            displaced.append(run_id)
-    for run_id, key in kept.items():
-        _move(folder, ledger, ledger.runs[key].folder, wanted[run_id].place)
+            displaced.append(run.entry.name)
+    for run in wanted:
+        if run.id in kept:
+            _move(folder, ledger, ledger.runs[kept[run.id]].folder, run.place)
     ledger.save(folder)
     return kept, displaced
 

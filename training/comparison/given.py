@@ -6,16 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tomli_w
+
 from duel_core import InputError
 from duel_core.io import inputs, stored, user_code
 from duel_core.registry import GAMES, family_of
 from training import algorithms, settings
 from training.algorithms.defaults import winning_recipe
-from training.comparison.exports import SETTINGS_FORMAT
 from training.comparison.wording import as_typed
 from training.recipe import LIMITS
 from training.runs.digests import as_stored
 
+FORMAT = 1  # of a TOML file of algorithms
 ALGORITHM = "algorithm"
 LABEL = "label"
 # The comparison sets these, alike for all. Each has what to tell a user who tries to.
@@ -104,13 +106,22 @@ def _add_setting(givens: list[Given], word: str) -> None:
     last.settings[key] = value
 
 
+def settings_file(command: str, algorithms: Sequence[Mapping[str, Any]]) -> bytes:
+    """Return a TOML file of algorithms. TOML has no None, so such a setting is left to its default."""
+    given = [{key: value for key, value in settings.items() if value is not None} for settings in algorithms]
+    text = tomli_w.dumps({"format": FORMAT, "command": command, "algorithms": given})
+    list_of_numbers = r"\[\n([-+.\de,\s]+),\n\]"  # which tomli_w spreads over several lines
+    text = re.sub(list_of_numbers, lambda match: f"[{' '.join(match[1].split())}]", text)
+    return text.encode(errors="replace")
+
+
 def _from_file(path: str | Path) -> list[Given]:
     """Return a TOML file's algorithms: the `winners` of the tuned game that it names, and its `[[algorithms]]`."""
     data = settings.read_file(path)
     tables = data.get("algorithms", [] if "winners" in data else None)
     if not (isinstance(tables, list) and all(isinstance(table, dict) and ALGORITHM in table for table in tables)):
         raise InputError(f'{path} must have a table headed [[algorithms]] for each, with a line like algorithm = "ppo"')
-    stored.format_version({"format": 1} | data, str(path), SETTINGS_FORMAT)
+    stored.format_version({"format": 1} | data, str(path), FORMAT)
     if data.pop("options"):
         raise InputError(f"{path} has options outside its [[algorithms]]; give each as --option")
     for key in data:

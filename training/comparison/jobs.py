@@ -22,9 +22,9 @@ from duel_core import Agent, Game, InputError
 from duel_core.io.sources import digest_of
 from training import Interrupted, algorithms
 from training.algorithms.protocol import Algorithm
-from training.comparison import folder as folders
 from training.comparison.entries import SHARED, Entry
 from training.comparison.evidence import Evidence, Survey
+from training.comparison.outputs import LOGS, RUNS
 from training.comparison.parcel import Parcel
 from training.comparison.results import Duel, Point, RunResult
 from training.comparison.watch import watcher
@@ -49,10 +49,10 @@ _WARM: set[str] = set()  # the entries that this process has rehearsed
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a job gave no result. A `passing` one came from the machine, and may not happen again."""
+    """Why a job gave no result. A `passing` one, such as a crash, came from the machine, and may not happen again."""
 
     cause: str
-    kind: Literal["raised", "passing", "died", "terminated", "full disk"] = "raised"
+    kind: Literal["raised", "passing", "terminated", "full disk"] = "raised"
 
 
 def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -65,16 +65,6 @@ def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
         traceback.print_exc()
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
         return Failure(cause, "passing" if isinstance(error, OSError | ImportError | MemoryError) else "raised")
-
-
-def run_id(entry: Entry, seed: int) -> str:
-    """What identifies a run by its code, settings and seed."""
-    return f"{entry.source}/seed-{seed}"
-
-
-def run_place(entry: Entry, seed: int) -> str:
-    """A run's folder, within the comparison's."""
-    return f"{folders.RUNS}/{entry.key}/seed-{seed}"
 
 
 @dataclass(frozen=True)
@@ -117,7 +107,6 @@ class Job:
             signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
     def _logged(self) -> Any:
-        """Do the work, with its output in its log."""
         path = self.folder / self.log
         path.parent.mkdir(parents=True, exist_ok=True)
         self.prepare()
@@ -142,7 +131,7 @@ class _OfAnEntry(Job):
 
     def prepare(self) -> None:
         watching = watcher()
-        watching.ignored.add(str(self.folder / folders.RUNS))
+        watching.ignored.add(str(self.folder / RUNS))
         watching.pin(self.entry.survey.contents, self.entry.places)
         if self.worker == SHARED:  # so that an edit to one built-in algorithm leaves the others' runs true
             for name in algorithms.BUILT_IN:
@@ -196,13 +185,13 @@ def _first_updates(run: Run) -> str:
     """A digest of the agent to which a run's first two updates lead."""
     with process.torch_set_up(run.recipe), process.seeded(0):
         spare = _rehearsed(run)
-        spare.state()
+        spare.state()  # for whatever that reads
         return digest_of(copies.probabilities(run.game, run.agent_of(spare)).tobytes())
 
 
 def _rehearsed(run: Run, **changes: Any) -> Algorithm:
     """A spare instance of a run's algorithm, after two updates. That loads and compiles its code, off the clock."""
-    spare = Run(run.folder, run.game, run.algorithm_class, run.recipe).make_algorithm(0, **changes)
+    spare = replace(run, earlier=None, state=None).make_algorithm(0, **changes)
     for progress in (0.0, 0.5):
         spare.learn(progress)
     return spare
@@ -214,15 +203,15 @@ class Training(_OfAnEntry):
 
     @property
     def id(self) -> str:
-        return run_id(self.entry, self.seed)
+        return self.entry.run_id(self.seed)
 
     @property
     def place(self) -> str:
-        return run_place(self.entry, self.seed)
+        return self.entry.place(self.seed)
 
     @property
     def log(self) -> str:
-        return f"{folders.LOGS}/{self.entry.key}-seed-{self.seed}.txt"
+        return f"{LOGS}/{self.entry.key}-seed-{self.seed}.txt"
 
     def is_true(self, run: Path) -> bool:
         """Whether this folder holds a run of its code and settings as they are now, with enough gradings."""
@@ -263,8 +252,16 @@ class Training(_OfAnEntry):
                     note_inputs()
         points = [Point.of(row) for row in run.history.rows]
         curve = tuple(point for point in points if point.low is not None)
-        made_by: Any = {"source": entry.origin.whole, "processor": _processor(), "versions": _versions()}
-        return RunResult(self.seed, self.place, **vars(points[-1]), curve=curve, resumed=evidence.resumed, **made_by)
+        return RunResult(
+            self.seed,
+            self.place,
+            **vars(points[-1]),
+            curve=curve,
+            resumed=evidence.resumed,
+            source=entry.origin.whole,
+            processor=_processor(),
+            versions=_versions(),
+        )
 
 
 def _processor() -> str:
@@ -288,7 +285,7 @@ class Duels(Job):
 
     @property
     def log(self) -> str:
-        return f"{folders.LOGS}/head-to-head-seed-{self.seed}.txt"
+        return f"{LOGS}/head-to-head-seed-{self.seed}.txt"
 
     def prepare(self) -> None:
         for pair in self.pairs:
@@ -298,17 +295,19 @@ class Duels(Job):
     def work(self, game: Game) -> list[Duel | Failure]:
         last: dict[str, tuple[Run, Agent]] = {}  # by the entry's key
 
-        def play(*pair: Entry) -> Duel:
-            for entry in pair:
-                if entry.key not in last:
-                    algorithm, objects = entry.algorithm.open()
-                    run = Run.stored(self.folder / run_place(entry, self.seed), algorithm, entry.chosen | objects)
-                    last[entry.key] = run, run.recalled_agent(checked=False)
+        def last_of(entry: Entry) -> tuple[Run, Agent]:
+            if entry.key not in last:
+                algorithm, objects = entry.algorithm.open()
+                run = Run.stored(self.folder / entry.place(self.seed), algorithm, entry.chosen | objects)
+                last[entry.key] = run, run.recalled_agent(checked=False)
+            return last[entry.key]
+
+        def play(one: Entry, rival: Entry) -> Duel:
+            first_run, first = last_of(one)
+            second_run, second = last_of(rival)
             # Only now, as loading one algorithm can change another: each may import a `helper.py` of its own in play.
-            for entry in pair:
-                run, agent = last[entry.key]
-                run.check_restored(agent)
-            first, second = (last[entry.key][1] for entry in pair)
+            first_run.check_restored(first)
+            second_run.check_restored(second)
             return duel(referee, (first, second), self.seed)
 
         enrol(type(game))

@@ -18,6 +18,8 @@ STANDINGS_CSV = "standings.csv"
 PAGE = "report.html"
 FIGURES = "figures"
 WINNERS = "winners.toml"
+RUNS = "runs"
+LOGS = "logs"
 SUPERSEDED = "superseded"  # the folder that keeps whatever is replaced
 REPORT = (TEXT, JSON, RUNS_CSV, CURVES_CSV, LATEX, STANDINGS_CSV, PAGE, FIGURES)
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Annotated, Any
@@ -167,23 +167,17 @@ class Standing:
     @classmethod
     def of(cls, name: str, algorithm: str, settings: dict[str, Any], runs: Sequence[RunResult]) -> "Standing":
         """Return an algorithm's standing, with the statistics of its finished runs."""
-        finished = [run for run in runs if run.error is None]
+        standing = cls(name, algorithm, settings, median=None, interval=None, bounds=None, runs=tuple(runs))
+        finished = standing.finished
         if not finished or any(run.low is None for run in finished):
-            return cls(name, algorithm, settings, median=None, interval=None, bounds=None, runs=tuple(runs))
+            return standing
         lows, highs = np.array([(run.low, run.high) for run in finished]).T
         interval = statistics.median_interval(lows, highs)
         bounds = MedianBounds(float(np.median(lows)), float(np.median(highs)), interval)
-        is_exact = all(run.exploitability is not None for run in finished)
-        return cls(
-            name,
-            algorithm,
-            settings,
-            median=bounds.low if is_exact else None,
-            interval=interval if is_exact else None,
-            bounds=bounds,
-            runs=tuple(runs),
-            confidence=statistics.order_statistic(len(finished))[1] if interval else None,
-        )
+        if all(run.exploitability is not None for run in finished):
+            standing = replace(standing, median=bounds.low, interval=interval)
+        confidence = statistics.order_statistic(len(finished))[1] if interval else None
+        return replace(standing, bounds=bounds, confidence=confidence)
 
     @property
     def finished(self) -> list[RunResult]:
@@ -319,8 +313,7 @@ class Comparison(Shown):
     @property
     def point_fields(self) -> list[str]:
         """The fields of a `Point` that this comparison's runs can have."""
-        always = ["moves", "cpu_seconds", "exploitability", "low", "high"]
-        return [*always, "held_out"] if self.has_held_out else always
+        return [field.name for field in fields(Point) if field.name != "held_out" or self.has_held_out]
 
     @property
     def failed(self) -> bool:

@@ -10,9 +10,11 @@ one ruinous setting, and a short search learns nothing. With d ranges the window
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+import optuna
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from duel_core import InputError
 from duel_core.io import inputs
@@ -22,9 +24,6 @@ from training.comparison.entries import Contender
 from training.comparison.given import RESERVED
 from training.comparison.results import Dimension, Trial, best_of
 from training.runs.digests import names_code
-
-if TYPE_CHECKING:
-    import optuna
 
 BATCH = 4  # trials that are proposed at a time
 MOST_ROUNDING = 0.025  # the share of its range by which rounding may move a proposal
@@ -105,10 +104,8 @@ def next_batch(contender: Contender, dimensions: Sequence[Dimension], done: Sequ
     return batch
 
 
-def _study(dimensions: Sequence[Dimension], done: Sequence[Trial]) -> "optuna.Study":
+def _study(dimensions: Sequence[Dimension], done: Sequence[Trial]) -> optuna.Study:
     """Return an Optuna study that knows the results of these trials."""
-    import optuna
-
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=len(done), multivariate=False, constant_liar=True)
@@ -128,8 +125,6 @@ def _study(dimensions: Sequence[Dimension], done: Sequence[Trial]) -> "optuna.St
 
 def _distribution(dimension: Dimension, centre: Any = None, width: float = 1.0) -> Any:
     """Return Optuna's distribution over a dimension: all of it, or the share `width` that lies nearest to `centre`."""
-    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-
     if dimension.choices:
         return CategoricalDistribution(range(len(dimension.choices)))
     low, high = dimension.low, dimension.high

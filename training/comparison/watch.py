@@ -27,6 +27,7 @@ WELL_KNOWN = (
 )
 _NO_PART_IN_A_RUN = ("duel_cli/", "/display", "agents/displays/", "agents/reports/", "training/comparison/")
 _READERS = ("agents.loading", "training.runs.")  # our modules that open the files which a user names
+_IMPORTERS = (user_code.__name__, "training.comparison.parcel")  # our modules that import on the user's behalf
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
 
 Inputs = dict[str, str | None]  # None: the file or the variable was not there
@@ -125,13 +126,15 @@ class Watcher:
     def _is_library(self, module: str) -> bool:
         return module.partition(".")[0] in self._libraries
 
-    def _imported_by_user(self) -> bool:
-        """Return whether the user's code asked for the import under way, or we did on their behalf."""
+    def _is_users(self, module: str) -> bool:
+        return not (is_ours(module) or self._is_library(module))
+
+    def _asker(self) -> str:
+        """Return the module that asked for what is under way, even through the standard library or a pickle."""
         for module in self._callers():
             if module.partition(".")[0] not in (*sys.stdlib_module_names, "cloudpickle"):
-                on_behalf = module in (user_code.__name__, "training.comparison.parcel")
-                return on_behalf or not (is_ours(module) or self._is_library(module))
-        return False
+                return module
+        return __name__
 
     def _opened_for_user(self) -> bool:
         """Return whether the user's code, or our loading of an agent, is opening a file, even through a library.
@@ -145,18 +148,12 @@ class Watcher:
                 return not is_ours(module) or module.startswith(_READERS)
         return False
 
-    def _asked_by_user(self) -> bool:
-        """Return whether it is the user's own code, and not a library, that is reading an environment variable."""
-        for module in self._callers():
-            if module.partition(".")[0] not in sys.stdlib_module_names:
-                return not (is_ours(module) or self._is_library(module))
-        return False
-
     def on_import(self, module: str, path: str) -> CodeType | None:
         """Note a module and compile it anew, as bytecode can miss an edit. For a library's module, return None."""
         top = module.partition(".")[0]
         if top not in self._libraries and top not in self._users and not is_ours(module):
-            if self._imported_by_user() or not user_code.is_installed(path):
+            asker = self._asker()
+            if self._is_users(asker) or asker in _IMPORTERS or not user_code.is_installed(path):
                 self._users.add(top)
             else:
                 self._libraries.add(top)
@@ -183,7 +180,7 @@ class Watcher:
         return Path(path).exists() and not Path(path).is_file()
 
     def on_variable(self, name: str) -> None:
-        if self._asked_by_user():
+        if self._is_users(self._asker()):
             self.read[VARIABLE + name] = digest_of(name, self.variables.get(name))
 
 

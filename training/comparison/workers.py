@@ -17,7 +17,7 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Self
+from typing import Any
 
 from duel_core.io import user_code
 from training.comparison.jobs import TRIES, Failure, Job, attempt
@@ -70,7 +70,7 @@ class Worker:
         except (EOFError, OSError, pickle.UnpicklingError):
             code = self.stop(kill=False)
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            return Failure(f"its process died ({cause})", "terminated" if code == -signal.SIGTERM else "died")
+            return Failure(f"its process died ({cause})", "terminated" if code == -signal.SIGTERM else "passing")
 
     def stop(self, kill: bool = True) -> int:
         if kill:
@@ -88,10 +88,7 @@ class Pool:
         self.workers: list[Worker] = []
         self.path = os.pathsep.join([*callers_path(), str(Path(__file__).parents[2])])
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: Any) -> None:
+    def close(self) -> None:
         for worker in self.workers:
             worker.stop()
 

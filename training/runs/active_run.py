@@ -7,7 +7,7 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -42,21 +42,22 @@ def _holds_onnx(agent: Agent) -> bool:
     return any(needs_onnx(member) for member, _ in agent.members or [(agent, 1.0)])
 
 
+@dataclass
 class Run:
     """A run in its folder: it builds the algorithm from what is stored there, and saves what that learns."""
 
-    def __init__(self, folder: Path, game: Game, algorithm_class: type[Algorithm], recipe: Recipe) -> None:
-        self.folder = folder
-        self.game = game
-        self.algorithm_class = algorithm_class
-        self.recipe = recipe
-        self.history = History()
-        self.state: Any = None  # the algorithm's, as recalled
-        self.earlier: About | None = None  # its `run.json`, if it is a stored run
-        self.probes: np.ndarray | None = None  # what its agent answered when that state was saved
-        self.keeps_last = False  # whether its folder stands for its last agent, as in a comparison, and not its best
-        self.before_saving: Callable[[], None] = lambda: None
-        self._answers_repeat = True
+    folder: Path
+    game: Game
+    algorithm_class: type[Algorithm]
+    recipe: Recipe
+    earlier: About | None = None  # its `run.json`, if it is a stored run
+    history: History = field(default_factory=History)
+    state: Any = None  # the algorithm's, as recalled
+    probes: np.ndarray | None = None  # what its agent answered when that state was saved
+    command: str = ""  # which trains it from scratch, for the metadata of its exported agents
+    keeps_last: bool = False  # whether its folder stands for its last agent, as in a comparison, and not its best
+    before_saving: Callable[[], None] = lambda: None
+    _answers_repeat: bool = True
 
     @classmethod
     def stored(
@@ -70,18 +71,15 @@ class Run:
         about = read_about(folder)
         try:
             game = stored_game(about.game, about.version, about.options)
-            if algorithm_class is not None and not algorithms.same(
-                algorithms.name_of(algorithm_class), about.algorithm
-            ):
+            if algorithm_class is None:
+                algorithm_class = algorithms.stored(about.algorithm, renewed)
+            elif not algorithms.same(algorithms.name_of(algorithm_class), about.algorithm):
                 raise InputError(f"a resumed run keeps its algorithm, which is {inputs.shown(about.algorithm)}")
-            algorithm_class = algorithm_class or algorithms.stored(about.algorithm, renewed)
-            again = builders_again(
-                about, vars(default_recipe(game, algorithm_class)) | respelt(algorithm_class.Settings, given)
-            )
-            run = cls(folder, game, algorithm_class, amend(algorithm_class.Settings(), about.settings | again))
+            offered = vars(default_recipe(game, algorithm_class)) | respelt(algorithm_class.Settings, given)
+            recipe = amend(algorithm_class.Settings(), about.settings | builders_again(about, offered))
         except InputError as error:
             raise InputError(f"{folder / SETTINGS}: {error}") from None
-        run.earlier = about
+        run = cls(folder, game, algorithm_class, recipe, about)
         run.recall(folder / LATEST)
         return run
 
@@ -228,7 +226,7 @@ class Run:
             self._answers_repeat = np.array_equal(probes, copies.probabilities(self.game, self.agent_of(algorithm)))
         return probes if self._answers_repeat else None
 
-    def save_best(self, algorithm: Algorithm, command: str) -> None:
+    def save_best(self, algorithm: Algorithm) -> None:
         """Make its agent the run's best. One that is slow to export is kept as a checkpoint, for `export_best`."""
         self._withdraw_report()
         agent = self.agent_of(algorithm)
@@ -237,7 +235,7 @@ class Run:
             outdated = [RUN_AGENT, RUN_ONNX, RUN_MODEL, NOT_EXPORTED]
         else:
             self._save_model(algorithm, agent)
-            self._export_if_plain(agent, self.folder / RUN_AGENT, command)
+            self._export_if_plain(agent, self.folder / RUN_AGENT)
             outdated = [RUN_ONNX, BEST]
         for name in outdated:
             (self.folder / name).unlink(missing_ok=True)
@@ -254,18 +252,18 @@ class Run:
                 return
         path.unlink(missing_ok=True)
 
-    def export_best(self, command: str, algorithm: Algorithm | None) -> None:
+    def export_best(self, algorithm: Algorithm | None) -> None:
         """Export a best agent that is only a checkpoint. `algorithm` is the run's, or None after an error."""
         if self.has_agent or not (self.folder / BEST).is_file():
             return
-        best = Run(self.folder, self.game, self.algorithm_class, self.recipe)
+        best = replace(self, earlier=None)
         best.recall(self.folder / BEST)
         try:
             if algorithm is not None and best.history.steps == self.history.steps:
                 agent = self.agent_of(algorithm)
             else:
                 agent = best.recalled_agent()
-            best._export(agent, self.folder / (RUN_ONNX if needs_onnx(agent) else RUN_AGENT), command)
+            best._export(agent, self.folder / (RUN_ONNX if needs_onnx(agent) else RUN_AGENT))
         except InputError as error:
             write_text(self.folder / NOT_EXPORTED, str(error))
             warnings.warn(f"the best agent is in {self.folder / BEST}, and is not exported: {error}", stacklevel=1)
@@ -276,24 +274,24 @@ class Run:
             for name in (REPORT, PAGE):
                 (self.folder / name).unlink(missing_ok=True)
 
-    def keep(self, algorithm: Algorithm, command: str) -> None:
+    def keep(self, algorithm: Algorithm) -> None:
         """Keep a checkpoint of this moment for good, with its exported agent if that is quick to make."""
         name = f"{self.history.steps:012}"  # so that they sort in order
         self._write_checkpoint(self.folder / KEPT / f"{name}.zip", algorithm)
         agent = self.agent_of(algorithm)
         if not _holds_onnx(agent):
-            self._export_if_plain(agent, self.folder / KEPT / f"{name}.safetensors", command)
+            self._export_if_plain(agent, self.folder / KEPT / f"{name}.safetensors")
 
-    def _export_if_plain(self, agent: Agent, path: Path, command: str) -> None:
+    def _export_if_plain(self, agent: Agent, path: Path) -> None:
         try:
-            self._export(agent, path, command)
+            self._export(agent, path)
         except InputError:  # an agent of the user's own kind has no such file, and no earlier one may pass for it
             path.unlink(missing_ok=True)
 
-    def _export(self, agent: Agent, path: Path, command: str) -> None:
+    def _export(self, agent: Agent, path: Path) -> None:
         history = self.history
         times = {"seconds": round(history.seconds), "cpu_seconds": round(history.cpu_seconds)}
-        origin = {"command": command, "seed": self.recipe.seed, "steps": history.steps, **times}
+        origin = {"command": self.command, "seed": self.recipe.seed, "steps": history.steps, **times}
         agents.export(self.game, agent, path, origin=origin)
 
     def log(self, figures: Mapping[str, float]) -> dict[str, float]:

@@ -53,19 +53,18 @@ class Checkpoint(NamedTuple):
     probes: np.ndarray | None  # its agent's probabilities on the probe positions, if those repeat
 
 
-def write(path: Path, history: History, algorithm: Algorithm, probes: np.ndarray | None = None) -> None:
+def write(path: Path, history: History, algorithm: Algorithm, probes: np.ndarray | None) -> None:
     """Write a checkpoint. If the algorithm can be an SB3 model, the same zip is that model's file too."""
     saved = {"format": FORMAT, "history": asdict(history), "state": _packed(algorithm.state(), "state")}
     saved["probes"] = _packed(probes, "probes")
+    state = io.BytesIO()  # PyTorch would report a full disk as an error of its own
+    torch.save(saved, state)
     with atomic(path) as out, zipfile.ZipFile(out, "w") as archive:
         if model := sb3_file(algorithm):
             with zipfile.ZipFile(io.BytesIO(model)) as source:
                 for name in source.namelist():
                     archive.writestr(name, source.read(name))
-        with archive.open(RUN_STATE, "w", force_zip64=True) as member:
-            buffer = io.BytesIO()  # PyTorch would report a full disk as an error of its own
-            torch.save(saved, buffer)
-            member.write(buffer.getbuffer())
+        archive.writestr(RUN_STATE, state.getbuffer())
 
 
 def read_history(path: Path) -> History:

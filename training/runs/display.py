@@ -25,7 +25,6 @@ def _pace(history: History) -> str:
 
 
 def _scores(row: Mapping[str, float]) -> str:
-    """List a logged row's score against each rung."""
     return "  ".join(f"{key.removeprefix('score/')} {value:.2f}" for key, value in row.items() if "score/" in key)
 
 

@@ -59,7 +59,7 @@ def claim_next(name: str) -> Iterator[Path]:
 @contextmanager
 def claim_unused(out: str | Path) -> Iterator[Path]:
     """Hold a folder that has no run to lose. If none comes to be written, the folders made for it are removed."""
-    folder = _writable_folder(out)
+    folder = writable_folder(out)
     new_folders = list(takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
     was_ours = (folder / LOCK).exists()
     with lock(folder, "process is training"):
@@ -82,7 +82,7 @@ def claim_unused(out: str | Path) -> Iterator[Path]:
 @contextmanager
 def claim_stored(out: str | Path) -> Iterator[Path]:
     """Hold the folder of a run that is to be resumed."""
-    folder = _writable_folder(out)
+    folder = writable_folder(out)
     if not holds_run(folder):
         raise InputError(f"there is no run to resume in {folder}: it has no {SETTINGS}")
     with lock(folder, "process is training"):
@@ -92,11 +92,12 @@ def claim_stored(out: str | Path) -> Iterator[Path]:
         yield folder
 
 
-def _writable_folder(out: str | Path) -> Path:
+def writable_folder(out: str | Path) -> Path:
+    """Return the folder that `--out` names, and refuse one that cannot be written."""
     folder = Path(os.path.expanduser(out))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; a run needs a folder")
-    check_writable(folder / SETTINGS)
+        raise InputError(f"{folder} is a file; name a folder")
+    check_writable(folder / LOCK)
     return folder
 
 

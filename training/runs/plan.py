@@ -81,11 +81,8 @@ def stored_run(
         _refuse_other_game(run, game_class, asked_options)
         recipe = _amended(run.game, run.recipe, settings)
         changed = [key for key, value in vars(recipe).items() if value != getattr(run.recipe, key)]
-        refused = [key for key in changed if key not in MAY_CHANGE]
-        if refused:
-            raise InputError(
-                f"a resumed run keeps its {', '.join(refused)}; it may change only {', '.join(MAY_CHANGE)}"
-            )
+        if refused := ", ".join(key for key in changed if key not in MAY_CHANGE):
+            raise InputError(f"a resumed run keeps its {refused}; it may change only {', '.join(MAY_CHANGE)}")
         run.recipe = recipe
         yield run
 
@@ -93,11 +90,8 @@ def stored_run(
 def _refuse_other_game(run: Run, game_class: type[Game], options: Typed) -> None:
     """Refuse to resume a run under another game, or other rules, than it was trained in."""
     stored = run.game
-    if (game_class.name, game_class.version, game_class.__name__) != (
-        stored.name,
-        stored.version,
-        type(stored).__name__,
-    ):
+    identities = {(cls.name, cls.version, cls.__name__) for cls in (game_class, type(stored))}
+    if len(identities) > 1:
         raise InputError(f"{run.folder} holds a run of {command_name(stored)}; give that as the game")
     asked = make_game(stored, **options)
     if asked != stored:

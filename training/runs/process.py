@@ -81,9 +81,13 @@ def cpu_clock() -> Callable[[], float]:
     was_shared = is_shared()
     process_start = time.process_time()
     thread_start = time.thread_time()
-    return lambda: (
-        time.thread_time() - thread_start if was_shared or is_shared() else time.process_time() - process_start
-    )
+
+    def seconds() -> float:
+        if was_shared or is_shared():
+            return time.thread_time() - thread_start
+        return time.process_time() - process_start
+
+    return seconds
 
 
 def check_device(device: str) -> None:

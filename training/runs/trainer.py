@@ -65,10 +65,8 @@ def train(
     """
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function that takes a logged row, not {inputs.shown(callback)}")
-    with (
-        user_code.path_restored(),
-        (stored_run if resume else new_run)(game, out, algorithm, options or {}, settings) as run,
-    ):
+    open_run = stored_run if resume else new_run
+    with user_code.path_restored(), open_run(game, out, algorithm, options or {}, settings) as run:
         best = carry_out(run, Origin.of(run.game, run.algorithm_class, run.recipe), callback, report, progress)
     if callback is not None and run.history.finished:
         callback(dict(run.history.rows[-1]))
@@ -83,6 +81,7 @@ def carry_out(
     def cure() -> str:
         return f"go on with: {resume_command(run)}" if holds_run(run.folder) else "start again"
 
+    run.command = command_of(run)
     display = Display(progress)
     users_code = origin.algorithm or origin.game or names_code(vars(run.recipe))
     with (
@@ -102,10 +101,10 @@ def carry_out(
                 with display.running(), process.catching(signal.SIGINT, signal.SIGTERM) as caught:
                     figures = _learn(run, learner, display, caught, callback)
             except InputError:  # as when it diverges, which a resume would do again
-                run.export_best(command_of(run), None)
+                run.export_best(None)
                 raise
             if caught:
-                run.export_best(command_of(run), learner)
+                run.export_best(learner)
                 raise Interrupted(f"Saved at {run.history.steps:,} steps. To go on: {resume_command(run)}")
             best = _conclude(run, learner, figures, report, progress)
     page = ", with report.html" if report else ""
@@ -212,10 +211,9 @@ def _measure(run: Run, algorithm: Algorithm, grade: bool) -> dict[str, float]:
 
 
 def _save(run: Run, algorithm: Algorithm) -> None:
-    """Write the checkpoint from which the run resumes."""
     run.save_latest(algorithm)
     if run.history.best is None:  # until one has been judged, the newest agent stands in for the best
-        run.save_best(algorithm, command_of(run))
+        run.save_best(algorithm)
 
 
 def _badness(row: Mapping[str, float]) -> tuple[float, float]:
@@ -230,9 +228,9 @@ def _keep_if_best(run: Run, algorithm: Algorithm, row: Mapping[str, float]) -> b
     is_best = run.keeps_last or run.history.best is None or _badness(row) <= _badness(run.history.best)
     if is_best:
         run.history.best = dict(row)
-        run.save_best(algorithm, command_of(run))
+        run.save_best(algorithm)
     if run.recipe.keep_checkpoints:
-        run.keep(algorithm, command_of(run))
+        run.keep(algorithm)
     run.save_latest(algorithm)
     return is_best
 
@@ -243,12 +241,12 @@ def _conclude(
     """Grade the last agent, and report on the best one."""
     run.history.finished = _progress(run) >= 1
     if not reporting:
-        _keep_if_best(run, algorithm, run.log(_measure(run, algorithm, True) | figures))
-        run.export_best(command_of(run), algorithm)
+        _keep_if_best(run, algorithm, run.log(_measure(run, algorithm, grade=True) | figures))
+        run.export_best(algorithm)
         return None
     report = agents.evaluate(run.game, run.agent_of(algorithm), seed=run.recipe.seed, progress=progress)
     last_is_best = _keep_if_best(run, algorithm, run.log(curves.figures_of(report) | figures))
-    run.export_best(command_of(run), algorithm)
+    run.export_best(algorithm)
     if not last_is_best and run.has_agent:
         best = replace(agents.load(run.game, run.folder), name=str(run.folder))
         report = agents.evaluate(run.game, best, seed=run.recipe.seed, progress=progress)

@@ -44,7 +44,6 @@ class Arena:
         rng: The source of all its chance.
         pair_probs: For a learner with several policies, the probability of each pair, as [seat 0's, seat 1's].
         both_seats: Whether an observation is the mover's followed by the other seat's, for a value network to read.
-        keeps_states: Whether a rollout keeps the states, from which `other_observations` can be worked out later.
     """
 
     def __init__(
@@ -54,7 +53,6 @@ class Arena:
         rng: np.random.Generator,
         pair_probs: ArrayLike = ((1,),),
         both_seats: bool = False,
-        keeps_states: bool = False,
     ) -> None:
         envs = settings.envs
         self.encoding = game.encoding(settings.encoding)
@@ -68,8 +66,7 @@ class Arena:
         openings = [None] * (settings.start_pool - len(varied))
         self.batch = GameBatch(game, envs, starts=[*varied, *openings] if varied else None)
         self.batch.seed(int(rng.integers(2**62)))
-        state_bytes = self.batch.states.view(np.uint8).reshape(envs, -1)  # NumPy copies these faster than records
-        self.state_bytes = state_bytes if keeps_states else state_bytes[:, :0]
+        self.state_bytes = self.batch.states.view(np.uint8).reshape(envs, -1)  # NumPy copies these faster than records
 
         features = 2 * self.encoding.size if both_seats else self.encoding.size
         self.distinct = DistinctObservations(features, self.encoding.actions, self.ticks * envs)
@@ -85,10 +82,8 @@ class Arena:
         self.players: dict[Agent | None, Player] = {}
         self.opponents: list[Agent | None] = []
         self.meet([(None, 1.0)])
-        self._load_kernels()
 
-    def _load_kernels(self) -> None:
-        """Play a rollout and throw it away, so that no compiling is timed as training."""
+        # A rollout is played and thrown away, so that no compiling is timed as training.
         self.play(lambda _, masks: (masks / masks.sum(axis=1, keepdims=True))[:, None]).rewards()
         self.deal_all()
 
@@ -191,8 +186,6 @@ class Arena:
 
     def _other_observations(self, states: ndarray, seats: ndarray, places: ndarray) -> ndarray:
         """Return what the seat that was not moving saw, at these places in a rollout's flattened [tick, game]."""
-        if not states.size:
-            raise RuntimeError("this arena was made without keeps_states")
         records = states.reshape(-1).view(self.batch.states.dtype)
         other_seats = 1 - seats.ravel()[places].astype(np.int64)
         return observe(self.batch.game, records, other_seats, self.encoding, places)[0]

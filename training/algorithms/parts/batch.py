@@ -4,7 +4,7 @@ Behind them are tables with a row for each distinct observation, on which the ne
 those when it is first read, so one that a loss does not read costs nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -158,7 +158,7 @@ class Batch(Moves):
 
     def fresh(self, critic: Model) -> "Batch":
         """Return the same moves for another gradient step, with none of the networks' outputs cached."""
-        batch = Batch(self._tables, self._places, self.returns, self.advantages, self.share, self._actor, critic)
+        batch = replace(self, _critic=critic)
         for name in ("_distinct", "_observations", "_masks", "weights"):
             setattr(batch, name, getattr(self, name))
         return batch
