@@ -83,7 +83,8 @@ class Watcher:
         self._libraries = {*WELL_KNOWN, *sys.stdlib_module_names, *loaded} - {*sources.OURS, "__main__"}
         self._users: set[str] = set()  # top-level modules
         for name in filter(is_ours, list(sys.modules)):
-            self._note_source(user_code.file_of(name))
+            if path := user_code.file_of(name):  # a module that was made in memory has none
+                self._note_source(path)
 
     def inputs(self, places: Places) -> Inputs:
         """Return the digest of each input that has been read so far, by name."""
