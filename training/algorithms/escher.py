@@ -22,7 +22,7 @@ from training.algorithms.parts.arena import Arena
 from training.algorithms.parts.memory import Memory, as_float16
 from training.algorithms.parts.network_checks import refuse_divergence
 from training.algorithms.parts.trajectories import OPEN, DistinctObservations, Trajectories
-from training.recipe import Count
+from training.recipe import Count, Recipe
 
 CURRENT, EXPLORER = range(2)  # the two policies that a seat may play
 
@@ -137,7 +137,8 @@ class Escher(Learner):
         return self.average.to_network()
 
     @classmethod
-    def memory_needed(cls, game: Game, settings: Settings) -> int:
+    def memory_needed(cls, game: Game, settings: Recipe) -> int:
+        assert isinstance(settings, Escher.Settings)
         encoding = game.encoding(settings.encoding)
         memories = 2 * settings.reservoir * (2 * encoding.size + 5 * encoding.actions + 8)
         return 2 * super().memory_needed(game, settings) + memories

@@ -250,8 +250,9 @@ class Learner(Algorithm):
                 self._adopted[tensor].load_state_dict(notes["adopted"][path])
 
     @classmethod
-    def memory_needed(cls, game: Game, settings: Settings) -> int:
+    def memory_needed(cls, game: Game, settings: Recipe) -> int:
         """Return an estimate of the bytes in a rollout, an update, and all the copies of the weights."""
+        assert isinstance(settings, Learner.Settings)
         encoding = game.encoding(settings.encoding)
         moves = settings.envs * (settings.rollout + 2)
         row = encoding.size + encoding.actions

@@ -21,7 +21,7 @@ from training.algorithms.parts.arena import Arena
 from training.algorithms.parts.memory import Memory, as_float16
 from training.algorithms.parts.network_checks import refuse_divergence
 from training.algorithms.parts.trajectories import OPEN, OVER, Trajectories
-from training.recipe import Count, Share
+from training.recipe import Count, Recipe, Share
 
 AVERAGE, RESPONSE = range(2)  # the two policies that a seat may play
 
@@ -115,7 +115,8 @@ class NFSP(Learner):
         return self.average.to_network()
 
     @classmethod
-    def memory_needed(cls, game: Game, settings: Settings) -> int:
+    def memory_needed(cls, game: Game, settings: Recipe) -> int:
+        assert isinstance(settings, NFSP.Settings)
         encoding = game.encoding(settings.encoding)
         memories = (2 * settings.replay + settings.reservoir) * (2 * encoding.size + encoding.actions + 8)
         return super().memory_needed(game, settings) + memories

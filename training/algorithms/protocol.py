@@ -54,6 +54,6 @@ class Algorithm(ABC):
         """Go on from a `state`."""
 
     @classmethod
-    def memory_needed(cls, game: Game, settings: Any) -> int:
+    def memory_needed(cls, game: Game, settings: Recipe) -> int:
         """Optional: return an estimate in bytes, by which a run that cannot fit is refused at once."""
         return 0
