@@ -133,6 +133,8 @@ def test_all_that_a_tuned_file_says_is_read(path):
     tuned = tomllib.loads(path.read_text())
     for link in tuned.keys() & {"extends", "other_rules"}:
         assert path.with_stem(tuned.pop(link).replace(":", "-")).is_file()
+    if "curve_points" in tuned:
+        assert defaults.curve_points(agents.make_game(path.stem)) == tuned.pop("curve_points")
     for name, table in tuned.items():
         amend(classes[name].Settings(), table.pop("train", {}))
         amend(classes[name].Settings(), table)
