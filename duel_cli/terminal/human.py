@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from agents.displays.gif import has_pictures
 from agents.displays.wording import game_title
 from agents.grading.strategies import is_perfect
 from agents.loading import any_agent
@@ -78,8 +79,10 @@ def _save(replay: Replay, path: str | Path, terminal: Terminal) -> bool:
         return False
     file = str(Path(path).expanduser())
     command = f"duel replay {shlex.quote(file)}"
-    gif = shlex.quote(f"{file.removesuffix('.json')}.gif")
-    terminal.write(f"Saved. To step through it:  {command}\nTo turn it into a GIF:      {command} --gif {gif}")
+    terminal.write(f"Saved. To step through it:  {command}")
+    if has_pictures(replay):
+        gif = shlex.quote(f"{file.removesuffix('.json')}.gif")
+        terminal.write(f"To turn it into a GIF:      {command} --gif {gif}")
     terminal.write()
     return True
 
