@@ -38,7 +38,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def inputs_of(observations: np.ndarray, masks: np.ndarray, size: int, reads_mask: bool) -> np.ndarray:
-    """Return a network's input, a float32 row for each game: its observation, after its mask if that is read too."""
+    """Return a network's input, a float32 row for each game: its observation, or its mask and its observation."""
     observations = np.asarray(observations, np.float32)
     if observations.shape[1:] != (size,):
         raise InputError(

@@ -18,7 +18,7 @@ BOARD = np.dtype(
         ("letter", "u1"),  # its letter
         ("turned_dark", "?"),
         ("after_idle", "?"),
-        ("sticks", "i2", 2),
+        ("sticks", "i2", 2),  # each seat's points
         ("claimed", "u2"),  # a set of letters
         ("dark", "u4"),  # a set of places
         ("marks", "u4", PLACES // 2),  # each letter's marked places
@@ -47,7 +47,7 @@ def _set_marks(board: Record, letter: int, places: int) -> None:
 
 
 @jit
-def clear(board: Record, pairs: int) -> None:
+def set_opening(board: Record, pairs: int) -> None:
     """Set up the opening: every sort is dark, and player_0 is to move."""
     board.movers = 0b01
     board.winner = NOBODY

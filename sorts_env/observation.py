@@ -2,14 +2,15 @@
 
 In `case` an action is a place. In `letters` it is a letter, to flip a marked sort of it, or `pairs`, for a dark one.
 
-To add an encoding, number it below and list its parts in `encodings`. Then give it a branch in `observe` and `recall`
-and, if it has actions of its own, in `allowed`, `decode` and `encode`. `jax_rules.py` states the same again for JAX.
+To add an encoding, number it below and list its parts in `encodings`. Then give it a branch in `_write` and `recall`
+and, if it has actions of its own, in `allowed`, `decode` and `encode`. `jax_rules.py` states the same again for JAX,
+and `sorts_v0.py` describes each encoding for `help`.
 """
 
 import numpy as np
 
 from duel_core import Encoding, Record, Sight, bits, jit, lay_out, wide
-from sorts_env.board import NONE, claim, clear, mark, marked_partner, turn, turned_place
+from sorts_env.board import NONE, claim, mark, marked_partner, set_opening, turn, turned_place
 from sorts_env.rules import MAX_PAIRS, legal, must_progress
 
 CASE, LETTERS = range(2)  # the encodings, as compiled code knows them
@@ -194,7 +195,7 @@ def recall(rules: Record, observation: np.ndarray, encoding: int, state: Record)
     pairs = wide(rules.pairs)
     at = 7 * pairs  # where the parts of one number begin
     turned_dark = observation[at] > 0.5
-    clear(board, pairs)
+    set_opening(board, pairs)
     if encoding == CASE:
         _recall_places(pairs, observation, turned_dark, board)
     else:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duel_core import Record, bits, jit, wide
-from sorts_env.board import NONE, claim, clear, mark, turn
+from sorts_env.board import NONE, claim, mark, set_opening, turn
 
 CLAIMED = 3  # a letter's standing is this, or else how many of its sorts are marked
 
@@ -91,7 +91,7 @@ def pose(rules: Record, state: Record, node: int, stick: int) -> None:
     pairs = wide(rules.pairs)
     rest, turned = divmod(node, 2 * pairs + 1)
     standings = rest >> 1
-    clear(board, pairs)
+    set_opening(board, pairs)
     board.after_idle = rest & 1
     claimed_points = 0
     for letter in range(pairs):

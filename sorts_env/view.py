@@ -10,7 +10,7 @@ import numpy as np
 
 from duel_core import NOBODY, SHARED, InputError, Record, View, inputs
 from duel_core.compiled.jit import kernel
-from sorts_env.board import NONE, STATE, claim, clear, mark, turn
+from sorts_env.board import NONE, STATE, claim, mark, set_opening, turn
 
 DARK, GONE = "?", "."
 _FACES = GONE + ascii_lowercase  # the character for each value of the board's `faces`, at a place that is not dark
@@ -135,7 +135,7 @@ def to_state(data: Mapping[str, Any], worths: list[int]) -> np.ndarray:
 def _lay_out(states: np.ndarray, pairs: int, marked: np.ndarray, claimed: np.ndarray, turned: int) -> None:
     """Clear the first state's board, then mark these places, claim these pairs of places, and turn one sort."""
     board, deal = states[0].board, states[0].deal
-    clear(board, pairs)
+    set_opening(board, pairs)
     for place in marked:
         mark(board, place, deal[place])
     for places in claimed:

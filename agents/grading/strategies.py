@@ -84,13 +84,16 @@ def why_not_enumerable(grader: Grader, agent: Agent) -> str | None:
 
 @cache
 def _blas(process: int) -> tuple[ThreadpoolController, Lock]:
-    """This process's control of BLAS threads, and a lock: two gradings at once would each undo the other's limit."""
+    """The control of BLAS threads, and a lock: two gradings at once would each undo the other's limit.
+
+    `process` is only the cache's key, so that a forked child does not inherit a lock that is held.
+    """
     return ThreadpoolController().select(user_api="blas"), Lock()
 
 
 @contextmanager
 def _mapper(threaded: bool) -> Iterator[Callable[..., Iterator[Any]]]:
-    """Yield a `map` that uses two threads if `threaded`, unless the caller has asked for one with `OMP_NUM_THREADS`."""
+    """Yield a `map` that uses two threads if `threaded`. With `OMP_NUM_THREADS=1` it is always the plain one."""
     if not threaded or os.environ.get("OMP_NUM_THREADS", "").strip() == "1":
         yield map
         return

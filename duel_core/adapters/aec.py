@@ -60,7 +60,10 @@ class TurnEnv(PettingZooEnv, AECEnv):
             self.render()
 
     def _retire(self, agent: str, action: Any) -> None:
-        """Remove a finished agent, which finishes its rival too. The dicts are new, as the caller may keep the old."""
+        """Take PettingZoo's last `step(None)` for a finished agent, and remove it.
+
+        If a wrapper has truncated it alone, its rival is truncated too. The dicts are new: the caller may keep the old.
+        """
         if action is not None:
             raise InputError(f"{agent} is finished, so its only valid action is None")
         self.agents = left = [other for other in self.agents if other != agent]

@@ -32,7 +32,8 @@ EPISODE = np.dtype(
 DEALS = 0  # the random stream that draws secrets
 LOTS = 1  # the stream that draws seats, opponents and starts
 DICE = 2  # the first of two streams, one for each seat's own choices
-RESET, STEP, RESUME = range(3)  # what a loop is asked to do; it resumes once Python has moved for a policy
+# What a loop is asked to do: deal; play the actions; or go on from games that Python has dealt or moved in.
+RESET, STEP, RESUME = range(3)
 NEVER, NEXT_STEP, SAME_STEP = range(3)  # when a finished game is dealt again
 NOTHING = -1  # in place of an action
 RANDOM_SEAT = -1  # in place of a seat

@@ -67,10 +67,11 @@ class TwoSeats(Engine):
         asked = self.batch.read_options(options)
         self.batch.seed(seed)
         self.ready = True
-        self.batch.posed = None
-        if asked is not None:
-            self.batch.begin(*asked)
-        return self._kernel(RESET if asked is None else RESUME, *self._fixed, out)
+        if asked is None:
+            self.batch.posed = None  # no view was given, so a replay begins at the opening
+            return self._kernel(RESET, *self._fixed, out)
+        self.batch.begin(*asked)  # from the view or the secrets in the options
+        return self._kernel(RESUME, *self._fixed, out)
 
     def step(self, out: BothOutputs) -> int:
         """Play `self.actions`, which have been checked against the action spaces."""
