@@ -191,6 +191,11 @@ class Game(ABC):
         guide = self.guide()
         return f"{guide.briefing(seat)}\n\n{guide.question(view, seat)}"
 
+    @property
+    def has_pictures(self) -> bool:
+        """Whether the game or its guide has a `picture` of its own."""
+        return type(self).picture is not Game.picture or type(self.guide()).picture is not Guide.picture
+
     def picture(self, view: Any) -> np.ndarray:
         """A position as a `uint8` array of the shape (height, width, 3).
 

@@ -2,7 +2,7 @@
 
 In `case` an action is a place. In `letters` it is a letter, to flip a marked sort of it, or `pairs`, for a dark one.
 
-To add an encoding, number it below and list its parts in `encodings`. Then give it a branch in `_write` and `recall`
+To add an encoding, number it below and list its parts in `encodings`. Then give it a branch in `observe` and `recall`
 and, if it has actions of its own, in `allowed`, `decode` and `encode`. `jax_rules.py` states the same again for JAX,
 and `sorts_v0.py` describes each encoding for `help`.
 """

@@ -34,7 +34,7 @@ def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
         raise InputError(f"pace must be from 0.02 to 60 seconds, not {inputs.shown(pace)}")
     if Path(path).suffix.lower() not in (".gif", ""):
         raise InputError(f"a GIF's name must end in .gif, not {Path(path).suffix}")
-    if not has_pictures(replay):
+    if not replay.game.has_pictures:
         raise InputError(f"{replay.game.name} has no pictures to make a GIF of")
     seating = commentary.seating(replay)
     with files.atomic(path) as file:
@@ -42,14 +42,6 @@ def write_gif(replay: Replay, path: str | Path, pace: float = PACE) -> None:
         holds = [_FIRST_HOLD, *[1] * (count - 2), _LAST_HOLD]
         milliseconds = [10 * round(100 * pace * hold) for hold in holds]  # a GIF counts hundredths of a second
         next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=milliseconds, loop=0)
-
-
-def has_pictures(replay: Replay) -> bool:
-    try:
-        replay.game.picture(replay.views()[0])
-    except NotImplementedError:
-        return False
-    return True
 
 
 def _in_one_palette(frames: Iterator[Image.Image]) -> tuple[int, Iterator[Image.Image]]:

@@ -107,10 +107,9 @@ def templates(*more_folders: Path) -> jinja2.Environment:
 def _boards(game: Game, view: View, turn: Turn | None = None) -> list[Board]:
     """Return a view's picture or, given the turn that led to it, the pictures of that move."""
     text = game.text(view)
-    try:
-        pictures = [game.picture(view)] if turn is None else game.frames(view, turn.before, turn.move)
-    except NotImplementedError:
+    if not game.has_pictures:
         return [Board(None, text)]
+    pictures = [game.picture(view)] if turn is None else game.frames(view, turn.before, turn.move)
     return [Board(data_uri(picture), text, (picture.shape[1], picture.shape[0])) for picture in pictures]
 
 

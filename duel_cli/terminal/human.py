@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from agents.displays.gif import has_pictures
 from agents.displays.wording import game_title
 from agents.grading.strategies import is_perfect
 from agents.loading import any_agent
@@ -80,7 +79,7 @@ def _save(replay: Replay, path: str | Path, terminal: Terminal) -> bool:
     file = str(Path(path).expanduser())
     command = f"duel replay {shlex.quote(file)}"
     terminal.write(f"Saved. To step through it:  {command}")
-    if has_pictures(replay):
+    if replay.game.has_pictures:
         gif = shlex.quote(f"{file.removesuffix('.json')}.gif")
         terminal.write(f"To turn it into a GIF:      {command} --gif {gif}")
     terminal.write()

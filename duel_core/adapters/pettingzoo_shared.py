@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from duel_core.engine.base import RENDER_FPS, RENDER_MODES, check_reset
+from duel_core.engine.base import RENDER_FPS, check_reset
 from duel_core.engine.game_batch import OwnsArrays
 from duel_core.engine.replay import Replay
 from duel_core.engine.spaces import AGENTS, observation_space, seat_of, stamped
@@ -33,7 +33,7 @@ class PettingZooEnv(OwnsArrays):
         self.render_mode = engine.render_mode
         self.metadata = {
             "name": f"{game.name}_v{game.version}",
-            "render_modes": list(RENDER_MODES),
+            "render_modes": engine.render_modes,
             "render_fps": RENDER_FPS,
             "is_parallelizable": bool(game.opening()[0]["board"]["movers"] == 0b11),  # both seats move at once
         }

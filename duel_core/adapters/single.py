@@ -32,6 +32,7 @@ class SingleEnv(OwnsArrays, gymnasium.Env[np.ndarray, Any]):
         self.game = engine.game
         self.layout = dict(engine.encoding.layout)
         self.render_mode = engine.render_mode
+        self.metadata = {**self.metadata, "render_modes": engine.render_modes}
         self.observation_space = observation_space(engine.game, engine.encoding)
         self.action_space = gymnasium.spaces.Discrete(engine.encoding.actions)
         self._out = engine.outputs()

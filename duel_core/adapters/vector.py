@@ -76,7 +76,7 @@ class CompiledVectorEnv(OwnsArrays, VectorEnv):
         self.game = engine.game
         self.layout = dict(engine.encoding.layout)
         self.num_envs = engine.batch.size
-        self.metadata = {**self.metadata, "autoreset_mode": mode}
+        self.metadata = {**self.metadata, "render_modes": engine.render_modes, "autoreset_mode": mode}
         self.autoreset_mode = mode
         self.render_mode = engine.render_mode
         self.single_observation_space = observation_space(engine.game, engine.encoding)

@@ -41,10 +41,9 @@ def data_uri(picture: np.ndarray) -> str:
 def board(game: "Game", view: Any, width: int = BOARD_WIDTH) -> str:
     """The HTML of a view's picture or, in a game that has none, of its text."""
     text = escape(game.text(view))
-    try:
-        return f'<img src="{data_uri(game.picture(view))}" alt="{text}" width="{width}">'
-    except NotImplementedError:
+    if not game.has_pictures:
         return f'<pre style="white-space: pre-wrap">{text}</pre>'
+    return f'<img src="{data_uri(game.picture(view))}" alt="{text}" width="{width}">'
 
 
 def strip(replay: "Replay") -> str:

@@ -45,6 +45,8 @@ class Engine(OwnsArrays, ABC):
         reward = options.pop("reward", "outcome")
         self.encoding_option = options.pop("encoding", None)
         self.game = game_class.create(options, also=("render_mode", "illegal", "reward", "encoding", *extra))
+        self.render_modes = list(RENDER_MODES) if self.game.has_pictures else ["ansi"]
+        # Any mode is accepted, as SB3's `make_vec_env` asks every env for pictures that it may never draw.
         self.render_mode = None if render_mode is None else one_of(render_mode, RENDER_MODES, "render_mode")
         illegal = one_of(illegal, ("replace", "forfeit", "raise"), "value of illegal")
         self.raises = illegal == "raise"

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-# This project's packages. Each imports only earlier ones.
+# This project's packages. Compiled code and solutions reach only their own and earlier ones.
 OURS = ("duel_core", "sorts_env", "mainspring_env", "known_games", "agents", "training", "duel_cli")
 ROOT = Path(__file__).absolute().parents[2]
 

@@ -4,7 +4,7 @@ A *plan* has, for each sequence, the probability that its seat makes all those t
 explains standings and slices. The games have some twenty billion histories, which are merged and never visited:
 
 - At each of its decisions, the seat has a *belief*. For each standing that the rival may have, that is the sum of the
-  plan's slices over all the rival's histories that lead there.
+  plan's slices over all the rival's histories that lead there. It is not normalised.
 - A try changes the beliefs of all decisions of one standing in the same way. So they are stacked, a row for each
   decision, in a *block* for each of the rival's standings, and the rules are consulted once for the whole block.
 
@@ -26,7 +26,7 @@ SPAN = np.dtype([("first_row", "i8"), ("rows", "i8"), ("first_block", "i8"), ("b
 BLOCK = np.dtype([("standing", "i8"), ("start", "i8")])  # the rival's standing, and where in `beliefs` the block begins
 NO_BLOCK = -1
 ROWS, BLOCKS, BELIEFS = range(3)
-# The games are few, so the tests can show that no level of any of them passes these.
+# No level of any board passes these, as the tests show for each.
 MAX_BLOCKS = 40_000
 BELIEFS_PER_SEQUENCE = 2.3
 
@@ -73,8 +73,8 @@ class Target(NamedTuple):
 
 
 def working_bytes(rival: ndarray) -> int:
-    """About the most memory that `gains_against` takes beside its result: that of two levels."""
-    return 2 * 4 * _most_beliefs(rival)
+    """About the most memory that `gains_against` takes beside its result: that of two levels and a scratch block."""
+    return 4 * (2 * _most_beliefs(rival) + int(rival["size"][OPENING]))
 
 
 def _most_beliefs(rival: ndarray) -> int:
@@ -195,6 +195,9 @@ def _skip_finding(work: Work, standing: int, cell: int, beliefs: Rows) -> Rows:
 
     In a classic game it loses nothing by finding that later. So its sequences that differ only in when it tries the
     cell are added up, under the sequence that leaves the try out. Its every try is then a whole turn.
+
+    Wherever the rival is still `unaware` of the stone, it may try the cell and find it, so the standing at which it
+    is `aware` exists. That one's slice lays the sums out.
     """
     aware = work.rival[work.rival[standing].children[cell, 1]]
     merged = Rows(work.scratch, 0, wide(aware.size), beliefs.rows)
@@ -207,18 +210,19 @@ def _skip_finding(work: Work, standing: int, cell: int, beliefs: Rows) -> Rows:
     waiting = 1
     while waiting:  # over the rival's decisions before it tries the cell, each with its slice in both layouts
         waiting -= 1
-        number, source, target = work.stack[waiting]
+        number, old_start, new_start = work.stack[waiting]
         unaware = work.rival[number]
         aware = work.rival[unaware.children[cell, 1]]
-        _add(merged, target, beliefs, source + unaware.offsets[cell, 1], wide(aware.size))  # it tries the cell now
-        lower = entry_of(unaware, cell)  # or it tries a lower cell, or a higher one
-        _add(merged, target, beliefs, source, lower)
-        _add(merged, target + lower, beliefs, source + lower + 1, bits.count(wide(aware.legal)) - lower)
+        # It tries the cell now, and all that follows is added whole; or it tries a lower cell, or a higher one.
+        _add(merged, new_start, beliefs, old_start + unaware.offsets[cell, 1], wide(aware.size))
+        lower = entry_of(unaware, cell)
+        _add(merged, new_start, beliefs, old_start, lower)
+        _add(merged, new_start + lower, beliefs, old_start + lower + 1, bits.count(wide(aware.legal)) - lower)
         for branch in bits.each(wide(aware.branches)):
             other, taken = divmod(branch, 2)
             work.stack[waiting, 0] = unaware.children[other, taken]
-            work.stack[waiting, 1] = source + unaware.offsets[other, taken]
-            work.stack[waiting, 2] = target + aware.offsets[other, taken]
+            work.stack[waiting, 1] = old_start + unaware.offsets[other, taken]
+            work.stack[waiting, 2] = new_start + aware.offsets[other, taken]
             waiting += 1
     return merged
 
@@ -246,6 +250,8 @@ def _merge(work: Work, target: Target, standing: int, beliefs: Rows, column: int
     if work.starts[standing] == NO_BLOCK:
         whole = Rows(level.beliefs, work.used[BELIEFS], width, level.spans[target.standing].rows)
         _clear(whole)
+        if work.used[BLOCKS] == len(level.blocks):
+            raise MemoryError("a level has more blocks than its array")
         block = level.blocks[work.used[BLOCKS]]
         block.standing = standing
         block.start = work.starts[standing] = whole.start

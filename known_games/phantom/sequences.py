@@ -5,6 +5,9 @@ depends on its standing alone. So, with the sequences in depth-first order, thos
 the strategy, and all decisions of one standing lay their slices out alike: an entry for each legal try, and then the
 slices of the decisions that follow. A seat with one legal try, or none, has no slice: the entry of the try that led
 there stands for it.
+
+With the legal tries a, b and c, a slice is: a, b, c, the slice after a places a stone, that after a finds one, and the
+same for b and c. The `offsets` of a's first child are then 3, and those of its second 3 plus the first's `size`.
 """
 
 from itertools import combinations
@@ -87,7 +90,7 @@ def _can_move(wins: list[list[bool]], abrupt: bool, seat: int, stones: int, foun
 
 
 def _with_slices(table: ndarray) -> ndarray:
-    """Fill in the sizes, counts and offsets, from the last tries back to the first."""
+    """Fill in the sizes, counts and offsets, from the last tries back to the first. A column is one branch."""
     for tries in range(MAX_CELLS, -1, -1):
         rows = np.flatnonzero(table["tries"] == tries)
         legal = table["legal"][rows]

@@ -166,3 +166,15 @@ def test_a_table_of_four_games_compiles_and_fits_the_page():
     report(*games, "--out", ".")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "games.tex"], capture_output=True, text=True)
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+
+
+def test_a_label_whose_code_was_edited_between_games_is_warned_of():
+    for folder, game, code in (("a", "sorts", "first"), ("b", "mainspring", "first"), ("c", "dark-hex", "edited")):
+        mine = standing("mine", [0.1])
+        store(folder, replace(mine, runs=tuple(replace(run, code=code) for run in mine.runs)), game=game)
+    assert json.loads(report("a", "b", "--json").stdout)["warnings"] == []
+    table = json.loads(report("a", "b", "c", "--json").stdout)
+    assert table["warnings"] == [
+        "The code of mine is not the same in every column: version 1 for sorts and mainspring; version 2 for dark-hex."
+    ]
+    assert not re.search("interval|Ranks", table["notes"][0])  # one seed has neither

@@ -74,7 +74,8 @@ def test_the_libraries_accept_the_envs():
     parallel_api_test(dark_hex_v0.parallel_env(abrupt=True), num_cycles=30)
     env = gymnasium.make("known_games:DarkHexAbrupt-v0", opponent="builder")
     assert env.game == agents.make_game("dark-hex-abrupt")
-    check_env(env, skip_render_check=True)
+    assert env.metadata["render_modes"] == ["ansi"]
+    check_env(env)
 
 
 def test_a_copy_in_mid_game_plays_on_alone():

@@ -70,15 +70,21 @@ class GamesTable:
             algorithms = {heading: standing.algorithm for heading, standing in standings.items()}
             if contrast := _contrast(algorithms):
                 yield f"The label {label} stands for different algorithms: {contrast}."
-            elif keys := _settings_that_differ(list(standings.values())):
+                continue
+            if contrast := _contrast(_code_versions(standings)):
+                yield f"The code of {label} is not the same in every column: {contrast}."
+            if keys := _settings_that_differ(list(standings.values())):
                 yield f"{label} was given different settings in different columns: {listed(keys)}."
 
     def notes(self) -> Iterator[str]:
         """Yield each comparison's own notes once. One that does not hold in every column names those where it does."""
-        yield (
-            "Under each figure is its interval, at the confidence that heads its column. Ranks hold within a column. "
-            "A setting that was not given has its default for that game."
-        )
+        comparisons = [one.comparison for one in self.columns.values()]
+        sentences = []
+        if any(len(comparison.seeds) > 1 for comparison in comparisons):
+            sentences.append("Under each figure is its interval, at the confidence that heads its column.")
+        if any(comparison.has_seeds_to_test for comparison in comparisons):
+            sentences.append("Ranks hold within a column.")
+        yield " ".join([*sentences, "A setting that was not given has its default for that game."])
         headings_by_note: dict[str, list[str]] = {}
         for heading, one in self.columns.items():
             for note in (*wording.notes(one.comparison), *_play_notes(one.comparison)):
@@ -191,6 +197,13 @@ def _contrast(values: dict[str, Any]) -> str:
     if len(headings_by_value) < 2:
         return ""
     return "; ".join(f"{value} for {listed(headings)}" for value, headings in headings_by_value.items())
+
+
+def _code_versions(standings: dict[str, Standing]) -> dict[str, str]:
+    """Return by heading which version of the user's code a label ran, numbered as met, where that is recorded."""
+    digests = {heading: run.code for heading, standing in standings.items() for run in standing.runs if run.code}
+    distinct = list(dict.fromkeys(digests.values()))
+    return {heading: f"version {distinct.index(digest) + 1}" for heading, digest in digests.items()}
 
 
 def _settings_that_differ(standings: Sequence[Standing]) -> list[str]:

@@ -259,6 +259,7 @@ class Training(_OfAnEntry):
             curve=curve,
             resumed=evidence.resumed,
             source=entry.origin.whole,
+            code=entry.origin.algorithm,
             processor=_processor(),
             versions=_versions(),
         )

@@ -59,6 +59,7 @@ class RunResult:
     curve: tuple[Point, ...] = ()
     error: str | None = None
     source: str | None = None  # a digest of its code and its settings
+    code: str = ""  # a digest of the user's algorithm and networks alone, which is the same in every game
     processor: str = ""  # the CPU that trained it
     versions: dict[str, str] = field(default_factory=dict)  # of the packages that trained it
     held_out: float | None = None  # as in a `Point`

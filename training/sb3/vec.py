@@ -16,7 +16,7 @@ import sorts_env  # noqa: F401
 from duel_core import Game, InputError, View
 from duel_core.compiled import rng
 from duel_core.compiled.episodes import SAME_STEP
-from duel_core.engine.base import RENDER_FPS, RENDER_MODES, OwnsArrays, check_reset
+from duel_core.engine.base import RENDER_FPS, OwnsArrays, check_reset
 from duel_core.engine.game_batch import Positions
 from duel_core.engine.one_seat import OneSeat, Outputs
 from duel_core.engine.spaces import observation_space, seat_of
@@ -54,7 +54,7 @@ class DuelVecEnv(OwnsArrays, VecEnv):
         self.game = engine.game
         self.layout = dict(engine.encoding.layout)
         self.render_mode = engine.render_mode
-        self.render_modes = list(RENDER_MODES)
+        self.render_modes = engine.render_modes
         size = engine.batch.size
         super().__init__(
             size, observation_space(engine.game, engine.encoding), spaces.Discrete(engine.encoding.actions)

@@ -78,7 +78,10 @@ def refuse_one_sided(critic: "Model") -> None:
     is_constant = (outputs == outputs[0]).all()
     if torch.equal(critic.infer(probes), outputs) and not is_constant:
         parts = ", ".join(f"other_{name}" for name in critic.blueprint.encoding.layout)
-        raise InputError(f"critic_sees is both, but {type(critic.module).__name__} reads none of the parts {parts}")
+        raise InputError(
+            f"critic_sees is both, but {type(critic.module).__name__} reads none of the parts {parts}: "
+            "have it read them, give a critic_network that does, or set critic_sees=own"
+        )
 
 
 def refuse_divergence(model: "Model", observations: np.ndarray) -> None:
