@@ -71,9 +71,10 @@ def test_edited_rules_run(tmp_path):
     assert stick(source) == "2 True"
     replace_once(rules, RULE, f"5 * {RULE}")
     # An edit that lands while a process holds the older rules must not be cached as those.
-    edit = f"import pathlib; p = pathlib.Path({str(rules)!r}); p.write_text(p.read_text().replace('5 * r', '7 * r'))"
+    # It changes the file's length too, since Python knows its own bytecode by that and by the second of the edit.
+    edit = f"import pathlib; p = pathlib.Path({str(rules)!r}); p.write_text(p.read_text().replace('5 * r', '70 * r'))"
     assert stick(source, between=edit) == "10 False"
-    assert stick(source) == "14 False"
+    assert stick(source) == "140 False"
 
 
 @pytest.mark.slow

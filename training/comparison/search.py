@@ -13,8 +13,6 @@ from dataclasses import fields
 from typing import Any
 
 import msgspec
-import optuna
-from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from duel_core import InputError
 from duel_core.io import inputs
@@ -104,8 +102,10 @@ def next_batch(contender: Contender, dimensions: Sequence[Dimension], done: Sequ
     return batch
 
 
-def _study(dimensions: Sequence[Dimension], done: Sequence[Trial]) -> optuna.Study:
+def _study(dimensions: Sequence[Dimension], done: Sequence[Trial]) -> Any:
     """Return an Optuna study that knows the results of these trials."""
+    import optuna  # only a search waits for it, and in a notebook it warns of a missing widget
+
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=len(done), multivariate=False, constant_liar=True)
@@ -125,6 +125,8 @@ def _study(dimensions: Sequence[Dimension], done: Sequence[Trial]) -> optuna.Stu
 
 def _distribution(dimension: Dimension, centre: Any = None, width: float = 1.0) -> Any:
     """Return Optuna's distribution over a dimension: all of it, or the share `width` that lies nearest to `centre`."""
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
     if dimension.choices:
         return CategoricalDistribution(range(len(dimension.choices)))
     low, high = dimension.low, dimension.high
