@@ -8,7 +8,7 @@ end. As a script it needs the jax extra alone. It is also an `Algorithm`:
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
@@ -22,6 +22,7 @@ from duel_core import InputError
 from mainspring_env import mainspring_v0
 from sorts_env import sorts_v0
 from training import Algorithm, Schedule
+from training.algorithms.defaults import default_recipe
 
 ENVS = {"sorts": sorts_v0.jax_env, "mainspring": mainspring_v0.jax_env}
 GAMES = ["sorts", "sorts-small", "mainspring", "mainspring-crowded", "mainspring-drawn"]
@@ -258,12 +259,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
 
     game = agents.make_game(args.game)
-    chosen = {}
-    for defaults in (Algorithm.defaults, JaxMagnet.defaults):
-        chosen |= defaults.get(args.game, defaults.get(game.name, {}))
+    settings = default_recipe(game, JaxMagnet)
     if args.steps:
-        chosen["steps"] = args.steps
-    settings = Settings(**chosen)
+        settings = replace(settings, steps=args.steps)
     env = make_env(game, settings)
     print(f"Training {args.seeds} × {settings.steps:,} moves in one call, which prints nothing until it ends")
     keys = jax.vmap(jax.random.key)(jnp.arange(args.seeds))

@@ -11,7 +11,8 @@ duel_core.adapters.batch.BatchEnv duel_core.adapters.batch.BatchStep duel_core.e
 duel_core.openspiel_v0.env duel_core.solution.Solution
 """
 TRAINING = """
-training.algorithms.find training.algorithms.parts.batch.Batch training.comparison.results.Comparison
+training.algorithms.defaults.default_recipe training.algorithms.find
+training.algorithms.parts.batch.Batch training.comparison.results.Comparison
 training.runs.read_run training.runs.run.StoredRun
 """
 
