@@ -79,11 +79,13 @@ def test_the_full_games_have_the_published_figures(name):
     assert grader.respond(grader.rung("random"))[0] == pytest.approx(uniform, abs=1e-6)
 
 
-def test_the_first_seats_value_under_uniform_play_is_the_one_that_exp_a_spiel_prints():
-    grader = agents.make_game("dark-hex").grader()
-    uniform = grader.rung("random")
-    gains = grader.prepare(uniform).first
-    assert gains.astype(float) @ uniform[: len(gains)] == pytest.approx(0.333684, abs=CLOSE)
+def test_uniform_play_in_dark_hex_is_worth_what_filling_the_board_at_random_is():
+    """A full board has the winner that the game had, and the first seat's five stones are then any five."""
+    game = agents.make_game("dark-hex")
+    wins = [game.rules["wins"][0, 0, stones] for stones in range(512) if stones.bit_count() == 5]
+    uniform = game.grader().rung("random")
+    gains = game.grader().prepare(uniform).first
+    assert gains.astype(float) @ uniform[: len(gains)] == pytest.approx(2 * np.mean(wins) - 1, abs=CLOSE)
 
 
 def test_a_tilted_policy_has_the_exploitability_that_exp_a_spiel_finds():
