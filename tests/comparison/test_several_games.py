@@ -21,7 +21,7 @@ FORMATS = Path(__file__).parents[1] / "data" / "formats"
 STORED = ["comparison-1", "comparison-2", "comparison-results-3"]
 ODD = "=<b>x</b> [red] 5%_"
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "new_workers")  # it needs none, and forked ones would need PyTorch
 
 
 def store(folder, *standings, **terms):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import agents
+from agents.grading.exact import exploitability
 from known_games.phantom.sequences import OPENING
 
 CLOSE = 2e-6  # the grader adds in float32
@@ -116,3 +117,16 @@ def test_an_agent_is_asked_once_about_each_choice_that_it_can_reach_and_about_no
     lowest = asked_of(lambda masks: np.eye(6)[masks.argmax(axis=1)])
     tries = lowest[:, grader.encoding.layout["tries"]].reshape(-1, 6, 6)
     assert not any(tries[:, n, cell].any() for n, cell in itertools.permutations(range(6), 2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "published"), [("phantom-ttt", 0.01344), ("dark-hex", 0.0000135)])
+def test_a_classic_champion_has_its_published_exploitability(name, published):
+    assert exploitability(name, "champion") == pytest.approx(published, rel=0.001, abs=CLOSE)
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_champion_is_made_for_its_game_and_beats_random(name):
+    report = agents.evaluate(name, "champion", rungs="random", exact=False, progress=False)
+    assert (report.verified, report.play, report.illegal_moves) == (True, "sampled", 0)
+    assert report.rungs[0].interval[0] > 0.7

@@ -82,7 +82,7 @@ def test_any_number_of_env_runners_makes_a_valid_config(env_runners):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("chess", "choose from: mainspring, mainspring-crowded, mainspring-drawn, sorts"),
+        ("chess", "choose from: dark-hex, dark-hex-abrupt, mainspring, mainspring-crowded"),
         ("sorts --option winds=3", "unknown option 'winds'"),
         ("sorts --encoding words", "choose from: case, letters"),
         ("mainspring --reward margin", "choose from: outcome"),
