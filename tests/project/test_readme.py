@@ -24,9 +24,11 @@ def without_figures(report):
 
 @pytest.mark.slow
 @pytest.mark.torch
-def test_the_training_beats_reader_and_is_graded_as_shown(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_the_training_beats_reader_and_is_graded_as_shown(seed, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(TRAIN, {})
+    assert TRAIN.count("seed=0") == 1
+    exec(TRAIN.replace("seed=0", f"seed={seed}"), {})
     leads = [float(lead) for lead in re.findall(r"ep_rew_mean +\| (\S+)", capsys.readouterr().out)]
     assert leads[0] < 0 < leads[-1]
 
