@@ -1,7 +1,6 @@
 """One exact exploitability of a 64×64 network in each phantom game, asking included: CPU time and peak memory."""
 
 import resource
-import sys
 import time
 from itertools import pairwise
 from multiprocessing import get_context
@@ -12,6 +11,7 @@ from threadpoolctl import threadpool_limits
 import agents
 from agents.grading.exact import exploitability
 from benchmarks.output import table
+from benchmarks.waits import MAXRSS_BYTES
 from duel_core import Game
 
 GAMES = ("phantom-ttt", "phantom-ttt-abrupt", "dark-hex", "dark-hex-abrupt")
@@ -40,8 +40,7 @@ def measure(name: str, repeats: int) -> list[str]:
         began = time.process_time()
         exploitability(game, random_network(game))
         seconds.append(time.process_time() - began)
-    bytes_a_unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_a_unit
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES
     return [
         f"`{name}`",
         f"{np.median(seconds):.1f} s",

@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.output import table
 
 PEERS = "import gymnasium, pettingzoo, numba"
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024  # the unit in which the system reports peak memory
 
 
 class Cost(NamedTuple):
@@ -25,8 +26,7 @@ def run_python(*arguments: str, **variables: str) -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(arguments)} failed")
-    bytes_a_unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - began, usage.ru_maxrss * bytes_a_unit / 1e6)
+    return Cost(time.perf_counter() - began, usage.ru_maxrss * MAXRSS_BYTES / 1e6)
 
 
 def waits(repeats: int) -> None:

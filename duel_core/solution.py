@@ -224,6 +224,6 @@ def openings(stages: np.ndarray, chances: np.ndarray, strategies: int) -> Branch
     )
 
 
-def tidy(value: float) -> float:
+def tidy(value: float, noise: float = 10 * TIE) -> float:
     """A solver's figure without the rounding noise that would show an exact 0 or 1 as something else."""
-    return float(round(value)) if abs(value - round(value)) < 10 * TIE else float(value)
+    return float(round(value)) if abs(value - round(value)) < noise else float(value)

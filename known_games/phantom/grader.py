@@ -11,6 +11,7 @@ from duel_core.compiled.functions import NOBODY
 from duel_core.compiled.jit import Record, compiled, kernel, wide
 from duel_core.grader import Grader, Strategy
 from duel_core.io.cache import cached
+from duel_core.solution import tidy
 from duel_core.translation import recall, rung_probs
 from known_games.phantom import gains, rules
 from known_games.phantom.rules import MAX_CELLS, STATE
@@ -140,9 +141,8 @@ class PhantomGrader(Grader):
         forced[:] = np.arange(len(forced))
         path = np.empty(MAX_CELLS, VISIT)
         by_seat = zip(self.standings, self.prepare(strategy), actions_by_seat, strict=True)
-        return _mean(
-            _respond(table, own_gains, path, own_actions) for table, own_gains, own_actions in by_seat
-        ), actions
+        returns = [_respond(table, own_gains, path, own_actions) for table, own_gains, own_actions in by_seat]
+        return _mean(returns), actions
 
     def locate(self, observations: ndarray) -> ndarray:
         states, seats = recall(self.game, observations, None)
@@ -152,9 +152,8 @@ class PhantomGrader(Grader):
 
 
 def _mean(returns: Iterable[float]) -> float:
-    """The mean of both seats' returns, without the rounding that would show an exact 0 or 1 as something else."""
-    mean = float(sum(returns)) / 2
-    return float(round(mean)) if abs(mean - round(mean)) < NOISE else mean
+    """The mean of both seats' returns."""
+    return tidy(float(sum(returns)) / 2, NOISE)
 
 
 @kernel
